@@ -1,0 +1,1 @@
+"""The one door: every accepted X and y is recognised, checked and flattened here."""
