@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from skstruct import _convert
+
 __all__ = ["Graph"]
 
 
@@ -79,6 +81,158 @@ class Graph:
         sources = np.arange(cls(features).n_nodes - 1)
         edges = np.column_stack([sources, sources + 1])
         return cls(features, edges, edge_features, observed=observed)
+
+    @classmethod
+    def grid(
+        cls,
+        image: Any,
+        connectivity: int = 4,
+        *,
+        edge_features: str | None = None,
+        observed: Any = None,
+    ) -> Graph:
+        """Link each pixel of an image to its neighbours.
+
+        Pixels are numbered row by row, so ``labels.ravel()`` lists their labels and
+        ``prediction.reshape(height, width)`` is an image again.
+
+        Parameters
+        ----------
+        image : array-like of shape (height, width) or (height, width, n_channels)
+            A pixel's channels are its features.
+        connectivity : {4, 8}, default=4
+            With 4, edges run right and down; with 8, also down-right and down-left.
+        edge_features : {"direction", "contrast"}, default=None
+            ``"direction"`` is one-hot, in the order above, so each direction gets its own table.
+            ``"contrast"`` is the constant 1 and ``exp(-d / (2 * mean(d)))``, where ``d`` is the
+            squared distance between the two pixels and the mean is over this image's edges.
+        observed : array-like of shape (height, width) or (height * width,), default=None
+            Labels known at prediction.
+
+        Examples
+        --------
+        >>> Graph.grid([[0.1, 0.9], [0.2, 0.8]]).edges.tolist()
+        [[0, 1], [2, 3], [0, 2], [1, 3]]
+        """
+        return cls(**_convert.grid_fields(image, connectivity, edge_features, observed))
+
+    @classmethod
+    def from_adjacency(
+        cls,
+        features: Any,
+        matrix: Any,
+        *,
+        directed: bool | None = None,
+        weighted: bool = False,
+        observed: Any = None,
+    ) -> Graph:
+        """Make an edge from ``i`` to ``j`` wherever ``matrix[i, j]`` is not zero.
+
+        Parameters
+        ----------
+        features : array-like, sparse matrix or DataFrame of shape (n_nodes, n_features)
+            The nodes' features.
+        matrix : array-like or sparse matrix of shape (n_nodes, n_nodes)
+            Zeros are not edges, even where a sparse matrix stores them.
+        directed : bool, default=None
+            True gives an edge for each entry. False gives one for each linked pair, from the
+            lower number to the higher, weighted by the mean of the pair's non-zero entries.
+            The default is False for a symmetric matrix and True for any other.
+        weighted : bool, default=False
+            Keep the entries as the one edge feature.
+        observed : array-like of shape (n_nodes,), default=None
+            Labels known at prediction.
+
+        Examples
+        --------
+        >>> matrix = [[0, 2, 0], [2, 0, 5], [0, 5, 0]]
+        >>> graph = Graph.from_adjacency([[0.0], [1.0], [2.0]], matrix, weighted=True)
+        >>> graph.edges.tolist(), graph.edge_features.tolist()
+        ([[0, 1], [1, 2]], [[2.0], [5.0]])
+        """
+        fields = _convert.adjacency_fields(cls(features).n_nodes, matrix, directed, weighted)
+        return cls(features, observed=observed, **fields)
+
+    @classmethod
+    def from_networkx(
+        cls, g: Any, features: Any = None, edge_features: Any = None, *, observed: Any = None
+    ) -> Graph:
+        """Convert a networkx graph, keeping the order of ``g.nodes`` and ``g.edges``.
+
+        Parameters
+        ----------
+        g : networkx.Graph, DiGraph, MultiGraph or MultiDiGraph
+            An undirected edge is listed once, in an arbitrary direction: fit such graphs with
+            ``directed=False``. Parallel edges are all kept.
+        features : str or list of str, default=None
+            Node attributes. Numbers and vectors are put side by side in a matrix. Other values
+            are left for a transformer: as they are for one name, and as a dict a node for a
+            list of names. An empty list gives the constant 1. The default is the attribute
+            ``"features"``, or the constant if the nodes have no attributes.
+        edge_features : str or list of str, default=None
+            Edge attributes, gathered likewise.
+        observed : str, default=None
+            The node attribute that holds labels known at prediction. Nodes may lack it.
+
+        Examples
+        --------
+        >>> import networkx as nx
+        >>> g = nx.DiGraph([("home", "staff"), ("home", "news")])
+        >>> nx.set_node_attributes(g, {"home": 12, "staff": 40, "news": 7}, "words")
+        >>> graph = Graph.from_networkx(g, features="words")
+        >>> graph.features.tolist(), graph.edges.tolist()
+        ([[12.0], [40.0], [7.0]], [[0, 1], [0, 2]])
+        """
+        return cls(**_convert.networkx_fields(g, features, edge_features, observed))
+
+    @classmethod
+    def from_pandas(
+        cls,
+        nodes: Any,
+        edges: Any,
+        *,
+        node_id: Any = None,
+        source: Any = "source",
+        target: Any = "target",
+        features: Any = None,
+        edge_features: Any = None,
+        observed: Any = None,
+    ) -> Graph:
+        """Join a table of nodes and a table of links, keeping the order of their rows.
+
+        Links that name an unknown id are dropped, with one warning that counts them. Features
+        stay DataFrames, so a ``ColumnTransformer`` can pick columns by name.
+
+        Parameters
+        ----------
+        nodes, edges : DataFrame
+            One row for each node, and one for each link.
+        node_id : str, default=None
+            The column of ``nodes`` that holds their distinct ids. The default is the column
+            ``"id"`` if there is one, and otherwise the index.
+        source, target : str, default="source", "target"
+            The columns of ``edges`` that hold the ids of each link's ends.
+        features : str or list of str, default=None
+            Columns of ``nodes``. The default is all but ``node_id`` and ``observed``, so take
+            the labels out first.
+        edge_features : str or list of str, default=None
+            Columns of ``edges``. The default is none.
+        observed : str, default=None
+            The column of ``nodes`` that holds labels known at prediction.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> nodes = pd.DataFrame({"id": ["home", "staff"], "words": [12, 40]})
+        >>> links = pd.DataFrame({"source": ["staff"], "target": ["home"]})
+        >>> graph = Graph.from_pandas(nodes, links)
+        >>> list(graph.features.columns), graph.edges.tolist()
+        (['words'], [[1, 0]])
+        """
+        ends = {"source": source, "target": target}
+        return cls(
+            **_convert.pandas_fields(nodes, edges, node_id, ends, features, edge_features, observed)
+        )
 
     def __repr__(self) -> str:
         try:

@@ -1,0 +1,204 @@
+"""The LINQS format: a .content file of nodes and a .cites file of links."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+
+from skstruct.datasets._text import (
+    FilePath,
+    Row,
+    Table,
+    counts_up,
+    is_number,
+    is_prose,
+    name_of,
+    quote,
+    read_lines,
+)
+from skstruct.graph import Graph
+
+_LAYOUT = "an id, the features and a label"
+_LABEL_HEADINGS = {"label", "class", "category", "subject", "target", "y"}
+_SOURCE_HEADINGS = {"citing", "source", "src", "from"}
+_TARGET_HEADINGS = {"cited", "target", "dst", "to"}
+
+
+def _looks_like_node(fields: list[str]) -> bool:
+    return len(fields) > 2 and all(map(is_number, fields[1:-1][:8]))
+
+
+def _is_heading(table: Table, row: Row) -> bool:
+    """Whether a row above the first node is a title or a header."""
+    fields = row.fields
+    if len(fields) != table.width:
+        return is_prose(fields)
+    middle = fields[1:-1]
+    named = name_of(fields[-1]) in _LABEL_HEADINGS
+    if counts_up(fields) or (named and name_of(fields[0]) in ("", "id") and counts_up(middle)):
+        return True
+    if counts_up(middle) and (named or len(middle) > 4):
+        raise table.error(
+            row,
+            "this may be a node or a header of column numbers. Remove a header; put the line "
+            "of a node further down.",
+        )
+    if named and name_of(fields[0]) == "id":
+        return True
+    return fields[0] == "#" or (all(middle) and not any(map(is_number, middle)))
+
+
+def _read_content(path: FilePath) -> tuple[dict[str, int], sp.csr_matrix, np.ndarray]:
+    """Return each id's node number, the features and the labels."""
+    table = Table(path, read_lines(path), plausible=_looks_like_node)
+    lines: dict[str, int] = {}
+    headings, labels, columns, values = [], [], [], []
+    for row in table:
+        if not lines and _is_heading(table, row):
+            headings.append(row)
+            continue
+        table.check_width(row, max(table.width, 3), _LAYOUT)
+        numbers = table.numbers(row, 1, table.width - 1)
+        node = row.fields[0]
+        if not node:
+            raise table.error(row, "the first field is empty, but must be the node's id.")
+        if lines.setdefault(node, row.line) != row.line:
+            raise table.error(
+                row, f"the id {quote(node)} is also on line {lines[node]}. Give each node one line."
+            )
+        columns.append(np.flatnonzero(numbers))
+        values.append(numbers[columns[-1]])
+        labels.append(row.fields[-1])
+    if not lines:
+        raise ValueError(f"{path} has no nodes. Each line must hold {_LAYOUT}.")
+    for row in headings:
+        # No heading ends in a class, so this is a node whose features are damaged.
+        if len(row.fields) > 1 and row.fields[-1] in labels and not counts_up(row.fields):
+            table.check_width(row, table.width, _LAYOUT)
+            table.numbers(row, 1, table.width - 1)
+    starts = np.cumsum([0, *map(len, columns)])
+    features = sp.csr_matrix(
+        (np.concatenate(values), np.concatenate(columns), starts), (len(lines), table.width - 2)
+    )
+    return {node: number for number, node in enumerate(lines)}, features, np.array(labels)
+
+
+def _is_link_heading(table: Table, row: Row) -> bool:
+    """Whether a row that is above the first link, and names no node, is a title or a header."""
+    if len(row.fields) != 2:
+        return True
+    first, second = (set(re.split(r"[\W_]+", field.lower())) for field in row.fields)
+    if first & _SOURCE_HEADINGS and second & _TARGET_HEADINGS:
+        raise table.error(
+            row,
+            "the header puts the source of a link first, but a .cites file lists the cited node "
+            "first. Swap the columns, or use Graph.from_pandas.",
+        )
+    return row.fields[0] == "#" or bool(first & _TARGET_HEADINGS and second & _SOURCE_HEADINGS)
+
+
+def _read_cites(path: FilePath, content: FilePath, numbers: dict[str, int]) -> np.ndarray:
+    def names_a_node(fields: list[str]) -> bool:
+        return any(field in numbers for field in fields)
+
+    table = Table(path, read_lines(path), plausible=names_a_node)
+    edges: list[tuple[int, int]] = []
+    dropped: list[Row] = []
+    headings: list[Row] = []
+    for row in table:
+        if not (edges or dropped or names_a_node(row.fields)) and _is_link_heading(table, row):
+            headings.append(row)
+            continue
+        table.check_width(row, 2, "the cited id and the citing id")
+        cited, citing = row.fields
+        if cited in numbers and citing in numbers:
+            edges.append((numbers[citing], numbers[cited]))
+        else:
+            dropped.append(row)
+    unread = dropped or [row for row in headings if len(row.fields) != 2]
+    if unread and not edges and not any(names_a_node(row.fields) for row in dropped):
+        raise table.error(
+            unread[0],
+            f"neither this line nor any other names an id in {content}, such as "
+            f"{quote(next(iter(numbers)))}. Check that the two files belong together.",
+        )
+    if dropped:
+        unknown = next(field for field in dropped[0].fields if field not in numbers)
+        warnings.warn(
+            f"Dropped {len(dropped)} of {len(dropped) + len(edges)} links in {path} because they "
+            f"name an id that is not in {content}. The first is {quote(unknown)}, on line "
+            f"{dropped[0].line}.",
+            stacklevel=3,
+        )
+    return np.array(edges, np.intp).reshape(-1, 2)
+
+
+def read_linqs(content: FilePath, cites: FilePath) -> tuple[Graph, np.ndarray]:
+    """Read a network in the LINQS format, which WebKB, Cora and CiteSeer use.
+
+    Either file may be gzipped. Ids are compared as strings. Links that name an unknown id are
+    dropped, with one warning that counts them.
+
+    Parameters
+    ----------
+    content : str or path-like
+        One node a line: its id, its features and its label.
+    cites : str or path-like
+        One link a line: the id of the cited node, then that of the citing node.
+
+    Returns
+    -------
+    graph : Graph
+        The nodes in the file's order, with CSR features. Each link is one edge, from the citing
+        node to the cited one; self-links and repeats are kept.
+    y : ndarray of str of shape (n_nodes,)
+        The labels.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from skstruct.datasets import read_linqs
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     content, cites = pathlib.Path(folder, "a.content"), pathlib.Path(folder, "a.cites")
+    ...     _ = content.write_text("ann 1 0 faculty\\nbob 0 1 student\\n")
+    ...     _ = cites.write_text("ann bob\\n")
+    ...     graph, y = read_linqs(content, cites)
+    >>> graph.edges.tolist(), y.tolist()
+    ([[1, 0]], ['faculty', 'student'])
+    """
+    numbers, features, labels = _read_content(content)
+    return Graph(features, _read_cites(cites, content, numbers)), labels
+
+
+def read_linqs_folder(folder: FilePath) -> tuple[list[str], list[Graph], list[np.ndarray]]:
+    """Read every pair NAME.content[.gz] and NAME.cites[.gz], sorted by name.
+
+    Where a file is there both plain and gzipped, the plain one is read.
+    """
+    folder = Path(folder).expanduser()
+    wanted = "pairs of files NAME.content and NAME.cites, plain or with .gz"
+    if not folder.is_dir():
+        problem = "is not a folder" if folder.exists() else "does not exist"
+        raise ValueError(f"{folder} {problem}. Give a folder with {wanted}.")
+    found: dict[str, dict[str, Path]] = {}
+    for path in sorted(folder.iterdir()):
+        # Names with a leading dot are the metadata that macOS adds to archives.
+        match = re.fullmatch(r"([^.].*)\.(content|cites)(\.gz)?", path.name, re.IGNORECASE)
+        if match and path.is_file():
+            found.setdefault(match[1], {}).setdefault(match[2].lower(), path)
+    if not found:
+        raise ValueError(f"{folder} has no graphs. It must hold {wanted}.")
+    names = sorted(found)
+    for name in names:
+        for kind, partner in (("content", "cites"), ("cites", "content")):
+            if kind not in found[name]:
+                raise ValueError(
+                    f"{found[name][partner]} has no {name}.{kind} beside it. Add that file, or "
+                    "move this one away."
+                )
+    pairs = [read_linqs(found[name]["content"], found[name]["cites"]) for name in names]
+    return names, [graph for graph, _ in pairs], [labels for _, labels in pairs]
