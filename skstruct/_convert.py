@@ -270,7 +270,7 @@ def pandas_fields(
                 "their column with node_id=..."
             )
         warnings.warn(
-            f"Dropped {(~keep).sum()} of {len(keep)} links because they name an id that is not "
+            f"Dropped {(~keep).sum()} of {len(edges)} links because they name an id that is not "
             f"in nodes. The first is {first}.",
             stacklevel=3,
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 from itertools import pairwise
 
 import numpy as np
@@ -29,9 +30,10 @@ def _count_titles(rows: list[Row], width: int) -> int:
         if len(fields) == width:
             return index
         set_apart = following.line > row.line + 1 or _is_header(following.fields)
-        titled = set_apart or len(following.fields) != width or len(fields) > width
+        words = " ".join(fields).split()
+        titled = set_apart or len(following.fields) != width or len(words) > width
         tags = {tag for _, other in rows[:1000] if len(other) == width for tag in other[1:]}
-        if not (titled or fields[0].startswith("#")) or tags.intersection(fields[1:]):
+        if not (titled or fields[0].startswith("#")) or tags.intersection(words[1:]):
             return index
     return max(len(rows) - 1, 0)
 
@@ -56,17 +58,37 @@ def _token_rows(table: Table) -> list[Row]:
     return rows
 
 
-def _check_ends(table: Table, rows: list[Row]) -> None:
-    """Catch a title or a footer that happens to have as many words as the file has columns."""
-    inner = {row.fields[-1] for row in rows[1:-1]}
-    if any("-" in label for label in inner) and all(map(_SPAN_TAG.fullmatch, inner)):
-        for row in (rows[0], rows[-1]):
-            if not _SPAN_TAG.fullmatch(row.fields[-1]):
-                raise table.error(
-                    row,
-                    f"the label {quote(row.fields[-1])} is unlike the file's other tags. Correct "
-                    "it, or remove the line if it is a title, a header or a footer.",
+def _are_span_tags(values: np.ndarray) -> bool:
+    distinct = set(values)
+    return any("-" in tag for tag in distinct) and all(map(_SPAN_TAG.fullmatch, distinct))
+
+
+def _check_labels(table: Table, rows: list[Row], cells: np.ndarray) -> None:
+    """Catch titles and footers that are as wide as the tokens, and labels in another column."""
+    labels = cells[:, -1]
+    tags = set(filter(_SPAN_TAG.fullmatch, set(labels)))
+    tagged = [label in tags for label in labels]
+    strays = []
+    if 2 * sum(tagged) > len(rows):
+        start, stop = tagged.index(True), len(rows) - tagged[::-1].index(True)
+        strays = rows[:start] + rows[stop:] if _are_span_tags(labels[start:stop]) else []
+    elif cells[0, 0] == "#" != cells[0, 1] and labels[0] not in labels[1:]:
+        strays = rows[:1]
+    if strays:
+        raise table.error(
+            strays[0],
+            f"the label {quote(strays[0].fields[-1])} is unlike the file's other tags. Correct "
+            "it, or remove the line if it is a title, a header, a comment or a footer.",
+        )
+    if 2 * sum(tagged) < len(rows):
+        for number, column in enumerate(cells.T[:-1], 1):
+            if _are_span_tags(column):
+                warnings.warn(
+                    f"{table.path}: the labels come from the last column, but only column "
+                    f"{number} holds span tags. If those are the labels, move them to the end.",
+                    stacklevel=3,
                 )
+                break
 
 
 def read_conll(path: FilePath) -> tuple[list[Graph], list[np.ndarray]]:
@@ -105,7 +127,6 @@ def read_conll(path: FilePath) -> tuple[list[Graph], list[np.ndarray]]:
     rows = _token_rows(table)
     if not rows:
         raise ValueError(f"{path} has no tokens. Each line must hold {_LAYOUT}.")
-    _check_ends(table, rows)
     steps = np.diff([row.line for row in rows])
     if len(steps) > 2 and 1 < steps.min() < steps.max():
         raise table.error(
@@ -114,6 +135,7 @@ def read_conll(path: FilePath) -> tuple[list[Graph], list[np.ndarray]]:
             "Keep empty lines only between sentences.",
         )
     cells = np.array([row.fields for row in rows], dtype=object)
+    _check_labels(table, rows, cells)
     labels = cells[:, -1].astype(str)
     starts = [0, *(np.flatnonzero(steps > 1) + 1).tolist(), len(rows)]
     sentences = [slice(*ends) for ends in pairwise(starts)]

@@ -16,6 +16,7 @@ from skstruct.datasets._text import (
     counts_up,
     is_number,
     is_prose,
+    line_error,
     name_of,
     quote,
     read_lines,
@@ -49,7 +50,25 @@ def _is_heading(table: Table, row: Row) -> bool:
         )
     if named and name_of(fields[0]) == "id":
         return True
-    return fields[0] == "#" or (all(middle) and not any(map(is_number, middle)))
+    if fields[0] == "#":
+        return not all(map(is_number, middle))
+    return all(middle) and not any(map(is_number, middle))
+
+
+def _check_numeric_labels(table: Table, headings: list[Row], labels: dict[str, int]) -> None:
+    """Catch a last column that is a feature. ``labels`` gives the first line of each label."""
+    cure = "Put the labels in the last column."
+    for row in headings[-1:]:
+        named = [i for i, field in enumerate(row.fields) if name_of(field) in _LABEL_HEADINGS]
+        if named and len(row.fields) >= table.width and table.width - 1 not in named:
+            raise table.error(
+                row,
+                f"the header has the labels in column {named[-1] + 1}, but the nodes end at "
+                f"column {table.width}. {cure}",
+            )
+    for label, line in labels.items():
+        if float(label) % 1:
+            raise line_error(table.path, line, f"the label {label} is not a class. {cure}")
 
 
 def _read_content(path: FilePath) -> tuple[dict[str, int], sp.csr_matrix, np.ndarray]:
@@ -80,6 +99,9 @@ def _read_content(path: FilePath) -> tuple[dict[str, int], sp.csr_matrix, np.nda
         if len(row.fields) > 1 and row.fields[-1] in labels and not counts_up(row.fields):
             table.check_width(row, table.width, _LAYOUT)
             table.numbers(row, 1, table.width - 1)
+    first_lines = dict(zip(labels[::-1], reversed(lines.values())))
+    if all(map(is_number, first_lines)):
+        _check_numeric_labels(table, headings, first_lines)
     starts = np.cumsum([0, *map(len, columns)])
     features = sp.csr_matrix(
         (np.concatenate(values), np.concatenate(columns), starts), (len(lines), table.width - 2)

@@ -11,6 +11,7 @@ from skstruct.datasets._text import (
     Row,
     Table,
     counts_up,
+    is_number,
     is_prose,
     line_error,
     quote,
@@ -23,9 +24,9 @@ _COUNTERS = (0, 2, 3, 4, 5)
 
 
 def _is_heading(fields: list[str]) -> bool:
-    if len(fields) == _WIDTH and fields[0].lower() == "id":
-        return True
-    return is_prose(fields) or counts_up(fields)
+    if len(fields) != _WIDTH:
+        return is_prose(fields)
+    return not any(map(is_number, fields[:_FIRST_PIXEL])) or counts_up(fields)
 
 
 def _read_counters(table: Table, row: Row) -> list[float]:

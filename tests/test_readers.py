@@ -1,0 +1,244 @@
+import csv
+import gzip
+import io
+import random
+import re
+import warnings
+
+import numpy as np
+import pytest
+
+from skstruct.datasets import read_conll, read_linqs, read_ocr
+from skstruct.datasets._linqs import read_linqs_folder
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+PIXELS = [[int((i + shift) % 3 == 0) for i in range(128)] for shift in range(3)]
+ROWS = {
+    "content": [["007", 0, 1, "café"], ["7", 1, 0.5, "tea"], ["a,b", 0, 0, "tea"]],
+    "cites": [["007", "7"], ["7", "a,b"], ["7", "7"]],
+    "ocr": [
+        [1, "o", 2, 1, 1, 4, *PIXELS[0]],
+        [2, "k", -1, 1, 2, 4, *PIXELS[1]],
+        [3, "a", -1, 2, 1, 0, *PIXELS[2]],
+    ],
+    "conll": [
+        ["#", "#", "B-NP"],
+        ["1,000", "CD", "I-NP"],
+        [",", ",", "O"],
+        [],
+        ['"', '"', "O"],
+        ["Zoë", "NNP", "B-NP"],
+        [";", ":", "O"],
+    ],
+}
+HEADERS = {
+    "content": ["page", "red", "green", "topic"],
+    "cites": ["cited_id", "citing_id"],
+    "ocr": ["id", "letter", "next_id", "word_id", "position", "fold", *range(128)],
+    "conll": ["Word", "POS", "Chunk"],
+}
+NETWORK = ([[0, 1], [1, 0.5], [0, 0]], [[1, 0], [2, 1], [1, 1]], ["café", "tea", "tea"])
+EXPECTED = {
+    "content": NETWORK,
+    "cites": NETWORK,
+    "ocr": ([PIXELS[:2], PIXELS[2:]], [["o", "k"], ["a"]], [4, 0]),
+    "conll": (
+        [[["#", "#"], ["1,000", "CD"], [",", ","]], [['"', '"'], ["Zoë", "NNP"], [";", ":"]]],
+        [["B-NP", "I-NP", "O"], ["O", "B-NP", "O"]],
+    ),
+}
+
+
+def typed(rows, separator="\t", end="\n"):
+    return "".join(separator.join(map(str, row)) + end for row in rows)
+
+
+def exported(rows, **dialect):
+    stream = io.StringIO()
+    csv.writer(stream, **dialect).writerows(row or [""] * len(rows[0]) for row in rows)
+    return stream.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    for kind in ("content", "cites"):
+        (tmp_path / kind).write_bytes(typed(ROWS[kind]).encode())
+
+    def read(kind, data):
+        path = tmp_path / kind
+        path.write_bytes(data.encode() if isinstance(data, str) else data)
+        if kind == "ocr":
+            return tuple([item.tolist() for item in part] for part in read_ocr(path))
+        if kind == "conll":
+            X, y = read_conll(path)
+            return [graph.features.tolist() for graph in X], [labels.tolist() for labels in y]
+        graph, y = read_linqs(tmp_path / "content", tmp_path / "cites")
+        return graph.features.toarray().tolist(), graph.edges.tolist(), y.tolist()
+
+    return read
+
+
+FORMS = {
+    "tabs": lambda rows, header: typed(rows),
+    "spaces": lambda rows, header: typed(rows, " "),
+    "aligned": lambda rows, header: typed(rows, " \t  "),
+    "commas": lambda rows, header: exported(rows),
+    "semicolons": lambda rows, header: exported(rows, delimiter=";"),
+    "exported tabs": lambda rows, header: exported(rows, delimiter="\t"),
+    "all quoted": lambda rows, header: exported(rows, quoting=csv.QUOTE_ALL),
+    "quoted spaces": lambda rows, header: exported(rows, delimiter=" ", quoting=csv.QUOTE_ALL),
+    "sep line": lambda rows, header: "sep=;\n" + exported(rows, delimiter=";"),
+    "crlf": lambda rows, header: typed(rows, end="\r\n"),
+    "cr": lambda rows, header: typed(rows, end="\r"),
+    "crcrlf": lambda rows, header: typed(rows, end="\r\r\n"),
+    "no last newline": lambda rows, header: typed(rows).rstrip(),
+    "trailing blanks": lambda rows, header: typed(rows, end="\t \n"),
+    "empty rows": lambda rows, header: "\n \n" + typed(rows) + "\t\t\n\n",
+    "utf-8 mark": lambda rows, header: typed(rows).encode("utf-8-sig"),
+    "utf-16": lambda rows, header: typed(rows, end="\r\n").encode("utf-16"),
+    "utf-16-be": lambda rows, header: ("\ufeff" + typed(rows)).encode("utf-16-be"),
+    "gzip": lambda rows, header: gzip.compress(typed(rows).encode()),
+    "header": lambda rows, header: typed([header, *rows], " "),
+    "title": lambda rows, header: "Our data as saved in May 2024\n" + typed(rows),
+    "title and header": lambda rows, header: "Export\n\n" + exported([header, *rows]),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("kind", ROWS)
+def test_files_as_people_save_them_give_the_clean_result(read, kind, form):
+    assert read(kind, FORMS[form](ROWS[kind], HEADERS[kind])) == EXPECTED[kind]
+
+
+@pytest.mark.parametrize("kind", ROWS)
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (gzip.compress(b"a b c\n" * 50)[:-9], " is a damaged or incomplete gzip"),
+        (b"a b c\r\ncaf\xe9 b c\r\n", ", line 2: this is not UTF-8"),
+        ("a b c".encode("utf-16-le"), ", line 1: found the control character"),
+    ],
+    ids=["truncated", "latin-1", "unmarked utf-16"],
+)
+def test_what_is_not_text_is_refused_with_its_place(read, kind, data, message):
+    with pytest.raises(ValueError, match=kind + message):
+        read(kind, data)
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "message"),
+    [
+        ("content", "", "has no nodes"),
+        ("content", "a 0 x\nb 0 1 x\nc 1 1 y", "line 1: expected 4 fields"),
+        ("content", "a x\nb 0 1 x\nc 1 1 y", "line 1: expected 4 fields"),
+        ("content", "a NA NA x\nb 0 1 x\nc 1 1 y", "line 1: field 2 is 'NA'"),
+        ("content", "a 0 1 x\nb 0 nan x", "line 2: field 3 is 'nan'"),
+        ("content", "a,0,1,x\nb,,10,x", "line 2: field 2 is ''"),
+        ("content", "a;0;1;x\nb;0,5;1;x", "line 2: field 2 is '0,5'"),
+        ("content", "a 0 x\n\na 1 y", "line 3: the id 'a' is also on line 1"),
+        ("content", 'a,0,x\nb,1,"y\n', "line 2: cannot follow the quotation marks"),
+        ("content", "a 0 1\nb 1 0.5", "line 2: the label 0.5 is not a class"),
+        ("content", "id label f\na 2 1\nb 1 0", "line 1: the header has the labels in column 2"),
+        ("content", "url 0 1 2 class\na 0 1 1 x", "line 1: this may be a node or a header"),
+        ("cites", "source,target\n7,007", "line 1: the header puts the source of a link first"),
+        ("cites", "7 007 1\n007 7 2", "line 1: expected 2 fields"),
+        ("cites", "7\n007 7", "line 1: expected 2 fields"),
+        ("cites", "x y\ny z", "line 1: neither this line nor any other names an id"),
+        ("ocr", "", "has no letters"),
+        ("ocr", typed(ROWS["ocr"][:1]), "line 1: next_id is neither"),
+        ("ocr", typed(ROWS["ocr"][1:]), "line 1: position must count from 1"),
+        ("ocr", typed([ROWS["ocr"][0][:-1], *ROWS["ocr"][1:]]), "line 1: expected 134 fields"),
+        ("conll", "", "has no tokens"),
+        ("conll", "a\nb", "expected 2 fields"),
+        ("conll", "a DT\nb DT B-NP\nc NN I-NP", "line 1: expected 3 fields"),
+        ("conll", "a\nb B-NP\nc I-NP", "line 1: expected 2 fields"),
+        ("conll", "My tagged data\nb DT B-NP\nc NN I-NP", "line 1: the label 'data'"),
+        ("conll", "# saved\nb DT\nc NN", "line 1: the label 'saved'"),
+        ("conll", "a X\n\nb X\n\n\n\nc X\n\nd X", "line 1: an empty line follows"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_damaged_or_ambiguous_files_are_refused_with_their_line(read, kind, text, message):
+    with pytest.raises(ValueError, match=f"{kind}.*{re.escape(message)}"):
+        read(kind, text)
+
+
+@pytest.mark.parametrize("header", ["id 0 1 2 label", "0 1 2 3 4"])
+def test_a_header_of_column_numbers_is_not_a_node(read, header):
+    text = header + "\n007 0 1 1 x\n7 1 0 0 y\na,b 0 0 0 x"
+    assert read("content", text)[2] == ["x", "y", "x"]
+
+
+def test_links_to_unknown_ids_are_counted_in_one_warning(read):
+    with pytest.warns(UserWarning, match="Dropped 2 of 3 links.*'07', on line 1") as caught:
+        assert read("cites", "07 7\n007 7\nx y")[1] == [[1, 0]]
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_an_empty_cites_file_gives_no_edges(read):
+    assert read("cites", "")[1] == []
+
+
+def test_document_marks_and_metadata_are_not_tokens(read):
+    text = '-DOCSTART- -X- O O\n\n# id = 1\n"Hi" UH O O\n-DOCSTART-\nword NN O O\n. . O O'
+    sentences, _ = read("conll", text)
+    assert [[token[0] for token in tokens] for tokens in sentences] == [['"Hi"'], ["word", "."]]
+
+
+def test_span_tags_outside_the_last_column_get_a_warning(read):
+    with pytest.warns(UserWarning, match="only column 1 holds span tags"):
+        read("conll", "B-NP the\nI-NP dog")
+
+
+@pytest.mark.parametrize("kind", ROWS)
+def test_mangled_files_are_read_or_refused_by_name(read, tmp_path, kind):
+    rng = random.Random(0)
+    pieces = [*(bytes([byte]) for byte in b'\t ,;"\r\n#01-.e\x00\xff'), b"", b"9" * 400, b"nan"]
+    refusals = []
+    for _ in range(100):
+        data = FORMS[rng.choice(list(FORMS))](ROWS[kind], HEADERS[kind])
+        data = bytearray(data.encode() if isinstance(data, str) else data)
+        for _ in range(rng.randint(1, 4)):
+            start = rng.randrange(len(data) + 1)
+            data[start : start + rng.choice([0, 1, 1, 5, 1000])] = rng.choice(pieces)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", UserWarning)
+                read(kind, bytes(data))
+        except ValueError as error:
+            refusals.append(str(error))
+    assert 0 < len(refusals) < 100
+    assert all(message.startswith(str(tmp_path)) for message in refusals)
+
+
+def test_a_folder_gives_its_pairs_sorted_by_name(tmp_path):
+    (tmp_path / "b.content").write_text("p 1 x\nq 0 y")
+    (tmp_path / "b.cites.gz").write_bytes(gzip.compress(b"p q"))
+    (tmp_path / "a.1.content.gz").write_bytes(gzip.compress(b"r 1 z"))
+    for name in ("a.1.cites", "README", "._b.content"):
+        (tmp_path / name).touch()
+    names, graphs, ys = read_linqs_folder(tmp_path)
+    assert names == ["a.1", "b"]
+    assert [(graph.n_edges, y.tolist()) for graph, y in zip(graphs, ys)] == [
+        (0, ["z"]),
+        (1, ["x", "y"]),
+    ]
+
+
+def test_a_missing_empty_or_incomplete_folder_is_explained(tmp_path):
+    with pytest.raises(ValueError, match="does not exist"):
+        read_linqs_folder(tmp_path / "nowhere")
+    with pytest.raises(ValueError, match="has no graphs"):
+        read_linqs_folder(tmp_path)
+    (tmp_path / "a.cites").touch()
+    with pytest.raises(ValueError, match=r"has no a\.content beside it"):
+        read_linqs_folder(tmp_path)
+
+
+def test_conll_2000_has_its_published_size(data_dir):
+    X, y = read_conll(data_dir / "conll2000" / "test.txt.gz")
+    words = np.concatenate([graph.features[:, 0] for graph in X])
+    assert (len(X), len(words), len(set(np.concatenate(y)))) == (2012, 47377, 19)
+    assert (words == "#").sum() == 11
+    assert sum(graph.n_edges for graph in X) == 47377 - 2012
