@@ -1,0 +1,308 @@
+"""Apply any scikit-learn transformer to the nodes or the edges of graphs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin, clone
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from skstruct._input.batch import check_edges
+from skstruct._input.features import EDGES, NODES, Field, column_names
+from skstruct._input.labels import Labels, flatten_labels
+from skstruct._input.samples import as_graphs, is_table, offsets
+from skstruct.graph import Graph
+
+__all__ = ["EdgeTransformer", "NodeTransformer"]
+
+
+def _count(rows: Any, place: str) -> int:
+    if getattr(rows, "shape", ()):
+        return int(rows.shape[0])
+    if isinstance(rows, (str, bytes, Mapping)) or not isinstance(rows, Sequence):
+        raise TypeError(f"{place} must be an array or a list; got a {type(rows).__name__}.")
+    return len(rows)
+
+
+def _stack(parts: Sequence[Any]) -> Any:
+    """Join rows of any kind, keeping sparse ones sparse and the columns of DataFrames."""
+    if any(map(sp.issparse, parts)):
+        return sp.vstack(
+            [p.tocsr() if sp.issparse(p) else sp.csr_array(np.asarray(p)) for p in parts]
+        )
+    if parts and all(hasattr(part, "iloc") for part in parts):
+        import pandas as pd
+
+        return pd.concat(parts, ignore_index=True)
+    if not any(len(getattr(part, "shape", ())) > 1 for part in parts):
+        return list(chain.from_iterable(parts))
+    return np.concatenate([np.where(p.mask, np.nan, p) if np.ma.isMA(p) else p for p in parts])
+
+
+def _take(rows: Any, index: np.ndarray) -> Any:
+    if hasattr(rows, "iloc"):
+        return rows.iloc[index].reset_index(drop=True)
+    if sp.issparse(rows):
+        return rows.tocsr()[index]
+    return rows[index] if hasattr(rows, "shape") else [rows[i] for i in index.tolist()]
+
+
+def _split(rows: Any, starts: np.ndarray) -> list[Any]:
+    bounds = pairwise(starts.tolist())
+    if not sp.issparse(rows):
+        rows = getattr(rows, "iloc", rows)
+        return [rows[start:stop] for start, stop in bounds]
+    rows, parts = rows.tocsr(), []
+    for start, stop in bounds:  # quicker than slicing, which looks at every column index
+        indptr = rows.indptr[start : stop + 1]
+        entries = slice(indptr[0], indptr[-1])
+        arrays = rows.data[entries], rows.indices[entries], indptr - indptr[0]
+        parts.append(type(rows)(arrays, shape=(stop - start, rows.shape[1])))
+    return parts
+
+
+class _GraphTransformer(
+    TransformerMixin,
+    MetaEstimatorMixin,
+    BaseEstimator,
+    auto_wrap_output_keys=None,  # type: ignore[call-arg]  # graphs do not go in a DataFrame
+):
+    """Stack one field of all graphs, transform it in a single call, and deal it out again."""
+
+    _field: Field
+
+    def __init__(self, transformer: Any) -> None:
+        self.transformer = transformer
+
+    def _labels(self, graphs: list[Graph], y: Any) -> Labels:
+        return flatten_labels(y, [graph.n_nodes for graph in graphs])
+
+    def _gather(self, graphs: list[Graph]) -> tuple[Any, np.ndarray]:
+        field = self._field
+        parts = [getattr(graph, field.name) for graph in graphs]
+        sizes = [0 if p is None else _count(p, field.place(i)) for i, p in enumerate(parts)]
+        for index, (graph, size) in enumerate(zip(graphs, sizes)):
+            if field is EDGES and size != graph.n_edges:
+                raise ValueError(
+                    f"{field.place(index)} has {size} rows, but the graph has {graph.n_edges} "
+                    "edges. Give one row for each edge."
+                )
+        parts = [part if size else None for part, size in zip(parts, sizes)]
+        column_names(parts, field)
+        shapes = {p.shape[1:]: i for i, p in enumerate(parts) if hasattr(p, "shape")}
+        if len(shapes) > 1:
+            one, other = (
+                f"{field.place(i)} has shape {parts[i].shape}" for i in [*shapes.values()][:2]
+            )
+            raise ValueError(f"{one}, but {other}. All graphs need the same features.")
+        return _stack([part for part in parts if part is not None]), offsets(sizes)
+
+    def _scatter(self, graphs: list[Graph], rows: Any, starts: np.ndarray) -> list[Graph]:
+        if (count := _count(rows, "The transformer's output")) != starts[-1]:
+            raise ValueError(
+                f"{self.transformer!r} returned {count} rows for {starts[-1]} {self._field.item}s. "
+                "To apply a vectorizer to a column of a DataFrame, use a ColumnTransformer."
+            )
+        name = self._field.name
+        return [graph.replace(**{name: part}) for graph, part in zip(graphs, _split(rows, starts))]
+
+    def _call_afresh(self, method: str, rows: Any, labels: Any) -> Any:
+        if not hasattr(self.transformer, "transform"):
+            raise TypeError(f"transformer must have a transform method; got {self.transformer!r}.")
+        fresh = clone(self.transformer)
+        if hasattr(fresh, method):
+            result = getattr(fresh, method)(rows, labels)
+        else:
+            result = fresh.fit(rows, labels).transform(rows)
+        self.transformer_ = fresh
+        return result
+
+    def _fit_rows(self, method: str, rows: Any, labels: Labels | None) -> Any:
+        if labels is None or labels.known.all():
+            return self._call_afresh(method, rows, None if labels is None else labels.values)
+        # Tags do not tell whether labels are needed: SelectKBest and Pipeline both deny it. So try
+        # without. A fault that has another cause comes up again below.
+        inner = self.transformer
+        if not (isinstance(inner, BaseEstimator) and get_tags(inner).target_tags.required):
+            with suppress(Exception):
+                return self._call_afresh(method, rows, None)
+        if not labels.known.any():
+            raise ValueError(f"{inner!r} needs labels, but no {self._field.item} is labelled.")
+        known, unknown = np.flatnonzero(labels.known), np.flatnonzero(~labels.known)
+        result = self._call_afresh(method, _take(rows, known), labels.values)
+        if method == "fit":
+            return result
+        # Labelled rows keep what fit_transform gave them, which TargetEncoder cross-fits.
+        rest = self.transformer_.transform(_take(rows, unknown))
+        return _take(_stack([result, rest]), np.argsort(np.r_[known, unknown]))
+
+    def _fit(self, method: str, X: Any, y: Any) -> Any:
+        self._no_rows = np.empty((0, 0))
+        if is_table(X):
+            return self._call_afresh(method, X, y)
+        graphs = as_graphs(X)
+        rows, starts = self._gather(graphs)
+        if not starts[-1]:
+            raise ValueError(f"X has no {self._field.item}s to fit {type(self).__name__} on.")
+        result = self._fit_rows(method, rows, None if y is None else self._labels(graphs, y))
+        # Transformers refuse empty input, so keep the form of their output for that case.
+        example = (
+            self.transformer_.transform(_take(rows, np.arange(1))) if method == "fit" else result
+        )
+        self._no_rows = _take(example, np.arange(0))
+        return None if method == "fit" else self._scatter(graphs, result, starts)
+
+    def fit(self, X: Any, y: Any = None) -> Any:
+        """Fit a clone of the transformer on the graphs X, with labels y if any, and return self."""
+        self._fit("fit", X, y)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Fit, and return a list of new graphs, by the transformer's own ``fit_transform``."""
+        return self._fit("fit_transform", X, y)
+
+    def transform(self, X: Any) -> Any:
+        """Return a list of new graphs, which share their other fields with those of X."""
+        check_is_fitted(self)
+        if is_table(X):
+            return self.transformer_.transform(X)
+        graphs = as_graphs(X)
+        rows, starts = self._gather(graphs)
+        rows = self.transformer_.transform(rows) if starts[-1] else self._no_rows
+        return self._scatter(graphs, rows, starts)
+
+    def set_output(self, *, transform: str | None = None) -> Any:
+        """Choose the container of the features inside each graph, and return self."""
+        if transform is not None:
+            for transformer in (self.transformer, getattr(self, "transformer_", self.transformer)):
+                transformer.set_output(transform=transform)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if isinstance(self.transformer, BaseEstimator):
+            inner = get_tags(self.transformer)
+            tags.input_tags, tags.target_tags = inner.input_tags, inner.target_tags
+        return tags
+
+
+class NodeTransformer(_GraphTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Apply a transformer to the node features of graphs.
+
+    The transformer sees the nodes of all graphs as the rows of one table, or as one list of
+    strings or dicts. A list of dicts or strings in place of a graph is a chain. A plain table in
+    place of the graphs goes to the transformer as it is.
+
+    If some nodes are unlabelled, a transformer that can be fitted without labels is fitted on all
+    nodes, and any other on the labelled ones. A pipeline counts as one transformer: wrap its
+    steps one by one to have each decide for itself.
+
+    Parameters
+    ----------
+    transformer : transformer
+        It must return one row for each node.
+
+    Attributes
+    ----------
+    transformer_ : transformer
+        The fitted clone.
+
+    Examples
+    --------
+    >>> from sklearn.feature_extraction.text import CountVectorizer
+    >>> pages = [Graph(["exam dates", "my thesis", "exam results"], [(0, 2)])]
+    >>> words = NodeTransformer(CountVectorizer())
+    >>> words.fit_transform(pages)[0].features.shape
+    (3, 5)
+    >>> words.get_feature_names_out().tolist()
+    ['dates', 'exam', 'my', 'results', 'thesis']
+    """
+
+    _field = NODES
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of node features that the transformer saw, if it counts them."""
+        return self.transformer_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The names of the node features that the transformer saw, if they had names."""
+        return self.transformer_.feature_names_in_
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the names of the transformed node features."""
+        check_is_fitted(self)
+        return self.transformer_.get_feature_names_out(input_features)
+
+
+class EdgeTransformer(_GraphTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Apply a transformer to the edge features of graphs.
+
+    It treats edges as :class:`NodeTransformer` treats nodes. An edge's label is the pair of
+    labels at its ends, as the string ``"source->target"``, because that pair is what edge features
+    help to predict. Self-loops and edges with an unlabelled end are unlabelled. A plain table has
+    no edges and is returned unchanged.
+
+    Parameters
+    ----------
+    transformer : transformer
+        It must return one row for each edge.
+
+    Attributes
+    ----------
+    transformer_ : transformer
+        The fitted clone. Its ``get_feature_names_out`` names the model's pairwise tables.
+
+    Examples
+    --------
+    >>> from sklearn.feature_extraction import DictVectorizer
+    >>> graph = Graph(np.eye(3), [(0, 1), (1, 2)], [{"kind": "cites"}, {"kind": "replies"}])
+    >>> kinds = EdgeTransformer(DictVectorizer()).fit([graph])
+    >>> kinds.transformer_.get_feature_names_out().tolist()
+    ['kind=cites', 'kind=replies']
+    """
+
+    _field = EDGES
+
+    def _labels(self, graphs: list[Graph], y: Any) -> Labels:
+        nodes = super()._labels(graphs, y)
+        classes, codes = np.unique(nodes.values, return_inverse=True)
+        starts = offsets([graph.n_nodes for graph in graphs])
+        parts = [check_edges(g.edges, g.n_nodes, f"X[{i}].edges") for i, g in enumerate(graphs)]
+        edges = np.concatenate([part + start for part, start in zip(parts, starts)])
+        known = nodes.known[edges].all(axis=1) & (edges[:, 0] != edges[:, 1])
+        ends = codes[offsets(nodes.known)[edges[known]]]
+        pairs, index = np.unique(ends[:, 0] * len(classes) + ends[:, 1], return_inverse=True)
+        names = [f"{classes[a]}->{classes[b]}" for a, b in zip(*np.divmod(pairs, len(classes)))]
+        return Labels(np.array(names, dtype=str)[index], known)
+
+    def _fit(self, method: str, X: Any, y: Any) -> Any:
+        if is_table(X):
+            self.transformer_, result, nodes = clone(self.transformer), X, X
+        else:
+            result = super()._fit(method, X, y)
+            nodes = next(graph.features for graph in as_graphs(X) if graph.n_nodes)
+        shape = nodes.shape if hasattr(nodes, "shape") else np.array(nodes[:1], object).shape
+        self._node_names = column_names([nodes], NODES)
+        self._node_width = shape[1] if len(shape) > 1 else 1
+        return result
+
+    def transform(self, X: Any) -> Any:
+        """Return a list of new graphs, which share their other fields with those of X."""
+        check_is_fitted(self)
+        return X if is_table(X) else super().transform(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the names of the *node* features, unchanged, so that a pipeline passes them on."""
+        check_is_fitted(self)
+        names = self._node_names if input_features is None else input_features
+        return np.array(
+            [f"x{i}" for i in range(self._node_width)] if names is None else names, object
+        )
