@@ -1,0 +1,87 @@
+"""CRFsuite's side: the same CRF on OCR, and its default flags on CoNLL-2000."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from common import format_seconds
+
+from comparison import problems
+from comparison.environments import Environments
+from comparison.processes import Result, run_task
+from comparison.sides import Fit, Side, require_agreement
+from skstruct.metrics import span_f1
+
+# CRFsuite's F1 levels off well before its default stop. The table also shows a run cut there.
+EARLY_STOP = 50
+
+
+def same_objective(C: float) -> dict[str, Any]:
+    """Return the flags under which C times CRFsuite's loss is skstruct's objective."""
+    return {
+        "c1": 0,
+        "c2": 1 / (2 * C),
+        "feature.minfreq": -1e9,
+        "feature.possible_states": True,
+        "feature.possible_transitions": True,
+    }
+
+
+@cache
+def train(peers: Environments, data: str, **flags: Any) -> Result:
+    """Train to CRFsuite's own stop, and keep the model."""
+    model = problems.scratch() / f"{data}-{hash(frozenset(flags.items()))}.crfsuite"
+    arguments = {"data": problems.for_crfsuite(data, "train"), "model": model, "parameters": flags}
+    result = run_task(peers.python("crfsuite"), "peers.run_crfsuite", "fit", **arguments)
+    return {**result, "model": model}
+
+
+@cache
+def tag(peers: Environments, data: str, model: Path) -> Result:
+    """Tag the test set."""
+    arguments = {"data": problems.for_crfsuite(data, "test"), "model": model}
+    return run_task(peers.python("crfsuite"), "peers.run_crfsuite", "predict", **arguments)
+
+
+def to_same_objective(peers: Environments, fit: Fit) -> Side:
+    """Find CRFsuite's first iterate within ``tol`` of the optimum.
+
+    Its last value stands for the optimum. That is at least the optimum, which favours CRFsuite.
+    """
+    C, tol, ours = fit.parameters["C"], fit.parameters["tol"], fit.measure().details
+    result = train(peers, fit.data, **same_objective(C))
+    last = C * result["curve"][-1][1]
+    agree = ours["dual"] * (1 - 1e-6) <= last <= ours["objective"] * (1 + 1e-4)
+    require_agreement(agree, f"CRFsuite ends at J = {last}, outside the bounds of {fit.method}")
+    seconds, loss = next(point for point in result["curve"] if C * point[1] * (1 - tol) <= last)
+    quality = f"J = {C * loss:.6g}, {1 - last / (C * loss):.1e} from the optimum"
+    method = f"CRFsuite L-BFGS; its own stop comes at {format_seconds(result['seconds'])}"
+    return Side(seconds, result["memory"], quality, method)
+
+
+def prediction(peers: Environments, fit: Fit) -> Side:
+    """Tag the test set with CRFsuite's copy of the model."""
+    model = train(peers, fit.data, **same_objective(fit.parameters["C"]))["model"]
+    result = tag(peers, fit.data, model)
+    truth = np.concatenate(problems.load(fit.data).y_test)
+    quality = f"letter error {np.mean(np.concatenate(result['labels']) != truth):.3f}"
+    return Side(result["seconds"], result["memory"], quality, "CRFsuite ``Tagger.tag``")
+
+
+def chunk_f1(peers: Environments, model: Path) -> float:
+    """Score a model on the CoNLL-2000 test set."""
+    labels = [np.array(sentence) for sentence in tag(peers, "conll", model)["labels"]]
+    return 100 * span_f1(problems.load("conll").y_test, labels)
+
+
+def chunking(peers: Environments) -> Side:
+    """Train on CoNLL-2000 with the default flags."""
+    result, early = train(peers, "conll"), train(peers, "conll", max_iterations=EARLY_STOP)
+    f1 = chunk_f1(peers, result["model"])
+    method = (
+        f"CRFsuite L-BFGS, default flags; cut at {EARLY_STOP} iterations, it has F1 "
+        f"{chunk_f1(peers, early['model']):.2f} after {format_seconds(early['seconds'])}"
+    )
+    quality = f"chunk F1 {f1:.2f}"
+    return Side(result["seconds"], result["memory"], quality, method, details={"f1": f1})

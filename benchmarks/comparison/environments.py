@@ -1,0 +1,76 @@
+"""Install each peer in an environment of its own, the first time that it is needed."""
+
+import shutil
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from common import BENCHMARKS
+
+HOME = BENCHMARKS / ".peers"
+
+# One call of pip for each string: pystruct and AD3 import numpy while they build.
+REQUIREMENTS = {
+    "pystruct": [
+        "pip==21.3.1",
+        "numpy==1.19.5 scipy==1.5.4 scikit-learn==0.22.2.post1 joblib==1.1.1 cvxopt==1.2.7",
+        "pystruct==0.3.2 ad3==2.2.1",
+    ],
+    "crfsuite": [f"python-crfsuite==0.9.12 numpy=={version('numpy')}"],
+    "highs": [f"scipy=={version('scipy')} numpy=={version('numpy')}"],
+}
+
+
+class Environments:
+    """The interpreters of the peers, and a record of which were used."""
+
+    def __init__(self, python36: str | None = None) -> None:
+        self.python36 = python36
+        self.used: set[str] = set()
+
+    def python(self, peer: str) -> Path:
+        """Return the peer's interpreter, after installing the peer if need be."""
+        self.used.add(peer)
+        folder, wanted = HOME / peer, "\n".join(REQUIREMENTS[peer])
+        python, receipt = folder / "bin" / "python", folder / "installed.txt"
+        if not (python.exists() and receipt.exists() and receipt.read_text() == wanted):
+            print(f"Installing {peer} in {folder}", flush=True)
+            base = find_python36(self.python36) if peer == "pystruct" else sys.executable
+            subprocess.run([base, "-m", "venv", "--clear", folder], check=True)
+            for step in REQUIREMENTS[peer]:
+                subprocess.run([python, "-m", "pip", "install", "-q", *step.split()], check=True)
+            receipt.write_text(wanted)
+        return python
+
+    def describe(self) -> list[str]:
+        """Give the versions in each environment that was used."""
+        return [
+            f"{REQUIREMENTS[peer][-1].replace(' ', ', ').replace('==', ' ')} "
+            f"on {python_version(self.python(peer))}"
+            for peer in sorted(self.used)
+        ]
+
+
+def python_version(python: str | Path) -> str:
+    """Return a string such as "Python 3.6.15", or an empty one if ``python`` does not run."""
+    if not shutil.which(python):
+        return ""
+    return subprocess.run([python, "--version"], capture_output=True, text=True).stdout.strip()
+
+
+def find_python36(given: str | None) -> str | Path:
+    """Return the given Python 3.6, or the one on PATH, or else a new one from conda-forge."""
+    prefix = HOME / "python36"
+    made = prefix / "bin" / "python"
+    for python in [given] if given else ["python3.6", made]:
+        if python_version(python).startswith("Python 3.6."):
+            return python
+    if given:
+        sys.exit(f"--python36 is {given}, which is not a Python 3.6 interpreter.")
+    conda = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
+    if not conda:
+        sys.exit("pystruct needs Python 3.6: pass --python36, or put micromamba or conda on PATH.")
+    options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+    subprocess.run([conda, "create", *options, "--prefix", prefix, "python=3.6", "pip"], check=True)
+    return made

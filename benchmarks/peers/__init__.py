@@ -1,0 +1,1 @@
+"""One script for each peer, run in that peer's own environment."""

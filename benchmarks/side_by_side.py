@@ -1,0 +1,78 @@
+"""Time skstruct beside pystruct, CRFsuite and HiGHS, on the same data and to the same accuracy.
+
+Each peer is installed under benchmarks/.peers when it is first needed; pystruct needs Python 3.6
+and a C++ compiler. SKSTRUCT_DATA names the data folder, whose layout is given in common.py. A run
+of every row writes benchmarks/results/side_by_side.rst. Run it on an idle machine.
+"""
+
+import argparse
+import sys
+import tempfile
+
+from common import format_seconds, use_one_thread, write_result
+from comparison import report
+from comparison.environments import Environments
+from comparison.processes import run_task
+from comparison.rows import FIRST_FITS, Row, all_rows
+from comparison.sides import Fit
+
+COMPILATION = "compilation"
+
+
+def parse_arguments() -> argparse.Namespace:
+    """Read the command line."""
+    names = [*all_rows(Environments()), COMPILATION]
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--rows", nargs="+", choices=names, metavar="ROW", help=f"any of: {', '.join(names)}")
+    add("--python36", metavar="PATH", help="default: from PATH, or made by micromamba or conda")
+    add("--only-ours", action="store_true", help="print skstruct's times alone, and write nothing")
+    add("--all-learners", action="store_true", help="race all of pystruct's learners (slow)")
+    add("--write", action="store_true", help="write the table even if --rows leaves some out")
+    arguments = parser.parse_args()
+    arguments.rows = arguments.rows or names
+    arguments.write |= set(arguments.rows) == set(names)
+    return arguments
+
+
+def run_row(row: Row, only_ours: bool) -> report.Outcome | None:
+    """Measure a row, printing each side as it ends."""
+    print(row.work, flush=True)
+    ours = row.ours()
+    print(f"  skstruct  {report.headline(ours)}", flush=True)
+    if only_ours and row.needs_peer:
+        return None
+    outcome = report.Outcome(row, ours, row.rival())
+    print(f"  against   {report.headline(outcome.rival)}")
+    print(f"  ratio     {report.ratio_text(outcome).replace('**', '')}", flush=True)
+    return outcome
+
+
+def run_first_fits(work: str, fit: Fit) -> tuple[float, float]:
+    """Time the first fit of a process with an empty numba cache, and of a second that reuses it."""
+    with tempfile.TemporaryDirectory() as cache:
+        arguments = {"variables": {"NUMBA_CACHE_DIR": cache}, **vars(fit)}
+        cold, warm = (
+            run_task(sys.executable, "comparison.ours", "first_fit", **arguments)["seconds"]
+            for _ in range(2)
+        )
+    print(f"First fit, {work}: {format_seconds(cold)}, then {format_seconds(warm)}", flush=True)
+    return cold, warm
+
+
+def main() -> None:
+    """Run the chosen rows, and write the table."""
+    arguments = parse_arguments()
+    use_one_thread()
+    peers = Environments(arguments.python36)
+    rows = all_rows(peers, arguments.all_learners)
+    outcomes = [run_row(rows[name], arguments.only_ours) for name in rows if name in arguments.rows]
+    fits = FIRST_FITS if COMPILATION in arguments.rows else {}
+    first_fits = {work: run_first_fits(work, fit) for work, fit in fits.items()}
+    if arguments.write and not arguments.only_ours:
+        blocks = report.blocks(outcomes, first_fits, peers.describe())
+        print(f"Wrote {write_result('side_by_side', *blocks)}")
+
+
+if __name__ == "__main__":
+    main()
