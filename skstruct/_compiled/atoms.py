@@ -1,0 +1,185 @@
+"""Each tree's marginals as a mixture of a few labellings, its atoms."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skstruct._compiled.jit import inline, kernel, routine
+from skstruct._compiled.max_product import MaxWork, best_child, send_best
+from skstruct._compiled.ordering import Forest
+from skstruct._compiled.rows import Potentials, Sink, Span, add_entry, gather, read_unary
+from skstruct._compiled.vectors import fill, first_largest, largest
+
+
+class Atoms(NamedTuple):
+    labels: np.ndarray  # (positions, slots)
+    mass: np.ndarray  # (trees, slots), summing to 1 over the slots in use
+    count: np.ndarray  # slots in use
+
+
+class Tree(NamedTuple):
+    """One tree's share of the forest and of the atoms."""
+
+    node: np.ndarray
+    parent: np.ndarray
+    edge: np.ndarray
+    is_source: np.ndarray
+    labels: np.ndarray
+    mass: np.ndarray
+    width: int
+
+
+@inline
+def open_tree(forest: Forest, atoms: Atoms, index: int, width: int) -> Tree:
+    start, stop = forest.starts[index], forest.starts[index + 1]
+    return Tree(
+        forest.node[start:stop],
+        forest.parent[start:stop],
+        forest.edge[start:stop],
+        forest.is_source[start:stop],
+        atoms.labels[start:stop],
+        atoms.mass[index],
+        width,
+    )
+
+
+@inline
+def pair_at(tree: Tree, k: int, slot: int) -> int:
+    """Where an atom's two labels on position k's edge are found in a table."""
+    child, parent = tree.labels[k, slot], tree.labels[tree.parent[k], slot]
+    return child * tree.width + parent if tree.is_source[k] else parent * tree.width + child
+
+
+@inline
+def read_gradient(theta: Potentials, tree: Tree, count: int, kappa: float, out: np.ndarray) -> None:
+    """out = unary − 2κμ at each position."""
+    for k in range(len(tree.node)):
+        read_unary(theta, tree.node[k], out[k])
+        for slot in range(count if kappa > 0 else 0):
+            out[k, tree.labels[k, slot]] -= 2 * kappa * tree.mass[slot]
+
+
+@inline
+def _dent(table: np.ndarray, tree: Tree, k: int, count: int, by: float, saved: np.ndarray) -> None:
+    """table −= by · μ_edge. That touches a few entries, where a copy would touch them all."""
+    for slot in range(count):
+        at = pair_at(tree, k, slot)
+        saved[slot] = table[at]
+        table[at] -= by * tree.mass[slot]
+
+
+@inline
+def _restore(table: np.ndarray, tree: Tree, k: int, count: int, saved: np.ndarray) -> None:
+    for slot in range(count - 1, -1, -1):
+        table[pair_at(tree, k, slot)] = saved[slot]
+
+
+@routine
+def search(
+    theta: Potentials,
+    tree: Tree,
+    count: int,
+    kappa: float,
+    work: MaxWork,
+    saved: np.ndarray,
+    backtrack: bool,
+) -> float:
+    """Maximise θ − 2κμ over labellings, given its node part in ``work.belief``.
+
+    The edge table is changed for a moment, so no other thread may be reading it.
+    """
+    belief, root, n_labels = work.belief, len(tree.node) - 1, theta.n_labels
+    dents = count if kappa > 0 else 0
+    for k in range(root):
+        table = gather(theta.edges, theta.edge_table, tree.edge[k], work.table)
+        _dent(table, tree, k, dents, 2 * kappa, saved)
+        parent = belief[tree.parent[k]]
+        send_best(parent, belief[k], table, tree.is_source[k], n_labels, work.message)
+        _restore(table, tree, k, dents, saved)
+    if backtrack:
+        work.labels[root] = first_largest(belief[root])
+        for k in range(root - 1, -1, -1):
+            table = gather(theta.edges, theta.edge_table, tree.edge[k], work.table)
+            _dent(table, tree, k, dents, 2 * kappa, saved)
+            above = work.labels[tree.parent[k]]
+            work.labels[k] = best_child(above, belief[k], table, tree.is_source[k], n_labels)
+            _restore(table, tree, k, dents, saved)
+    return largest(belief[root])
+
+
+@inline
+def add_overlaps(tree: Tree, count: int, factor: float, out: np.ndarray, zero: np.ndarray) -> None:
+    """out[slot] += factor · (the atom · μ over edges); ``zero`` is a table of zeros, and stays."""
+    for k in range(len(tree.node) - 1):
+        for slot in range(count):
+            zero[pair_at(tree, k, slot)] += tree.mass[slot]
+        for slot in range(count):
+            out[slot] += factor * zero[pair_at(tree, k, slot)]
+        for slot in range(count):
+            zero[pair_at(tree, k, slot)] = 0.0
+
+
+@inline
+def _squared_norm(tree: Tree, count: int, scores: np.ndarray, zero: np.ndarray) -> float:
+    """‖μ‖² over nodes and edges."""
+    scores[:count] = 0.0
+    add_overlaps(tree, count, 1.0, scores, zero)
+    norm = 0.0
+    for slot in range(count):
+        norm += tree.mass[slot] * scores[slot]
+    for k in range(len(tree.node)):
+        for slot in range(count):
+            zero[tree.labels[k, slot]] += tree.mass[slot]
+        for slot in range(count):
+            norm += zero[tree.labels[k, slot]] ** 2
+            zero[tree.labels[k, slot]] = 0.0
+    return norm
+
+
+@kernel
+def measure(
+    theta: Potentials,
+    forest: Forest,
+    atoms: Atoms,
+    span: Span,
+    work: MaxWork,
+    kappa: float,
+    weight: np.ndarray,
+    scores: np.ndarray,
+    zero: np.ndarray,
+) -> tuple[float, float]:
+    """Weighted sums, over a span of trees, of ℓ(μ) − κ‖μ‖² and of a bound on inference.
+
+    By concavity, θ·ν − κ‖ν‖² ≤ (θ − 2κμ)·ν + κ‖μ‖² for all ν.
+    """
+    gain = bound = 0.0
+    for index in range(span[0], span[1]):
+        tree, count = open_tree(forest, atoms, index, len(theta.padding)), atoms.count[index]
+        penalty = kappa * _squared_norm(tree, count, scores, zero) if kappa > 0 else 0.0
+        loss = 0.0
+        for k, node in enumerate(tree.node):
+            for slot in range(count):
+                wrong = tree.labels[k, slot] != theta.truth[node]
+                loss += wrong * theta.loss[node] * tree.mass[slot]
+        read_gradient(theta, tree, count, kappa, work.belief)
+        best = search(theta, tree, count, kappa, work, scores, count < 0)
+        gain += weight[tree.node[0]] * (loss - penalty)
+        bound += weight[tree.node[0]] * (best + penalty)
+    return gain, bound
+
+
+@kernel
+def expand(forest: Forest, atoms: Atoms, trees: np.ndarray, sink: Sink) -> None:
+    """Write the marginals of some trees."""
+    for index in trees:
+        tree = open_tree(forest, atoms, index, sink.marginals.shape[1])
+        for k, node in enumerate(tree.node):
+            fill(sink.marginals[node], 0.0)
+            for slot in range(atoms.count[index]):
+                sink.marginals[node, tree.labels[k, slot]] += tree.mass[slot]
+                if k < len(tree.node) - 1 and len(sink.edge_totals):
+                    amount = sink.weight[node] * tree.mass[slot]
+                    at = pair_at(tree, k, slot)
+                    add_entry(sink.edges, sink.edge_totals, tree.edge[k], at, amount)

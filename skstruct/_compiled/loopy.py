@@ -1,0 +1,233 @@
+"""Sum-product on components with cycles, for any concave entropy of the form
+
+    Σ_edges share · H(earlier node | later node) + Σ_nodes (count − share · later edges) · H(node).
+
+Nodes are in order of least degree. The tree-reweighted entropy has share = 1 / d and count = 1;
+the separable one has share = 1 and count = 1 + degree. Both then have the same block update at a
+node, and eliminating the nodes in order, each split among its edges as the messages say, gives
+an upper bound whatever the messages are (the weighted mini-buckets of Liu and Ihler, 2011).
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from skstruct._compiled.jit import inline, kernel, routine
+from skstruct._compiled.max_product import send_best
+from skstruct._compiled.ordering import Subgraphs
+from skstruct._compiled.rows import Potentials, Sink, Span, gather, scatter
+from skstruct._compiled.simd import LANES, lane_sum, load, splat, store, where_greater
+from skstruct._compiled.simplex import repair
+from skstruct._compiled.soft_messages import KEY, TOP, Factor, select, send_soft
+from skstruct._compiled.stopping import Stopping, is_close
+from skstruct._compiled.vectors import (
+    add_into,
+    expectation,
+    exponentiate,
+    fill,
+    largest,
+    log,
+    normalize,
+    scale_into,
+    total,
+)
+
+
+class Loopy(NamedTuple):
+    """The entropy and the messages. The subgraphs list edges by their earlier node."""
+
+    parts: Subgraphs
+    earlier_side: np.ndarray  # of each edge: 0 if its source is the earlier node, else 1
+    share: np.ndarray  # of each node's edges
+    count: np.ndarray
+    own: np.ndarray  # count − share · later edges, never negative
+    backward: np.ndarray  # (m, padded K): each edge's message to its earlier node
+    forward: np.ndarray  # and to its later node
+    belief: np.ndarray  # (n, padded K): the unary plus all messages
+
+
+class LoopyWork(NamedTuple):
+    """One thread's scratch arrays."""
+
+    vectors: np.ndarray  # four rows
+    table: np.ndarray
+    factor: Factor
+
+
+@inline
+def _ends(state: Loopy, edge: int) -> tuple[int, int]:
+    side = state.earlier_side[edge]
+    return state.parts.ends[edge, side], state.parts.ends[edge, 1 - side]
+
+
+@inline
+def _cavity(out: np.ndarray, state: Loopy, node: int, message: np.ndarray) -> None:
+    """The part of a node's belief that goes to one edge, less what that edge sent."""
+    fraction = state.share[node] / state.count[node]
+    for k in range(0, len(out), LANES):
+        store(out, k, fraction * load(state.belief[node], k) - load(message, k))
+
+
+@inline
+def _replace(
+    message: np.ndarray, fresh: np.ndarray, belief: np.ndarray, padding: np.ndarray, step: float
+) -> float:
+    """Move a message towards a fresh one, less the fresh one's maximum, which is returned."""
+    add_into(fresh, 1.0, padding)
+    top = largest(fresh)
+    for k in range(0, len(message), LANES):
+        old = load(message, k)
+        change = where_greater(load(padding, k), -1.0, step * (load(fresh, k) - top - old), 0.0)
+        store(message, k, old + change)
+        store(belief, k, load(belief, k) + change)
+    return top
+
+
+@inline
+def _entropy(marginal: np.ndarray) -> float:
+    result = splat(0.0)
+    for k in range(0, len(marginal), LANES):
+        result -= load(marginal, k) * log(load(marginal, k))
+    return lane_sum(result)
+
+
+@routine
+def _gather_beliefs(theta: Potentials, state: Loopy, graph: int) -> None:
+    parts = state.parts
+    for node in parts.nodes[parts.node_starts[graph] : parts.node_starts[graph + 1]]:
+        scale_into(state.belief[node], 1.0, theta.node_table[node])
+    for edge in parts.edges[parts.edge_starts[graph] : parts.edge_starts[graph + 1]]:
+        earlier, later = _ends(state, edge)
+        add_into(state.belief[earlier], 1.0, state.backward[edge])
+        add_into(state.belief[later], 1.0, state.forward[edge])
+
+
+@routine
+def _forward(theta: Potentials, state: Loopy, graph: int, work: LoopyWork, heat: float) -> float:
+    """Eliminate the nodes in order, and return the upper bound; ``heat`` may be 0."""
+    parts, cavity, fresh = state.parts, work.vectors[0], work.vectors[1]
+    bound = 0.0
+    for edge in parts.edges[parts.edge_starts[graph] : parts.edge_starts[graph + 1]]:
+        earlier, later = _ends(state, edge)
+        from_source = state.earlier_side[edge] == 0
+        _cavity(cavity, state, earlier, state.backward[edge])
+        if heat > 0:
+            select(work.factor, theta, edge, heat * state.share[earlier])
+            send_soft(fresh, cavity, work.factor, from_source, theta.n_labels)
+            bound += work.factor.facts[TOP]
+        else:
+            fill(fresh, 0.0)
+            table = gather(theta.edges, theta.edge_table, edge, work.table)
+            send_best(fresh, cavity, table, from_source, theta.n_labels, work.vectors[2])
+        bound += _replace(state.forward[edge], fresh, state.belief[later], theta.padding, 1.0)
+    for node in parts.nodes[parts.node_starts[graph] : parts.node_starts[graph + 1]]:
+        bound += state.own[node] / state.count[node] * largest(state.belief[node])
+        if heat > 0 and state.own[node] > 0:
+            exponentiate(fresh, state.belief[node], heat * state.count[node])
+            bound += state.own[node] * heat * math.log(total(fresh))
+    return bound
+
+
+@routine
+def _backward(
+    theta: Potentials, state: Loopy, graph: int, work: LoopyWork, heat: float, step: float
+) -> None:
+    parts, cavity, fresh = state.parts, work.vectors[0], work.vectors[1]
+    for edge in parts.edges[parts.edge_starts[graph] : parts.edge_starts[graph + 1]][::-1]:
+        earlier, later = _ends(state, edge)
+        _cavity(cavity, state, later, state.forward[edge])
+        select(work.factor, theta, edge, heat * state.share[earlier])
+        send_soft(fresh, cavity, work.factor, state.earlier_side[edge] == 1, theta.n_labels)
+        _replace(state.backward[edge], fresh, state.belief[earlier], theta.padding, step)
+
+
+@routine
+def _feasible_value(
+    theta: Potentials,
+    state: Loopy,
+    graph: int,
+    work: LoopyWork,
+    heat: float,
+    sink: Sink,
+    add_edges: bool,
+) -> float:
+    """Turn the beliefs into consistent marginals, and return their value."""
+    parts, table, width = state.parts, work.table, len(theta.padding)
+    value = 0.0
+    for node in parts.nodes[parts.node_starts[graph] : parts.node_starts[graph + 1]]:
+        marginal = sink.marginals[node]
+        exponentiate(marginal, state.belief[node], heat * state.count[node])
+        normalize(marginal)
+        value += expectation(marginal, theta.node_table[node])
+        value += heat * state.own[node] * _entropy(marginal)
+    for edge in parts.edges[parts.edge_starts[graph] : parts.edge_starts[graph + 1]]:
+        earlier, later = _ends(state, edge)
+        side, edge_heat = state.earlier_side[edge], heat * state.share[earlier]
+        _cavity(work.vectors[side], state, earlier, state.backward[edge])
+        _cavity(work.vectors[1 - side], state, later, state.forward[edge])
+        scores = gather(theta.edges, theta.edge_table, edge, work.factor.table)
+        for a in range(theta.n_labels):
+            for k in range(0, width, LANES):
+                incoming = work.vectors[0, a] + load(work.vectors[1], k)
+                store(table, a * width + k, load(scores, a * width + k) + incoming)
+        exponentiate(table, table, edge_heat)
+        normalize(table)
+        source, target = sink.marginals[parts.ends[edge, 0]], sink.marginals[parts.ends[edge, 1]]
+        repair(table, source, target, theta.n_labels, work.vectors)
+        value += expectation(table, scores)
+        value += edge_heat * (_entropy(table) - _entropy(sink.marginals[later]))
+        if add_edges:
+            scatter(sink.edges, sink.edge_totals, edge, sink.weight[later], table)
+    return value
+
+
+@kernel
+def pass_messages(
+    theta: Potentials,
+    state: Loopy,
+    span: Span,
+    work: LoopyWork,
+    temperature: float,
+    stopping: Stopping,
+    sink: Sink,
+) -> None:
+    """Sweep each graph until its bounds meet; ``theta`` holds each node's unary in a row."""
+    work.factor.facts[KEY] = -1
+    for graph in range(span[0], span[1]):
+        if state.parts.node_starts[graph] == state.parts.node_starts[graph + 1]:
+            continue
+        _gather_beliefs(theta, state, graph)
+        upper = _forward(theta, state, graph, work, temperature)
+        step, check = 1.0, 2
+        for sweep in range(1, stopping.max_sweeps + 1):
+            _backward(theta, state, graph, work, temperature, step)
+            if sweep == check:
+                _gather_beliefs(theta, state, graph)
+            before, upper = upper, _forward(theta, state, graph, work, temperature)
+            # Tree-reweighted updates can overshoot; the bound says when.
+            overshot = upper > before + 1e-13 * abs(before)
+            step = max(0.5 * step, 0.05) if overshot else min(1.1 * step, 1.0)
+            if sweep == check:
+                check += max(2, sweep // 3)
+                lower = _feasible_value(theta, state, graph, work, temperature, sink, sweep < 0)
+                if is_close(stopping, graph, lower, upper):
+                    break
+            if stopping.interrupted[0]:
+                return
+        add_edges = len(sink.edge_totals) > 0
+        lower = _feasible_value(theta, state, graph, work, temperature, sink, add_edges)
+        stopping.lower[graph] += lower
+        stopping.upper[graph] += max(upper, lower)
+
+
+@kernel
+def bound_maximum(
+    theta: Potentials, state: Loopy, span: Span, work: LoopyWork, upper: np.ndarray
+) -> None:
+    """Add to each graph's entry a bound on its LP, from the messages as they stand."""
+    for graph in range(span[0], span[1]):
+        _gather_beliefs(theta, state, graph)
+        upper[graph] += _forward(theta, state, graph, work, 0.0)

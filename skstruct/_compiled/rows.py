@@ -1,0 +1,248 @@
+"""Linear maps from a table of weights to the potentials of nodes or edges, and back."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from skstruct._compiled.fold import sparse_sum, weighted_sum
+from skstruct._compiled.jit import inline, kernel, view
+from skstruct._compiled.simd import LANES, any_greater, load, maximum, store
+from skstruct._compiled.vectors import add_into, fill, scale_into
+
+Span = tuple[int, int]  # the first item of a range, and one past its last
+PLAIN, SPARSE, DENSE = range(3)
+NO_INDICES, NO_VALUES = np.empty(0, np.int32), np.empty(0)
+_NO_STARTS = np.empty(0, np.int64)
+
+
+class Rows(NamedTuple):
+    """The feature vector of each item (node or edge).
+
+    A PLAIN item uses row ``row[item]`` of the table as it is. Any other has the features in row
+    ``row[item]`` of a matrix, and its block of the table starts at ``item % copies * stride``.
+    """
+
+    kind: int
+    row: np.ndarray
+    indptr: np.ndarray = _NO_STARTS
+    indices: np.ndarray = NO_INDICES
+    data: np.ndarray = NO_VALUES
+    width: int = 0
+    intercept: bool = False  # a constant 1 after the last column
+    copies: int = 1
+    stride: int = 0
+
+
+def identity_rows(n_items: int) -> Rows:
+    """Each item has a row of the table to itself."""
+    return Rows(PLAIN, np.arange(n_items, dtype=np.int32))
+
+
+def matrix_rows(matrix: Any, intercept: bool = False, copies: int = 1) -> Rows:
+    """View a checked float64 matrix, dense or CSR."""
+    n_rows, width = matrix.shape
+    row = np.arange(n_rows * copies, dtype=np.int32) // np.int32(copies)
+    rows = Rows(DENSE, row, width=width, intercept=intercept, copies=copies, stride=width + 1)
+    if not sp.issparse(matrix):
+        return rows._replace(data=matrix.reshape(-1))
+    indptr, indices = (
+        matrix.indptr.astype(np.int64, copy=False),
+        matrix.indices.astype(np.int32, copy=False),
+    )
+    return rows._replace(kind=SPARSE, indptr=indptr, indices=indices, data=matrix.data)
+
+
+class Potentials(NamedTuple):
+    """θ, worked out on demand from features and weights.
+
+    In training, ``truth`` holds the labels, and each unary is loss-augmented and measured from
+    its true label's. Otherwise ``truth`` and ``loss`` are empty.
+    """
+
+    n_labels: int
+    nodes: Rows
+    node_table: np.ndarray  # (rows, padded K)
+    edges: Rows
+    edge_table: np.ndarray  # (rows, K · padded K)
+    padding: np.ndarray  # 0 for each label, then −∞
+    truth: np.ndarray = NO_INDICES
+    loss: np.ndarray = NO_VALUES
+
+
+class Sink(NamedTuple):
+    """Where inference puts marginals. Edge marginals are summed by feature, never kept."""
+
+    marginals: np.ndarray  # (n, padded K)
+    edges: Rows
+    edge_totals: np.ndarray  # Σ_e weight · z_e ⊗ μ_e; no rows if they are not wanted
+    weight: np.ndarray  # of each node; an edge has the weight of its nodes
+
+
+@inline
+def _block_start(rows: Rows, item: int) -> int:
+    return 0 if rows.copies == 1 else item % rows.copies * rows.stride
+
+
+@inline
+def _multiply(rows: Rows, table: np.ndarray, item: int, out: np.ndarray) -> None:
+    row, block = rows.row[item], table[_block_start(rows, item) :]
+    if rows.kind == SPARSE:
+        start, stop = rows.indptr[row], rows.indptr[row + 1]
+        sparse_sum(out, block, rows.data[start:stop], rows.indices[start:stop])
+    else:
+        weighted_sum(out, block, rows.data[row * rows.width : (row + 1) * rows.width])
+    if rows.intercept:
+        add_into(out, 1.0, block[rows.width])
+
+
+@view
+def gather(rows: Rows, table: np.ndarray, item: int, scratch: np.ndarray) -> np.ndarray:
+    """Return features · table for one item, in the scratch array or as a view of the table."""
+    if rows.kind == PLAIN:
+        return table[rows.row[item]]
+    _multiply(rows, table, item, scratch)
+    return scratch
+
+
+@inline
+def scatter(rows: Rows, table: np.ndarray, item: int, factor: float, values: np.ndarray) -> None:
+    """table += factor · features ⊗ values for one item, passing over runs of zero values."""
+    row, length = rows.row[item], len(values)
+    if rows.kind == PLAIN:
+        add_into(table[row], factor, values)
+        return
+    block = table[_block_start(rows, item) :]
+    for k in range(0, length, LANES):
+        change = factor * load(values, k)
+        if not any_greater(maximum(change, 0.0 - change), 0.0):
+            continue
+        if rows.kind == SPARSE:
+            for t in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
+                at = rows.indices[t] * length + k
+                store(block, at, load(block, at) + rows.data[t] * change)
+        else:
+            features = rows.data[row * rows.width :]
+            for j in range(rows.width):
+                store(block, j * length + k, load(block, j * length + k) + features[j] * change)
+        if rows.intercept:
+            store(block[rows.width], k, load(block[rows.width], k) + change)
+
+
+@inline
+def read_entry(rows: Rows, table: np.ndarray, edge: int, at: int) -> float:
+    """One entry of an edge's table."""
+    row = rows.row[edge]
+    if rows.kind == PLAIN:
+        return table[row, at]
+    value = 0.0
+    for t in range(rows.indptr[row], rows.indptr[row + 1]):
+        value += rows.data[t] * table[rows.indices[t], at]
+    return value
+
+
+@inline
+def add_entry(rows: Rows, table: np.ndarray, edge: int, at: int, amount: float) -> None:
+    row = rows.row[edge]
+    if rows.kind == PLAIN:
+        table[row, at] += amount
+        return
+    for t in range(rows.indptr[row], rows.indptr[row + 1]):
+        table[rows.indices[t], at] += amount * rows.data[t]
+
+
+@inline
+def read_unary(theta: Potentials, node: int, out: np.ndarray) -> None:
+    """Write one node's unary potential, with −∞ in the padding."""
+    scores = gather(theta.nodes, theta.node_table, node, out)
+    shift = theta.loss[node] - scores[theta.truth[node]] if len(theta.truth) else 0.0
+    for k in range(0, len(out), LANES):
+        store(out, k, load(scores, k) + shift + load(theta.padding, k))
+    if len(theta.truth):
+        out[theta.truth[node]] = 0.0
+
+
+@view
+def open_total(sink: Sink, edge: int, scratch: np.ndarray) -> np.ndarray:
+    """Return a table to which an edge's weighted marginal is added before ``close_total``."""
+    if sink.edges.kind == PLAIN:
+        return sink.edge_totals[sink.edges.row[edge]]
+    fill(scratch, 0.0)
+    return scratch
+
+
+@inline
+def close_total(sink: Sink, edge: int, scratch: np.ndarray) -> None:
+    if sink.edges.kind != PLAIN:
+        scatter(sink.edges, sink.edge_totals, edge, 1.0, scratch)
+
+
+@kernel
+def write_unaries(theta: Potentials, span: Span, out: np.ndarray) -> None:
+    for node in range(span[0], span[1]):
+        read_unary(theta, node, out[node])
+
+
+@kernel
+def add_labelled_edges(sink: Sink, ends: np.ndarray, labels: np.ndarray) -> None:
+    """Add a labelling's edges to the sink, but for those whose nodes have the label −1."""
+    for edge in range(len(ends)):
+        source, target = ends[edge, 0], ends[edge, 1]
+        if labels[source] >= 0:
+            at = labels[source] * sink.marginals.shape[1] + labels[target]
+            add_entry(sink.edges, sink.edge_totals, edge, at, sink.weight[source])
+
+
+@inline
+def residual(out: np.ndarray, marginal: np.ndarray, label: int) -> float:
+    """Set out = ŷ − marginal, and return the mass on wrong labels.
+
+    That mass is summed, since 1 − marginal[label] would round away a small one.
+    """
+    scale_into(out, -1.0, marginal)
+    out[label] = 0.0
+    mass = 0.0
+    for k in range(len(out)):
+        mass -= out[k]
+    out[label] = mass
+    return mass
+
+
+@kernel
+def collect_residuals(
+    rows: Rows, table: np.ndarray, theta: Potentials, sink: Sink, span: Span, scratch: np.ndarray
+) -> float:
+    """table += Σ_i weight_i · x_i ⊗ (ŷ_i − μ_i); returns the weighted loss of μ."""
+    loss = 0.0
+    for node in range(span[0], span[1]):
+        weight = sink.weight[node]
+        wrong = residual(scratch, sink.marginals[node], theta.truth[node])
+        loss += weight * theta.loss[node] * wrong
+        scatter(rows, table, node, weight, scratch)
+    return loss
+
+
+@kernel
+def compress(dense: np.ndarray, indptr: np.ndarray, indices: np.ndarray, data: np.ndarray) -> None:
+    """Fill CSR arrays, which have one entry to spare, without a branch."""
+    count = np.uint64(0)
+    for i in range(len(dense)):
+        for j in range(dense.shape[1]):
+            indices[count], data[count] = j, dense[i, j]
+            count += np.uint64(dense[i, j] != 0)
+        indptr[i + 1] = count
+
+
+@kernel
+def squared_norms(rows: Rows, out: np.ndarray) -> None:
+    for item in range(len(out)):
+        row = rows.row[item]
+        start, stop = row * rows.width, (row + 1) * rows.width
+        if rows.kind == SPARSE:
+            start, stop = rows.indptr[row], rows.indptr[row + 1]
+        norm = 1.0 if rows.intercept or rows.kind == PLAIN else 0.0
+        for value in rows.data[start:stop]:
+            norm += value * value
+        out[item] = norm

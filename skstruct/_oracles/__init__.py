@@ -1,0 +1,1 @@
+"""Inference over a whole batch of graphs, repeated as the potentials change."""

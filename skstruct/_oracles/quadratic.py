@@ -1,0 +1,77 @@
+"""LP and QP inference."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from skstruct._compiled.admm import Admm, admm_size, admm_work, empty_admm
+from skstruct._compiled.admm_inference import Schedule, infer
+from skstruct._compiled.max_product import max_product, max_work
+from skstruct._compiled.rows import NO_INDICES, Potentials, Sink, Span, add_labelled_edges
+from skstruct._memory import require_memory
+from skstruct._oracles.base import Accuracy, Bounds, Oracle, explicit, fill_in_parts
+from skstruct._structure import Structure
+from skstruct._threads import Threads
+
+
+def label_trees(
+    theta: Potentials, structure: Structure, threads: Threads, labels: np.ndarray = NO_INDICES
+) -> np.ndarray:
+    """Return the best score of each graph's trees; ``labels``, if given, gets their labelling."""
+    forest = structure.forest
+    values = np.zeros(len(forest.starts) - 1)
+    shape = (structure.largest_tree, theta.n_labels, len(theta.padding), structure.n_edges > 0)
+    if len(values):
+        threads.map(
+            lambda span: max_product(theta, forest, span, max_work(*shape), values, labels),
+            threads.spans(forest.starts),
+        )
+    return structure.sum_by_graph(values)
+
+
+class QuadraticOracle(Oracle):
+    """Ω = ‖μ‖², by ADMM; at κ = 0, trees are solved by max-product instead."""
+
+    @cached_property
+    def _state(self) -> tuple[Admm, Schedule]:
+        n_nodes, n_edges = self.structure.n_nodes, self.structure.n_edges
+        require_memory(
+            admm_size(n_nodes, n_edges, self.n_labels, self.width),
+            f"Inference on {n_nodes:,} nodes and {n_edges:,} edges with {self.n_labels:,} classes",
+            "Each edge holds a table of label pairs, so use fewer classes or fewer edges.",
+        )
+        flags = (np.ones(n, bool) for n in (n_nodes, n_nodes, n_edges))
+        schedule = Schedule(np.zeros(self.structure.n_graphs), *flags)
+        return empty_admm(self.structure.edges, n_nodes, self.n_labels, self.width), schedule
+
+    def run(self, theta: Potentials, sink: Sink, accuracy: Accuracy) -> Bounds:
+        structure, kappa = self.structure, self.kappa
+        exact = np.zeros(structure.n_graphs) if kappa > 0 else self._solve_trees(theta, sink)
+        if kappa == 0 and structure.is_forest:
+            return Bounds(exact, exact)
+        parts = structure.whole if kappa > 0 else structure.cyclic
+        theta, stopping = explicit(theta), self._stopping(exact, accuracy)
+        state, schedule = self._state
+        schedule.node_due[:] = schedule.edge_due[:] = True
+
+        def solve(span: Span, sink: Sink) -> None:
+            work = admm_work(*self.work_shape)
+            infer(state, theta, parts, span, work, kappa, schedule, stopping, sink)
+
+        long = self._may_take_long(len(parts.edges), accuracy)
+        fill_in_parts(self.threads, parts.node_starts, sink, solve, long)
+        return Bounds(stopping.lower, stopping.upper)
+
+    def _solve_trees(self, theta: Potentials, sink: Sink) -> np.ndarray:
+        labels, nodes = np.full(self.structure.n_nodes, -1, np.int32), self.structure.forest.node
+        values = label_trees(theta, self.structure, self.threads, labels)
+        sink.marginals[nodes] = 0.0
+        sink.marginals[nodes, labels[nodes]] = 1.0
+        if len(sink.edge_totals):
+            add_labelled_edges(sink, self.structure.edges, labels)
+        return values
+
+    def regularizer_at(self, labels: np.ndarray) -> np.ndarray:
+        return np.diff(self.structure.node_starts + self.structure.edge_starts).astype(np.float64)

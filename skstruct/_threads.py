@@ -1,0 +1,94 @@
+"""Threads over compiled loops that release the GIL."""
+
+from __future__ import annotations
+
+import numbers
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import joblib
+import numpy as np
+
+T = TypeVar("T")
+_SMALLEST_PART = 256  # nodes; a hand-over between threads costs as much as labelling this many
+
+
+def count_parts(n_jobs: Any) -> int:
+    """Read ``n_jobs`` as scikit-learn does, except that None is 1 under every joblib backend."""
+    if n_jobs is None:
+        return 1
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or a non-zero integer; got {n_jobs!r}.")
+    count = int(n_jobs)
+    return count if count > 0 else max(joblib.cpu_count() + 1 + count, 1)
+
+
+def _spare_cores() -> int:
+    """The threads that this caller may use: within a parallel search, only its worker's share."""
+    if not joblib.parallel.get_active_backend()[0].nesting_level:
+        return os.cpu_count() or 1
+    # joblib and Dask tell their worker processes the share in this variable.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    alone = threading.current_thread() is threading.main_thread()
+    return max(int(share), 1) if alone and share.isdigit() else 1
+
+
+class Threads:
+    """Runs work in ``n_jobs`` parts, on as many threads as there are cores for.
+
+    Results depend on the parts alone, so a model is the same inside and outside a search.
+    """
+
+    def __init__(self, n_jobs: int | None = None, interrupted: np.ndarray | None = None) -> None:
+        self.n_parts = count_parts(n_jobs)
+        self.n_threads = min(self.n_parts, _spare_cores()) if self.n_parts > 1 else 1
+        self.interrupted = np.zeros(1, bool) if interrupted is None else interrupted
+        self._pool: ThreadPoolExecutor | None = None
+
+    def __enter__(self) -> Threads:
+        return self
+
+    def __exit__(self, kind: Any, *_: Any) -> None:
+        self.interrupted[0] |= kind is not None
+        if self._pool is not None:
+            self._pool.shutdown(wait=kind is not KeyboardInterrupt, cancel_futures=True)
+            self._pool = None
+
+    def spans(self, starts: np.ndarray) -> list[tuple[int, int]]:
+        """Cut items into runs of about equal size, given the offsets of the items."""
+        n_parts = min(self.n_parts, int(starts[-1]) // _SMALLEST_PART)
+        if n_parts <= 1:
+            return [(0, len(starts) - 1)]
+        cuts = np.searchsorted(starts, np.arange(1, n_parts) * starts[-1] // n_parts)
+        return list(pairwise(sorted({0, *cuts.tolist(), len(starts) - 1})))
+
+    def submit(self, function: Callable[..., T], *args: Any) -> Future[T]:
+        if self._pool is None:
+            self._pool = ThreadPoolExecutor(self.n_threads, "skstruct")
+        return self._pool.submit(function, *args)
+
+    def map(
+        self, function: Callable[[Any], T], items: Iterable[Any], long: bool = False
+    ) -> list[T]:
+        """Apply a function to each item, and return the results in order.
+
+        Python handles Ctrl-C on the main thread only, between compiled calls. So ``long`` calls,
+        which watch ``interrupted``, are kept off that thread.
+        """
+        items = list(items)
+        if not (long and threading.current_thread() is threading.main_thread()):
+            if self.n_threads == 1 or len(items) <= 1:
+                return [function(item) for item in items]
+            if len(items) <= self.n_threads:
+                others = [self.submit(function, item) for item in items[1:]]
+                return [function(items[0]), *(future.result() for future in others)]
+        futures = [self.submit(function, item) for item in items]
+        for future in futures:
+            while wait([future], timeout=0.2).not_done:  # Windows cannot interrupt a plain wait
+                pass
+            future.result()
+        return [future.result() for future in futures]

@@ -1,0 +1,71 @@
+"""The contract of a backend."""
+
+from __future__ import annotations
+
+import dataclasses
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class InferenceResult:
+    """Feasible marginals, with ``value <= optimum <= upper_bound``.
+
+    Attributes
+    ----------
+    node_marginals : ndarray of shape (n_nodes, n_labels)
+    edge_marginals : ndarray of shape (n_edges, n_labels, n_labels)
+        Table ``e`` has a row for each label of the edge's source. It sums to the marginals of
+        the edge's two nodes.
+    labels : ndarray of shape (n_nodes,)
+        Each node's likeliest label; the first, in a tie.
+    value : float
+        θ·μ − κΩ(μ) at these marginals.
+    upper_bound : float
+        No marginals have a greater value.
+    converged : bool
+        Whether ``upper_bound - value`` is within the backend's ``tol``, relative to ``value``.
+    """
+
+    node_marginals: np.ndarray
+    edge_marginals: np.ndarray
+    labels: np.ndarray
+    value: float
+    upper_bound: float
+    converged: bool
+
+
+class Inference(BaseEstimator, ABC):
+    """Base class of backends. A subclass gives :meth:`solve` and :meth:`regularizer`.
+
+    :class:`~skstruct.StableM3NClassifier` trains with any subclass by cutting planes. Its
+    certificate holds if Ω is convex, the marginals are feasible and the upper bound is true.
+    """
+
+    @abstractmethod
+    def solve(self, unary: Any, edges: Any, pairwise: Any, kappa: float = 0.0) -> InferenceResult:
+        """Maximise θ·μ − κΩ(μ) over the local polytope of one graph.
+
+        Parameters
+        ----------
+        unary : array-like of shape (n_nodes, n_labels)
+            ``-inf`` forbids a label.
+        edges : array-like of int of shape (n_edges, 2)
+            The built-in backends ignore self-loops, and return a diagonal table for each.
+        pairwise : array-like of shape (n_labels, n_labels) or (n_edges, n_labels, n_labels)
+            Entry ``[a, b]`` scores label ``a`` at the source with ``b`` at the target. On
+            forests, ``-inf`` forbids a pair.
+        kappa : float, default=0.0
+            The weight of Ω. At 0, every backend solves the LP.
+
+        Returns
+        -------
+        InferenceResult
+        """
+
+    @abstractmethod
+    def regularizer(self, node_marginals: Any, edge_marginals: Any, edges: Any) -> float:
+        """Return Ω(μ) for marginals shaped as in an :class:`InferenceResult`."""

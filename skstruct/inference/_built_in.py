@@ -1,0 +1,138 @@
+"""What the built-in backends share: one graph in, an oracle or a reference engine, a result out."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from skstruct._compiled.rows import PLAIN, Potentials, Rows, identity_rows
+from skstruct._memory import require_memory
+from skstruct._oracles.base import Accuracy, Oracle, make_sink, pad_rows, padding, unpad_tables
+from skstruct._oracles.per_graph import PerGraphOracle
+from skstruct._oracles.quadratic import QuadraticOracle
+from skstruct._parameters import check_integer, check_number, check_option
+from skstruct._structure import Structure
+from skstruct._threads import Threads
+from skstruct.inference._base import Inference, InferenceResult
+from skstruct.inference._potentials import (
+    Problem,
+    avoid_forbidden_pairs,
+    check_problem,
+    prune_dead_ends,
+    soften,
+)
+from skstruct.inference._reference import Answer, solve_by_reference
+
+
+class BuiltIn(Inference):
+    _engines: ClassVar[tuple[str, ...]] = ("auto", "compiled")
+    _is_quadratic: ClassVar[bool] = True
+    tol: float
+    max_iter: int
+    engine: str
+
+    def _check(self) -> None:
+        name = type(self).__name__
+        check_number(f"{name}'s tol", self.tol)
+        check_integer(f"{name}'s max_iter", self.max_iter)
+        check_option(f"{name}'s engine", self.engine, self._engines)
+
+    def _kappa(self, kappa: float) -> float:
+        """The κ that this backend acts on."""
+        return kappa
+
+    def _oracle(
+        self, structure: Structure, n_labels: int, kappa: float, threads: Threads
+    ) -> Oracle:
+        return QuadraticOracle(structure, n_labels, kappa, threads)
+
+    def solve(self, unary: Any, edges: Any, pairwise: Any, kappa: float = 0.0) -> InferenceResult:
+        """Maximise θ·μ − κΩ(μ) over one graph; see :meth:`Inference.solve`."""
+        self._check()
+        kappa = self._kappa(check_number("kappa", kappa))
+        problem, edges = check_problem(unary, edges, pairwise)
+        n_nodes, n_labels = problem.unary.shape
+        require_memory(
+            3 * len(edges) * n_labels**2,
+            f"The marginals of {len(edges):,} edges with {n_labels:,} labels",
+            "Use fewer labels or fewer edges.",
+        )
+        answer = self._solve_checked(problem, Structure.of_one_graph(n_nodes, problem.edges), kappa)
+        node, edge, value = answer.node, answer.edge, answer.value
+        loops = edges[:, 0] == edges[:, 1]
+        if loops.any():
+            edge = np.empty((len(edges), n_labels, n_labels))
+            edge[~loops], edge[loops] = answer.edge, node[edges[loops, 0], None] * np.eye(n_labels)
+        upper = max(answer.upper, value)
+        converged = upper - value <= max(self.tol * abs(value), _rounding(problem, kappa))
+        return InferenceResult(node, edge, node.argmax(axis=1), value, upper, bool(converged))
+
+    def _solve_checked(self, problem: Problem, structure: Structure, kappa: float) -> Answer:
+        compiled = self.engine in ("auto", "compiled") or not structure.n_nodes
+        solve = self._solve_compiled if compiled else self._solve_by_reference
+        if not structure.n_edges or np.isfinite(problem.pairwise).all():
+            return solve(problem, structure, kappa)
+        problem = prune_dead_ends(problem, structure)
+        if compiled and (kappa == 0 or not self._is_quadratic):
+            return solve(problem, structure, kappa)
+        relaxed = problem._replace(pairwise=soften(problem.pairwise, problem, kappa))
+        node, edge, _, upper = solve(relaxed, structure, kappa)
+        avoid_forbidden_pairs(problem, structure, node, edge)
+        value = problem.score(node, edge) - kappa * self.regularizer(node, edge, problem.edges)
+        return Answer(node, edge, value, upper)
+
+    def _solve_by_reference(self, problem: Problem, structure: Structure, kappa: float) -> Answer:
+        return solve_by_reference(problem, kappa, self.engine, self.tol, self.max_iter)
+
+    def _solve_compiled(self, problem: Problem, structure: Structure, kappa: float) -> Answer:
+        (n_nodes, n_labels), each_edge = problem.unary.shape, identity_rows(structure.n_edges)
+        shared = Rows(PLAIN, np.zeros(structure.n_edges, np.int32))
+        theta = Potentials(
+            n_labels,
+            identity_rows(n_nodes),
+            pad_rows(problem.unary),
+            shared if len(problem.pairwise) == 1 else each_edge,
+            pad_rows(problem.pairwise),
+            padding(n_labels),
+        )
+        sink = make_sink(n_nodes, n_labels, each_edge, structure.n_edges)
+        accuracy = Accuracy(self.tol, self.max_iter, _rounding(problem, kappa) / max(n_nodes, 1))
+        with Threads() as threads:
+            bounds = self._oracle(structure, n_labels, kappa, threads).run(theta, sink, accuracy)
+        node, edge = sink.marginals[:, :n_labels], unpad_tables(sink.edge_totals, n_labels)
+        return Answer(node.copy(), edge.copy(), float(bounds.lower[0]), float(bounds.upper[0]))
+
+
+def _rounding(problem: Problem, kappa: float) -> float:
+    """A gap that rounding alone may leave; it matters when the value is close to 0."""
+    unary, pairwise = (np.abs(part.max(initial=-np.inf)) for part in problem[::2])
+    sizes = [(len(problem.unary), unary), (len(problem.edges), pairwise)]
+    return 1e-14 * sum(count * (size + kappa) for count, size in sizes if count)
+
+
+def is_compiled(backend: Inference) -> bool:
+    """Whether this is a built-in backend on its compiled engine, with its own maths."""
+    return (
+        isinstance(backend, BuiltIn)
+        and backend.engine in ("auto", "compiled")
+        and all(
+            getattr(type(backend), name).__module__.startswith(__package__)
+            for name in ("solve", "regularizer")
+        )
+    )
+
+
+def make_oracle(
+    backend: Any, structure: Structure, n_labels: int, kappa: float, threads: Threads
+) -> Oracle:
+    """The quickest way to run a backend over a batch."""
+    if is_compiled(backend):
+        return backend._oracle(structure, n_labels, kappa, threads)
+    return PerGraphOracle(structure, n_labels, kappa, threads, backend)
+
+
+def without_self_loops(edge_marginals: Any, edges: Any, n_nodes: int) -> tuple[np.ndarray, ...]:
+    edges = check_edges(edges, n_nodes, "edges")
+    proper = edges[:, 0] != edges[:, 1]
+    return np.asarray(edge_marginals, dtype=np.float64)[proper], edges[proper]

@@ -1,0 +1,82 @@
+"""Marginal inference."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.special import entr
+
+from skstruct._oracles.base import Oracle
+from skstruct._oracles.entropic import EntropicOracle, entropy_counts
+from skstruct._parameters import check_option
+from skstruct._structure import Structure
+from skstruct._threads import Threads
+from skstruct.inference._built_in import BuiltIn, without_self_loops
+
+
+class SumProductInference(BuiltIn):
+    """Maximise θ·μ + κ · entropy(μ): Ω is minus the entropy, and κ is the temperature.
+
+    On a forest the marginals are those of p(y) ∝ exp(θ·y / κ), the value is κ log Z, and one pass
+    of O(n_edges · n_labels²) finds both. A component with a cycle uses a concave stand-in for the
+    entropy, and the bounds certify that objective.
+
+    Parameters
+    ----------
+    tol : float, default=1e-6
+        On cycles, stop when the bounds differ by this fraction of the value.
+    entropy : {"tree-reweighted", "separable"}, default="tree-reweighted"
+        ``"tree-reweighted"`` is Σ H(μ_i) − Σ I(μ_e) / d, where I is mutual information and d the
+        component's degeneracy; its optimum is never below κ log Z. ``"separable"`` is
+        Σ H(μ_i) + Σ H(μ_e), which converges sooner but flattens the marginals of hubs.
+    engine : {"auto", "compiled"}, default="auto"
+        Both name the compiled engine.
+    max_iter : int, default=100_000
+        The most sweeps on a graph with cycles.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skstruct.inference import SumProductInference
+    >>> result = SumProductInference().solve(np.zeros((2, 2)), [(0, 1)], np.zeros((2, 2)), 1.0)
+    >>> round(float(np.exp(result.value)), 6)  # four labellings
+    4.0
+    """
+
+    _is_quadratic = False
+
+    def __init__(
+        self,
+        tol: float = 1e-6,
+        *,
+        entropy: str = "tree-reweighted",
+        engine: str = "auto",
+        max_iter: int = 100_000,
+    ) -> None:
+        self.tol = tol
+        self.entropy = entropy
+        self.engine = engine
+        self.max_iter = max_iter
+
+    def _check(self) -> None:
+        super()._check()
+        check_option("entropy", self.entropy, ["tree-reweighted", "separable"])
+
+    def _oracle(
+        self, structure: Structure, n_labels: int, kappa: float, threads: Threads
+    ) -> Oracle:
+        if kappa == 0:
+            return super()._oracle(structure, n_labels, kappa, threads)
+        return EntropicOracle(structure, n_labels, kappa, threads, self.entropy)
+
+    def regularizer(self, node_marginals: Any, edge_marginals: Any, edges: Any) -> float:
+        """Return minus the entropy."""
+        self._check()
+        nodes = np.asarray(node_marginals, dtype=np.float64)
+        tables, edges = without_self_loops(edge_marginals, edges, len(nodes))
+        node_count, edge_count = entropy_counts(
+            Structure.of_one_graph(len(nodes), edges), self.entropy
+        )
+        tables = tables.reshape(len(edges), nodes.shape[1] ** 2)
+        return -float(node_count @ entr(nodes).sum(axis=1) + edge_count @ entr(tables).sum(axis=1))
