@@ -1,7 +1,10 @@
 """Max-margin Markov networks and conditional random fields for scikit-learn."""
 
+from skstruct._estimators.crf import CRFClassifier
+from skstruct._estimators.egt import EGTM3NClassifier
+from skstruct._estimators.stable import StableM3NClassifier
 from skstruct.graph import Graph
 
 __version__ = "0.1.0"
 
-__all__ = ["Graph"]
+__all__ = ["CRFClassifier", "EGTM3NClassifier", "Graph", "StableM3NClassifier"]

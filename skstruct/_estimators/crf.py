@@ -1,0 +1,88 @@
+"""The conditional random field."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from skstruct._estimators.base import GraphClassifier
+from skstruct._estimators.docs import public_classifier
+from skstruct._solvers.lbfgs import Lbfgs
+from skstruct._solvers.loop import Solver
+from skstruct._solvers.objective import Training
+from skstruct.inference import Inference
+
+
+@public_classifier
+class CRFClassifier(GraphClassifier):
+    """A conditional random field on any graph, trained by L-BFGS.
+
+    :meth:`fit` minimises ½‖w‖² − C Σ log p(y | x). That is exact on forests; on cycles the
+    backend's concave entropy stands in, and the bounds certify that objective.
+    :meth:`predict_proba` gives fitted probabilities. :meth:`predict` gives the likeliest
+    labelling of a forest, and each node's likeliest label in a graph with a cycle.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The weight of the log likelihood; CRFsuite's ``c2`` is 1 / (2C).
+    inference : "sum-product" or SumProductInference, default="sum-product"
+        On cycles, the name means the tree-reweighted entropy.
+    tol : float, default=1e-3
+        Stop when ``duality_gap_`` is this small.
+    <shared>
+
+    Examples
+    --------
+    >>> from skstruct import CRFClassifier
+    >>> from skstruct.datasets import make_digit_chains
+    >>> X, y = make_digit_chains(60, random_state=0)
+    >>> probabilities = CRFClassifier().fit(X, y).predict_proba(X[:1])[0]
+    >>> probabilities.shape == (len(y[0]), 10)
+    True
+    """
+
+    _has_loss = False
+    _map_on_forests = True
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        inference: str | Inference = "sum-product",
+        tol: float = 1e-3,
+        fit_intercept: bool = True,
+        directed: bool = True,
+        forbidden_pairs: Any = None,
+        kernel: Any = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 1.0,
+        cache_size: float = 500,
+        max_iter: int | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.C = C
+        self.inference = inference
+        self.tol = tol
+        self.fit_intercept = fit_intercept
+        self.directed = directed
+        self.forbidden_pairs = forbidden_pairs
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.cache_size = cache_size
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _backend(self) -> tuple[Inference, float]:
+        return self._sum_product_backend("tree-reweighted"), 1.0
+
+    def _solver(self, training: Training, backend: Inference, kappa: float) -> type[Solver]:
+        return Lbfgs

@@ -1,0 +1,84 @@
+"""The parts of the classifiers' docstrings that they share."""
+
+from __future__ import annotations
+
+import inspect
+from typing import TypeVar
+
+T = TypeVar("T", bound=type)
+
+_PARTS = {
+    "<class_weight>": """\
+class_weight : dict or "balanced", default=None
+    Scales the loss of each node by its class's weight over the mean weight c̄ in its graph, and
+    that graph's sample weight by c̄. On a table, that is what ``LinearSVC`` does.""",
+    "<shared>": """\
+fit_intercept : bool, default=True
+    Give each node a constant feature 1. Its weights are regularised like the others.
+directed : bool, default=True
+    If False, each table of label pairs equals its transpose.
+forbidden_pairs : list of (label, label), default=None
+    Pairs that :meth:`predict` never puts on an edge's source and target; it then finds the
+    allowed labelling of highest score, exactly on forests and by search on cycles.
+    ``(None, b)`` bans ``b`` on nodes with no incoming edge. Other methods ignore them.
+kernel : {"linear", "poly", "rbf"} or callable, default="linear"
+    The kernel on node features; see :class:`~skstruct.kernels.Kernel`. Edges stay linear.
+gamma : {"scale", "auto"} or float, default="scale"
+    The scale of ``"poly"`` and ``"rbf"``, as in ``SVC``.
+degree : int, default=3
+    The degree of ``"poly"``.
+coef0 : float, default=1.0
+    The constant of ``"poly"``.
+cache_size : float, default=500
+    The most memory for kernel values, in MB, in fitting and in prediction.
+max_iter : int, default=None
+    The most iterations; by default, a limit that suits the solver.
+warm_start : bool, default=False
+    On the same data, go on from where the last fit ended, even with another C. On other data,
+    or after unpickling, L-BFGS and cutting planes start from ``coef_`` and the rest afresh.
+n_jobs : int, default=None
+    Threads. None is 1 under every joblib backend, and -1 is one for each core.
+random_state : int, RandomState or Generator, default=None
+    Seeds the order in which ADMM and Frank-Wolfe visit the data. None is a fixed seed.
+verbose : int, default=0
+    Show a progress bar if positive.
+
+Attributes
+----------
+classes_ : ndarray of shape (n_classes,)
+coef_ : ndarray of shape (n_classes, n_features)
+    With the linear kernel only.
+intercept_ : ndarray of shape (n_classes,)
+pairwise_coef_ : ndarray of shape (n_tables, n_classes, n_classes)
+    One table for each edge feature, or one in all. Rows are the source's labels.
+dual_coef_ : ndarray of shape (n_classes, n_support)
+    β, in place of ``coef_`` with any other kernel.
+support_vectors_ : ndarray or sparse matrix of shape (n_support, n_features)
+    The features of the training nodes whose β is not zero.
+gamma_ : float
+    The value of ``gamma`` that such a kernel uses.
+objective_ : float
+    A true upper bound on the objective at the fitted weights.
+dual_objective_ : float
+    A true lower bound on the least objective.
+duality_gap_ : float
+    ``(objective_ - dual_objective_) / objective_``.
+n_iter_ : int
+history_ : dict of ndarray
+    ``"iteration"``, ``"time"`` in seconds, and the best ``"objective"`` and
+    ``"dual_objective"`` so far, each time that the bounds were checked.
+n_features_in_ : int
+n_edge_features_in_ : int
+    0 if the graphs had none.
+feature_names_in_ : ndarray of shape (n_features,)
+    Only if the features were DataFrames with string column names.""",
+}
+
+
+def public_classifier(cls: T) -> T:
+    """Fill in the shared parts, and give the class the public path that stored models name."""
+    text = inspect.cleandoc(cls.__doc__ or "")
+    for mark, part in _PARTS.items():
+        text = text.replace(mark, part)
+    cls.__doc__, cls.__module__ = text, "skstruct"
+    return cls

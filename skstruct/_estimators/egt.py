@@ -1,0 +1,98 @@
+"""The M³N trained by the excessive gap technique."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from skstruct._estimators.base import GraphClassifier
+from skstruct._estimators.docs import public_classifier
+from skstruct._parameters import check_option
+from skstruct._solvers.excessive_gap import AdaptiveGap, TheoryGap
+from skstruct._solvers.loop import Solver
+from skstruct._solvers.objective import Training
+from skstruct.inference import Inference
+
+_STEPS = {"adaptive": AdaptiveGap, "theory": TheoryGap}
+
+
+@public_classifier
+class EGTM3NClassifier(GraphClassifier):
+    """A max-margin Markov network trained by the excessive gap technique.
+
+    The objective and the predictions are those of :class:`StableM3NClassifier` at κ = 0. Training
+    smooths the objective with an entropy whose temperature T falls as the gap closes, at a rate
+    of 1/k² (Zhang, Saha and Vishwanathan). An iteration is one sum-product pass, whether its step
+    is taken or not. ``history_`` also holds ``"temperature"`` and ``"smoothed_objective"``,
+    which stays below ``"dual_objective"``: that is the excessive gap.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The weight of the slacks; the paper's λ is 1 / (C · number of graphs).
+    inference : "sum-product" or SumProductInference, default="sum-product"
+        What smooths the objective. On cycles, the name means the separable entropy.
+    step : {"adaptive", "theory"}, default="adaptive"
+        ``"adaptive"`` takes the longest steps that keep the excessive gap. ``"theory"`` is the
+        paper's τ = 2 / (k + 3), which has the proof but is far slower.
+    tol : float, default=1e-2
+        Stop when ``duality_gap_`` is this small.
+    <class_weight>
+    <shared>
+
+    Examples
+    --------
+    >>> from skstruct import EGTM3NClassifier
+    >>> from skstruct.datasets import make_digit_chains
+    >>> X, y = make_digit_chains(60, random_state=0)
+    >>> model = EGTM3NClassifier(C=0.1).fit(X, y)
+    >>> bool((model.history_["smoothed_objective"] <= model.history_["dual_objective"]).all())
+    True
+    """
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        inference: str | Inference = "sum-product",
+        step: str = "adaptive",
+        tol: float = 1e-2,
+        class_weight: Any = None,
+        fit_intercept: bool = True,
+        directed: bool = True,
+        forbidden_pairs: Any = None,
+        kernel: Any = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 1.0,
+        cache_size: float = 500,
+        max_iter: int | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.C = C
+        self.inference = inference
+        self.step = step
+        self.tol = tol
+        self.class_weight = class_weight
+        self.fit_intercept = fit_intercept
+        self.directed = directed
+        self.forbidden_pairs = forbidden_pairs
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.cache_size = cache_size
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _backend(self) -> tuple[Inference, float]:
+        check_option("step", self.step, _STEPS)
+        return self._sum_product_backend("separable"), 0.0
+
+    def _solver(self, training: Training, backend: Inference, kappa: float) -> type[Solver]:
+        return _STEPS[self.step]

@@ -1,0 +1,113 @@
+"""The collectively stable max-margin Markov network."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from skstruct._estimators.base import GraphClassifier
+from skstruct._estimators.docs import public_classifier
+from skstruct._parameters import check_number, check_option
+from skstruct._solvers.choice import SOLVERS, choose_solver
+from skstruct._solvers.loop import Solver
+from skstruct._solvers.objective import Training
+from skstruct.inference import Inference, LPInference, QPInference, SumProductInference
+from skstruct.inference._built_in import is_compiled
+
+_BACKENDS = {"lp": LPInference, "qp": QPInference, "sum-product": SumProductInference}
+
+
+@public_classifier
+class StableM3NClassifier(GraphClassifier):
+    """A max-margin Markov network whose inference is strongly concave.
+
+    Inference maximises θ·μ − κΩ(μ) over the local polytope, and :meth:`fit` minimises
+    ½‖w‖² + C Σ ξ, where a graph's slack ξ is the most by which any μ, with its Hamming loss
+    added, outscores the true labelling. With κ > 0 a change at one node cannot move many
+    predictions, which helps a model to generalise from a single network (Huang, London, Taskar
+    and Getoor, 2013), and :meth:`predict` takes each node's likeliest label. With κ = 0 it is the
+    usual M³N, and predicts the best labelling: exactly on forests, by rounding on cycles.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The weight of the slacks, which are summed over graphs and nodes.
+    kappa : float, default=0.1
+        The weight of Ω.
+    inference : {"qp", "lp", "sum-product"} or Inference, default="qp"
+        Ω is ‖μ‖², zero, or minus the entropy (the smoothed CRF). Pass a backend to set the
+        accuracy of prediction, or to use a reference engine or your own.
+    solver : {"auto", "admm", "frank-wolfe", "lbfgs", "cutting-plane"}, default="auto"
+        ``"admm"`` serves LP and QP inference on any graph, and ``"frank-wolfe"`` on forests.
+        ``"lbfgs"`` serves sum-product. ``"cutting-plane"``, the paper's method, is slow but
+        serves every backend. ``"auto"`` picks the fastest for the data.
+    tol : float, default=1e-3
+        Stop when ``duality_gap_`` is this small.
+    <class_weight>
+    <shared>
+
+    Examples
+    --------
+    The middle node looks like neither class, so its neighbours decide.
+
+    >>> from skstruct import Graph, StableM3NClassifier
+    >>> edges = [(0, 1), (1, 2)]
+    >>> X = [Graph([[1], [0], [1]], edges), Graph([[-1], [0], [-1]], edges)]
+    >>> model = StableM3NClassifier().fit(X, [["a", "a", "a"], ["b", "b", "b"]])
+    >>> model.predict(X)[1].tolist()
+    ['b', 'b', 'b']
+    >>> model.duality_gap_ <= model.tol
+    True
+    """
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        kappa: float = 0.1,
+        inference: str | Inference = "qp",
+        solver: str = "auto",
+        tol: float = 1e-3,
+        class_weight: Any = None,
+        fit_intercept: bool = True,
+        directed: bool = True,
+        forbidden_pairs: Any = None,
+        kernel: Any = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 1.0,
+        cache_size: float = 500,
+        max_iter: int | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.C = C
+        self.kappa = kappa
+        self.inference = inference
+        self.solver = solver
+        self.tol = tol
+        self.class_weight = class_weight
+        self.fit_intercept = fit_intercept
+        self.directed = directed
+        self.forbidden_pairs = forbidden_pairs
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.cache_size = cache_size
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _backend(self) -> tuple[Inference, float]:
+        kappa, backend = check_number("kappa", self.kappa), self.inference
+        check_option("solver", self.solver, ["auto", *SOLVERS])
+        if not isinstance(backend, Inference):
+            backend = _BACKENDS[check_option("inference", backend, _BACKENDS, "an Inference")]()
+        return backend, backend._kappa(kappa) if is_compiled(backend) else kappa
+
+    def _solver(self, training: Training, backend: Inference, kappa: float) -> type[Solver]:
+        return choose_solver(self.solver, training, backend, kappa)

@@ -1,0 +1,155 @@
+"""Ascent on the whole dual, node by node and edge by edge, with no inference inside."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from skstruct._compiled.admm import (
+    Admm,
+    Learner,
+    Sweep,
+    admm_size,
+    admm_work,
+    empty_admm,
+    learn_edges,
+    learn_nodes,
+    open_window,
+)
+from skstruct._compiled.admm_bounds import Candidate, feasible_value, upper_bound
+from skstruct._compiled.ordering import Shuffler
+from skstruct._compiled.rows import PLAIN, Potentials, Rows, Sink, Span
+from skstruct._compiled.simd import zeros
+from skstruct._compiled.vectors import combine
+from skstruct._input.samples import offsets
+from skstruct._oracles.base import fill_in_parts
+from skstruct._solvers.loop import Solver, Step
+from skstruct._solvers.objective import Objective
+from skstruct._weights import pieces
+
+_WINDOW = 10
+
+
+class _Run:
+    """The sweeps and bounds of one objective."""
+
+    def __init__(self, objective: Objective, state: Admm, w: np.ndarray, seed: int) -> None:
+        self.objective, self.state, self.w = objective, state, w
+        weights, structure, weight = objective.weights, objective.structure, objective.node_weight
+        self.item_sizes = np.broadcast_to(1, structure.n_nodes)
+        self.theta = objective.potentials(w)
+        self.shape = (weights.n_labels, weights.width, structure.n_edges > 0)
+        self.work = admm_work(*self.shape)
+        curvatures = (weight * weights.node_norms, weight[state.ends[:, 0]] * weights.edge_norms)
+        self.rule = Learner(weights.node_rows, weight, *curvatures, weights.tied)
+        self.nodes = Shuffler(structure.n_nodes, seed)
+        self.edges = Shuffler(structure.n_edges, seed + 1)
+        self.together = structure.whole._replace(
+            node_starts=offsets([structure.n_nodes]), edge_starts=offsets([structure.n_edges])
+        )
+        # With no weights, the value of marginals is ℓ(μ) − κ‖μ‖².
+        nothing = Rows(PLAIN, np.zeros(max(structure.n_nodes, structure.n_edges), np.int32))
+        self.loss_alone = self.theta._replace(
+            nodes=nothing,
+            node_table=zeros(1, weights.width),
+            edges=nothing,
+            edge_table=zeros(1, len(self.work.table)),
+        )
+        self.dual_weights = weights.zeros()
+
+    def first_penalty(self) -> float:
+        """The geometric mean of how stiff the weights make nodes and edges."""
+        n_edges, n_labels = len(self.state.ends), self.theta.n_labels
+        nodes, edges = self.rule.node_curvature.sum(), self.rule.edge_curvature.sum()
+        stiffness = math.sqrt(nodes / (2 * n_labels)) * math.sqrt(edges) / max(n_edges, 1)
+        return stiffness + self.objective.kappa or 1.0
+
+    def visit(self, theta: Potentials, write: Rows, items: np.ndarray, repeats: int) -> None:
+        rule = self.rule._replace(write=write)
+        for _ in range(repeats):
+            learn_nodes(self.state, theta, items, self.work, self.sweep, rule)
+
+    def marginals(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return items, self.state.node
+
+    def run_window(self, penalty: float, length: int, mean: np.ndarray) -> float:
+        """Sweep, set ``mean`` to the mean of the weights, and return the window's penalty."""
+        objective, state = self.objective, self.state
+        penalty = open_window(state, self.together, 0, self.theta.n_labels, penalty)
+        for age in range(length):
+            self.sweep = Sweep(objective.kappa, penalty, float(age))
+            objective.weights.sweep(self.w, self.theta, self.nodes.draw(), objective.sink, self)
+            for edges in pieces(self.edges.draw(), 5 * state.edge.size):
+                learn_edges(state, self.theta, edges, self.work, self.sweep, self.rule)
+            combine(mean, age / (age + 1), mean, 1 / (age + 1), self.w)
+        return penalty
+
+    def bounds(self, w: np.ndarray, rewind: float) -> tuple[float, float]:
+        """Bound from above and below at the iterate, or at the window's mean."""
+        objective, state, parts = self.objective, self.state, self.objective.structure.whole
+        theta, kappa = objective.potentials(w), objective.kappa
+
+        def above(span: Span) -> float:
+            work = admm_work(*self.shape)
+            return upper_bound(state, theta, parts, span, work, kappa, rewind, objective.sink)
+
+        def below(span: Span, sink: Sink) -> float:
+            work, candidate = admm_work(*self.shape), Candidate(rewind, False, True)
+            return feasible_value(state, self.loss_alone, parts, span, work, kappa, candidate, sink)
+
+        threads = objective.threads
+        upper = objective.upper(w, sum(threads.map(above, threads.spans(parts.node_starts))))
+        gain = sum(fill_in_parts(threads, parts.node_starts, objective.cleared_sink(), below))
+        # Repair changes edges alone, so the node part of w(μ) is that of w.
+        self.dual_weights[...] = w
+        objective.collect_edges(self.dual_weights)
+        return upper, objective.lower(self.dual_weights, gain + objective.true_penalty)
+
+
+def _move_to_truth(state: Admm, labels: np.ndarray, kept: float) -> None:
+    """μ ← ŷ + kept · (μ − ŷ)."""
+    ends, width = labels[state.ends], state.node.shape[1]
+    pairs = ends[:, 0].astype(np.int64) * width + ends[:, 1]
+    for marginals, true in (state.node, labels), (state.edge, pairs), (state.margin, ends.ravel()):
+        if kept > 0:
+            marginals *= kept
+        marginals[np.arange(len(true)), true] += 1 - kept
+
+
+class AdmmSolver(Solver):
+    """For LP and QP inference on any graph. An iteration is a sweep over all nodes and edges."""
+
+    name, default_max_iter = "admm", 20_000
+    _state: Admm | None = None
+
+    def _begin(self, objective: Objective) -> _Run:
+        structure, weights = objective.structure, objective.weights
+        labels, shape = objective.training.labels, (weights.n_labels, weights.width)
+        if self._state is None:
+            size = admm_size(structure.n_nodes, structure.n_edges, *shape)
+            objective.require_memory("ADMM", 4, size + 8 * structure.n_edges)
+            self._state = empty_admm(structure.edges, structure.n_nodes, *shape)
+            self._w, self._C, self._stiffness = weights.zeros(), objective.C, 1.0
+            _move_to_truth(self._state, labels, 0.0)
+        elif objective.C > self._C:
+            # w = C · (f(ŷ) − f(μ)) stays as it is if μ gives way.
+            _move_to_truth(self._state, labels, self._C / objective.C)
+        else:
+            self._w *= objective.C / self._C
+        self._C = objective.C
+        return _Run(objective, self._state, self._w, self.seed)
+
+    def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
+        run, mean = self._begin(objective), objective.weights.zeros()
+        first_penalty, sweeps = run.first_penalty(), 0
+        penalty = self._stiffness * first_penalty
+        while sweeps < max_iter:
+            length = min(max(_WINDOW, sweeps // 10), max_iter - sweeps)
+            penalty = run.run_window(penalty, length, mean)
+            sweeps, self._stiffness = sweeps + length, penalty / first_penalty
+            upper, lower = run.bounds(run.w, 0.0)
+            mean_upper, mean_lower = run.bounds(mean, 1 / length)
+            best = run.w if upper <= mean_upper else mean
+            yield Step(sweeps, best, min(upper, mean_upper), max(lower, mean_lower))

@@ -1,0 +1,99 @@
+"""Constraint generation with one slack, as in Huang, London, Taskar and Getoor (2013)."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from skstruct._compiled.vectors import combine
+from skstruct._solvers.loop import Solver, Step
+from skstruct._solvers.objective import Objective
+from skstruct._weights import Weights
+
+_PATIENCE = 50  # iterations for which an unused cut is kept
+
+
+class WorkingSet:
+    """Cuts (w(μ), gain) and the mixture of them with the greatest D. Cut 0 is the truth's."""
+
+    def __init__(self, weights: Weights) -> None:
+        self.weights, self.vectors = weights, [weights.zeros()]
+        self.gains, self.gram = np.zeros(1), np.zeros((1, 1))
+        self.mixture, self.idle = np.ones(1), np.zeros(1)
+
+    def add(self, vector: np.ndarray, gain: float) -> None:
+        keep = self.idle < _PATIENCE
+        keep[0] = True
+        self.vectors = [old for old, kept in zip(self.vectors, keep) if kept] + [vector]
+        self.gains, self.idle = np.append(self.gains[keep], gain), np.append(self.idle[keep], 0)
+        self.mixture = np.append(self.mixture[keep] / self.mixture[keep].sum(), 0.0)
+        self.gram = np.pad(self.gram[np.ix_(keep, keep)], (0, 1))
+        self.gram[-1] = self.gram[:, -1] = [self.weights.dot(vector, old) for old in self.vectors]
+
+    def _dual(self, mixture: np.ndarray) -> float:
+        return float(self.gains @ mixture - 0.5 * mixture @ self.gram @ mixture)
+
+    def _towards_newest(self) -> np.ndarray:
+        """An exact line search, which makes progress even if the QP solver fails."""
+        direction = -self.mixture
+        direction[-1] += 1
+        slope = float((self.gains - self.gram @ self.mixture) @ direction)
+        curvature = float(direction @ self.gram @ direction)
+        return self.mixture + direction * (max(slope, 0) / max(curvature, slope, 1e-300))
+
+    def _by_cvxopt(self, size: float) -> np.ndarray:
+        """Solve in units where J is about 1 and no cut is longer than that."""
+        import cvxopt  # under the GPL, so it is loaded only when asked for
+
+        unit = 1 / np.sqrt(np.maximum(self.gram.diagonal()[1:] / size, 1))
+        solution = cvxopt.solvers.qp(
+            cvxopt.matrix(self.gram[1:, 1:] * np.outer(unit, unit) / size),
+            cvxopt.matrix(-self.gains[1:] * unit / size),
+            cvxopt.sparse(cvxopt.matrix(np.vstack([-np.eye(len(unit)), unit]))),
+            cvxopt.matrix(np.append(np.zeros(len(unit)), 1.0)),
+            options={"show_progress": False, "abstol": 1e-11, "reltol": 1e-11, "feastol": 1e-10},
+        )
+        mixture = np.maximum(np.array(solution["x"]).ravel(), 0) * unit
+        return np.append(max(1 - mixture.sum(), 0), mixture / max(mixture.sum(), 1))
+
+    def solve(self, out: np.ndarray) -> float:
+        """Set out to the weights of the best mixture, and return its gain."""
+        self.mixture = self._towards_newest()
+        with suppress(ArithmeticError, ValueError):
+            mixture = self._by_cvxopt(max(self._dual(self.mixture), 1e-100))
+            self.mixture = (
+                mixture if self._dual(mixture) > self._dual(self.mixture) else self.mixture
+            )
+        self.idle = np.where(self.mixture > 1e-7 * self.mixture[1:].max(), 0, self.idle + 1)
+        out[...] = 0.0
+        for share, vector in zip(self.mixture, self.vectors):
+            combine(out, 1.0, out, share, vector)
+        return float(self.gains @ self.mixture)
+
+
+class CuttingPlane(Solver):
+    """Works with any backend. An iteration is one round of inference and one small QP."""
+
+    name, default_max_iter = "cutting-plane", 2000
+
+    def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
+        objective.require_memory("cutting planes", min(max_iter, _PATIENCE) + 3)
+        weights = objective.weights
+        cuts, w = WorkingSet(weights), weights.zeros()
+        if self.start is not None:
+            w[...] = self.start
+        best, lower = math.inf, 0.0
+        max_sweeps = getattr(objective.backend, "max_iter", 1)
+        for iteration in range(1, max_iter + 1):
+            allowed = 0.02 * min(best - lower, lower) if lower > 0 else 1e-3 * objective.C
+            vector = weights.zeros()
+            upper, gain = objective.cut(w, vector, objective.accuracy(allowed, max_sweeps))
+            cuts.add(vector, gain)
+            following = weights.zeros()
+            lower = max(lower, objective.lower(following, cuts.solve(following)))
+            best = min(best, upper)
+            yield Step(iteration, w, upper, lower)
+            w = following

@@ -1,0 +1,153 @@
+"""The excessive gap technique with an entropy prox-function (Zhang, Saha and Vishwanathan)."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from skstruct._compiled.vectors import combine
+from skstruct._oracles.entropic import EntropicOracle
+from skstruct._solvers.loop import Solver, Step
+from skstruct._solvers.objective import Objective
+
+_MOST_SWEEPS = 20  # of one inference on cycles; the next goes on from there
+
+
+class Mix(NamedTuple):
+    """All that is needed of some marginals α: w(α) and C Σ s_g ℓ(α)."""
+
+    weights: np.ndarray
+    loss: float
+
+
+class Iterate(NamedTuple):
+    w: np.ndarray
+    temperature: float
+    gibbs: Mix  # μ_T(w)
+    smoothed: float  # J_T(w)
+    alpha: Mix
+    dual: float  # D(α)
+
+    @property
+    def has_excessive_gap(self) -> bool:
+        return self.smoothed <= self.dual
+
+
+class _Run:
+    def __init__(self, objective: Objective) -> None:
+        self.objective, self.weights = objective, objective.weights
+        shape = (objective.structure, self.weights.n_labels, 1.0)
+        self.oracle = EntropicOracle(*shape, objective.threads, objective.backend.entropy)
+        self.entropy = objective.total(self.oracle.largest_entropy())
+
+    def blend(self, old: np.ndarray, new: np.ndarray, tau: float) -> np.ndarray:
+        out = self.weights.zeros()
+        combine(out, 1 - tau, old, tau, new)
+        return out
+
+    def mix(self, old: Mix, new: Mix, tau: float) -> Mix:
+        return Mix(self.blend(old.weights, new.weights, tau), (1 - tau) * old.loss + tau * new.loss)
+
+    def move_to(self, w: np.ndarray, temperature: float, alpha: Mix | None, tau: float) -> Iterate:
+        """One sum-product pass at w, of whose marginals a share τ goes into α."""
+        objective, smoothing = self.objective, temperature * self.entropy
+        self.oracle.kappa = temperature
+        accuracy = objective.accuracy(1e-4 * tau * smoothing, _MOST_SWEEPS)
+        bounds = self.oracle.run(objective.potentials(w), objective.cleared_sink(), accuracy)
+        vector = self.weights.zeros()
+        gibbs = Mix(vector, objective.collect(vector))
+        alpha = gibbs if alpha is None else self.mix(alpha, gibbs, tau)
+        smoothed = objective.upper(w, objective.total(bounds.upper)) - smoothing
+        return Iterate(w, temperature, gibbs, smoothed, alpha, objective.lower(*alpha))
+
+    def step(self, at: Iterate, tau: float) -> Iterate:
+        """The Bregman projection of the paper's update is μ_T′(w′), so one pass serves."""
+        w = self.blend(at.w, self.mix(at.alpha, at.gibbs, tau).weights, tau)
+        return self.move_to(w, (1 - tau) * at.temperature, at.alpha, tau)
+
+    def uniform_weights(self) -> np.ndarray:
+        w = self.weights.zeros()
+        theta = self.objective.potentials(w)._replace(
+            loss=np.zeros_like(self.objective.node_weight)
+        )
+        self.oracle.run(theta, self.objective.cleared_sink(), self.objective.accuracy(0.0, 1))
+        self.objective.collect(w)
+        return w
+
+    def lipschitz(self) -> float:
+        """C Σ s_g R_g², where R_g bounds ‖f(ŷ) − f(y)‖ on graph g."""
+        structure, weights = self.objective.structure, self.weights
+        graph = structure.graph_of_node
+        nodes = np.bincount(graph, np.sqrt(weights.node_norms), structure.n_graphs)
+        edges = np.bincount(graph[structure.edges[:, 0]], np.sqrt(weights.edge_norms), len(nodes))
+        return self.objective.total(2 * (nodes**2 + edges**2)) or 1.0
+
+    def upper(self, w: np.ndarray) -> float:
+        maxima = self.oracle.bound_maximum(self.objective.potentials(w))
+        return self.objective.upper(w, self.objective.total(maxima))
+
+
+def _report(passes: int, at: Iterate, upper: float) -> Step:
+    notes = {"smoothed_objective": at.smoothed, "temperature": at.temperature}
+    return Step(passes, at.w, upper, at.dual, notes)
+
+
+class AdaptiveGap(Solver):
+    """Takes the longest steps that keep J_T(w) ≤ D(α). An iteration is one sum-product pass."""
+
+    name, default_max_iter = "excessive gap", 10_000
+    _last: tuple[float, Iterate, float] | None = None  # C, the iterate and τ
+
+    def _first_temperature(self, run: _Run) -> float:
+        return 1.0
+
+    def _starts(self, run: _Run) -> Iterator[Iterate]:
+        """Ever warmer starts: near the last fit's end if there is one, then from uniform α."""
+        if self._last is not None:
+            C, last, _ = self._last
+            ratio = run.objective.C / C
+            alpha = Mix(last.alpha.weights * min(ratio, 1), last.alpha.loss * min(ratio, 1))
+            for power in range(8):
+                yield run.move_to(last.w, last.temperature * 2**power, alpha, 0.0)
+            self._last = None
+        w, temperature = run.uniform_weights(), self._first_temperature(run)
+        for power in itertools.count():
+            yield run.move_to(w, temperature * 4.0 ** min(power, 200), None, 1.0)
+
+    def _advance(self, run: _Run, at: Iterate, tau: float, k: int) -> tuple[Iterate, float]:
+        trial = run.step(at, tau)
+        return (trial, min(1.1 * tau, 0.5)) if trial.has_excessive_gap else (at, tau / 2)
+
+    def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
+        objective.require_memory("the excessive gap technique", 9)
+        run, passes = _Run(objective), 0
+        for at in itertools.islice(self._starts(run), max_iter):
+            passes += 1
+            if at.has_excessive_gap:
+                break
+        tau = 0.5 if self._last is None else self._last[2]
+        upper = run.upper(at.w)
+        for k in itertools.count(1):
+            self._last = (objective.C, at, tau)
+            yield _report(passes, at, upper)
+            if passes == max_iter or tau < 1e-12 or at.temperature < 1e-100:
+                return
+            before, (at, tau), passes = at, self._advance(run, at, tau, k), passes + 1
+            upper = upper if at is before else run.upper(at.w)
+
+
+class TheoryGap(AdaptiveGap):
+    """The paper's τ = 2 / (k + 3), from a temperature that guarantees the excessive gap."""
+
+    def _first_temperature(self, run: _Run) -> float:
+        return run.lipschitz()
+
+    def _starts(self, run: _Run) -> Iterator[Iterate]:
+        self._last = None
+        return super()._starts(run)
+
+    def _advance(self, run: _Run, at: Iterate, tau: float, k: int) -> tuple[Iterate, float]:
+        return run.step(at, 2 / (k + 3)), tau

@@ -1,0 +1,153 @@
+"""Block-coordinate pairwise Frank-Wolfe on forests (Osokin et al., 2016)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from skstruct._compiled.atoms import Atoms, expand, measure
+from skstruct._compiled.frank_wolfe import Grams, Rule, StepWork, visit
+from skstruct._compiled.max_product import max_work
+from skstruct._compiled.ordering import Shuffler
+from skstruct._compiled.rows import Potentials, Rows, Span
+from skstruct._compiled.simd import LANES, zeros
+from skstruct._compiled.vectors import combine
+from skstruct._input.samples import offsets
+from skstruct._memory import fits
+from skstruct._solvers.loop import Solver, Step, relative_gap
+from skstruct._solvers.objective import Objective
+
+_FIRST_SLOTS, _MOST_SLOTS = 16, 4096
+import os
+
+_N_STEPS = int(os.environ.get("NS", 3))
+_CHEAP = int(os.environ.get("CH", 1))
+_FRAC = float(os.environ.get("FR", 0.5))
+_AVG = float(os.environ.get("AV", 3))
+
+
+class _Run:
+    """The passes and bounds of one objective."""
+
+    def __init__(self, objective: Objective, atoms: Atoms, grams: Grams, w: np.ndarray) -> None:
+        self.objective, self.atoms, self.grams, self.w = objective, atoms, grams, w
+        weights, structure = objective.weights, objective.structure
+        self.forest, self.theta = structure.forest, objective.potentials(w)
+        self.item_sizes = np.diff(self.forest.starts)
+        self.gaps = np.zeros(len(self.item_sizes))
+        size, width = structure.largest_tree, weights.width
+        self.shape = (size, weights.n_labels, width, structure.n_edges > 0)
+        self.search_work = max_work(*self.shape)
+        self.work = StepWork(
+            gradient=zeros(size, width),
+            change=zeros(size, width),
+            scores=zeros(_MOST_SLOTS),
+            overlaps=zeros(_MOST_SLOTS),
+            differing=np.zeros((2, size), np.int32),
+            zero=zeros(max(len(self.search_work.table), width)),
+            direction=zeros(*self.theta.edge_table.shape),
+            probe=zeros(weights.n_block_rows, LANES),
+            lanes=zeros(2, LANES),
+        )
+        self.rule = Rule(
+            weights.node_rows, objective.node_weight, objective.kappa, weights.tied, True, _N_STEPS
+        )
+
+    def _make_room(self) -> None:
+        """Double every tree's slots when one has filled them."""
+        labels, mass, count = self.atoms
+        slots = mass.shape[1]
+        if count.max() == slots < _MOST_SLOTS and fits(4 * (labels.size + mass.size)):
+            wider = ((0, 0), (0, slots))
+            self.atoms = Atoms(np.pad(labels, wider), np.pad(mass, wider), count)
+
+    def visit(self, theta: Potentials, write: Rows, items: np.ndarray, repeats: int) -> None:
+        rule, work = self.rule._replace(write=write), (self.work, self.search_work)
+        for _ in range(repeats):
+            self._make_room()
+            visit(theta, self.forest, self.atoms, self.grams, items, *work, rule, self.gaps)
+
+    def marginals(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sink, sizes = self.objective.sink, self.item_sizes[items]
+        expand(self.forest, self.atoms, items, sink._replace(edge_totals=sink.edge_totals[:0]))
+        shift = np.repeat(self.forest.starts[items] - offsets(sizes)[:-1], sizes)
+        return self.forest.node[shift + np.arange(len(shift))], sink.marginals
+
+    def run_pass(self, trees: np.ndarray, searching: bool) -> None:
+        self.rule = self.rule._replace(searching=searching)
+        self.objective.weights.sweep(self.w, self.theta, trees, self.objective.sink, self)
+
+    def bounds(self, w: np.ndarray) -> tuple[float, float]:
+        """Bound J at some weights, and find D at the atoms."""
+        objective, theta = self.objective, self.objective.potentials(w)
+
+        def part(span: Span) -> tuple[float, float]:
+            own = theta._replace(edge_table=theta.edge_table.copy())
+            scratch = (zeros(self.atoms.mass.shape[1]), zeros(len(self.work.zero)))
+            data = (own, self.forest, self.atoms, span, max_work(*self.shape))
+            return measure(*data, objective.kappa, objective.node_weight, *scratch)
+
+        threads = objective.threads
+        gain, bound = np.sum(threads.map(part, threads.spans(self.forest.starts)), axis=0).tolist()
+        return objective.upper(w, bound), objective.lower(self.w, gain + objective.true_penalty)
+
+
+class FrankWolfe(Solver):
+    """For LP and QP inference on forests. An iteration runs max-product once on every tree."""
+
+    name, default_max_iter = "frank-wolfe", 5000
+    _atoms: Atoms | None = None
+
+    def _begin(self, objective: Objective) -> _Run:
+        if self._atoms is None:
+            forest = objective.structure.forest
+            sizes = np.diff(forest.starts)
+            starts = offsets(sizes**2)
+            objective.require_memory(
+                "Frank-Wolfe (for long chains, use solver='admm')",
+                4,
+                starts[-1] + _FIRST_SLOTS * len(forest.node),
+            )
+            labels = np.zeros((len(forest.node), _FIRST_SLOTS), np.int32)
+            mass = np.zeros((len(sizes), _FIRST_SLOTS))
+            labels[:, 0], mass[:, 0] = objective.training.labels[forest.node], 1.0
+            self._atoms = Atoms(labels, mass, np.ones(len(sizes), np.int64))
+            self._grams = Grams(starts, np.empty(starts[-1]), np.zeros(len(sizes), bool))
+            self._w = objective.weights.zeros()
+        else:
+            self._w *= objective.C / self._C
+        self._C = objective.C
+        return _Run(objective, self._atoms, self._grams, self._w)
+
+    def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
+        run, mean = self._begin(objective), objective.weights.zeros()
+        shuffler = Shuffler(len(run.gaps), self.seed, run=1)
+        due, goal = 2, 0.0
+        for iteration in range(1, max_iter + 1):
+            run.run_pass(shuffler.draw(), searching=True)
+            estimate = float(run.gaps.sum())
+            for _ in range(_CHEAP):
+                order = shuffler.draw()
+                keep = (run.gaps[order] >= _FRAC * run.gaps.mean()) & (run.atoms.count[order] > 1)
+                run.run_pass(order[keep], searching=False)
+            self._atoms = run.atoms
+            share = _AVG / (iteration + _AVG - 1)
+            combine(mean, 1 - share, mean, share, run.w)
+            # A bound costs most of a pass, so the gaps met along the way say when to try one.
+            if iteration < min(due, max_iter) and estimate > goal:
+                continue
+            best, (upper, lower) = mean, run.bounds(mean)
+            if os.environ.get("V"):
+                print(
+                    iteration,
+                    estimate / upper,
+                    relative_gap(upper, lower),
+                    relative_gap(*run.bounds(run.w)),
+                    run.atoms.count.mean(),
+                )
+            if upper - lower > 0.7 * estimate and (current := run.bounds(run.w)[0]) < upper:
+                best, upper = run.w, current
+            yield Step(iteration, best, upper, lower)
+            due = iteration + max(2, iteration // 2)
+            goal = estimate * min(tol / max(relative_gap(upper, lower), 1e-300), 0.95)
