@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from skstruct._compiled.rows import PLAIN, Potentials, Rows, identity_rows
+from skstruct._input.batch import check_edges
 from skstruct._memory import require_memory
 from skstruct._oracles.base import Accuracy, Oracle, make_sink, pad_rows, padding, unpad_tables
 from skstruct._oracles.per_graph import PerGraphOracle

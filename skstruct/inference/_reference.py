@@ -67,7 +67,7 @@ def _cvxopt(
 
     entries, every = matrix.tocoo(), range(len(scores))
     solution = cvxopt.solvers.qp(
-        cvxopt.spmatrix(2.0 * kappa, every, every),
+        cvxopt.spmatrix(float(2 * kappa), every, every),
         cvxopt.matrix(-scores),
         cvxopt.spmatrix(-1.0, every, every),
         cvxopt.matrix(np.zeros(len(scores))),
