@@ -26,7 +26,8 @@ def run_task(
     The task waits at each of its checkpoints for ``judge``, and stops when that returns True.
     """
     command = [str(python), "-m", module, task, json.dumps(arguments, default=str)]
-    environment = {**os.environ, **ONE_THREAD, "PYTHONPATH": str(BENCHMARKS), **(variables or {})}
+    imports = {"PYTHONPATH": str(BENCHMARKS), "PYTHONSAFEPATH": "1"}
+    environment = {**os.environ, **ONE_THREAD, **imports, **(variables or {})}
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment, text=True) as worker:
         for line in worker.stdout:
