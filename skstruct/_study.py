@@ -173,7 +173,8 @@ def _row(curve: Bunch, point: tuple[int, int]) -> dict[str, float]:
 
 def _print_row(row: dict[str, float], first: bool) -> None:
     lines = [[key.replace("_", " ") for key in row]] if first else []
-    lines.append([f"{v:g}" if key in ("C", "kappa") else f"{v:.3f}" for key, v in row.items()])
+    rounded = {key: f"{round(value, 3) + 0:.3f}" for key, value in row.items()}  # never -0.000
+    lines.append([f"{row[key]:g}" if key in ("C", "kappa") else rounded[key] for key in row])
     for cells in lines:
         tqdm.write("  ".join(cell.rjust(max(len(key), 7)) for cell, key in zip(cells, row)))
     sys.stdout.flush()

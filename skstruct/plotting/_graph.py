@@ -153,14 +153,17 @@ class GraphDisplay:
             ax.scatter(*wrong, s=2.6 * size, facecolors="none", edgecolors="k", lw=width, zorder=3)
             keys.append((f"wrong ({len(self.errors_)})", {"marker": "o", "c": "k", "mfc": "none"}))
         if legend:
-            ax.legend(
+            box = ax.legend(
                 [plt.Line2D([], [], linestyle="", **style) for _, style in keys],
-                [name for name, _ in keys],
+                ["-"] * len(keys),
                 loc="center left",
                 bbox_to_anchor=(1, 0.5),
                 frameon=False,
                 ncols=1 + len(keys) // 22,
             )
+            # Older versions of matplotlib leave out names that start with an underscore.
+            for text, (name, _) in zip(box.get_texts(), keys):
+                text.set_text(name)
         ax.set_aspect("equal", adjustable="datalim")
         ax.set_axis_off()
         return self
