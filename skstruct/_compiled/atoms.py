@@ -15,8 +15,14 @@ from skstruct._compiled.vectors import fill, first_largest, largest
 
 class Atoms(NamedTuple):
     labels: np.ndarray  # (positions, slots)
+    pairs: np.ndarray  # where the labels on the edge to the parent are found in a table
     mass: np.ndarray  # (trees, slots), summing to 1 over the slots in use
     count: np.ndarray  # slots in use
+
+
+def empty_atoms(n_positions: int, n_trees: int, n_slots: int) -> Atoms:
+    labels, pairs = np.zeros((2, n_positions, n_slots), np.int32)
+    return Atoms(labels, pairs, np.zeros((n_trees, n_slots)), np.zeros(n_trees, np.int64))
 
 
 class Tree(NamedTuple):
@@ -27,6 +33,7 @@ class Tree(NamedTuple):
     edge: np.ndarray
     is_source: np.ndarray
     labels: np.ndarray
+    pairs: np.ndarray
     mass: np.ndarray
     width: int
 
@@ -40,16 +47,68 @@ def open_tree(forest: Forest, atoms: Atoms, index: int, width: int) -> Tree:
         forest.edge[start:stop],
         forest.is_source[start:stop],
         atoms.labels[start:stop],
+        atoms.pairs[start:stop],
         atoms.mass[index],
         width,
     )
 
 
 @inline
-def pair_at(tree: Tree, k: int, slot: int) -> int:
-    """Where an atom's two labels on position k's edge are found in a table."""
-    child, parent = tree.labels[k, slot], tree.labels[tree.parent[k], slot]
-    return child * tree.width + parent if tree.is_source[k] else parent * tree.width + child
+def admit(tree: Tree, count: int, labels: np.ndarray) -> int:
+    """Add a labelling with no mass unless it is an atom already; returns the new count."""
+    size = len(tree.node)
+    for slot in range(count):
+        k = 0
+        while k < size and tree.labels[k, slot] == labels[k]:
+            k += 1
+        if k == size:
+            return count
+    for k in range(size):
+        child, parent = labels[k], labels[tree.parent[k]]
+        source, target = (child, parent) if tree.is_source[k] else (parent, child)
+        tree.labels[k, count], tree.pairs[k, count] = child, source * tree.width + target
+    tree.mass[count] = 0.0
+    return count + 1
+
+
+@inline
+def prune(tree: Tree, count: int) -> int:
+    """Drop the atoms that have no mass; returns the new count."""
+    for slot in range(count - 1, -1, -1):
+        if tree.mass[slot] <= 0:
+            count -= 1
+            tree.mass[slot] = tree.mass[count]
+            for k in range(len(tree.node)):
+                tree.labels[k, slot] = tree.labels[k, count]
+                tree.pairs[k, slot] = tree.pairs[k, count]
+    return count
+
+
+@inline
+def extremes(tree: Tree, scores: np.ndarray) -> tuple[int, int, float]:
+    """The best atom, the worst that has mass, and how far the best is above the mean."""
+    to, away, best, worst, mean = 0, 0, -np.inf, np.inf, 0.0
+    for slot, score in enumerate(scores):
+        mean += tree.mass[slot] * score
+        to, best = (slot, score) if score > best else (to, best)
+        held = score if tree.mass[slot] > 0 else np.inf
+        away, worst = (slot, held) if held < worst else (away, worst)
+    return to, away, best - mean if best > worst else 0.0
+
+
+@inline
+def add_scores(
+    theta: Potentials, tree: Tree, unary: np.ndarray, scratch: np.ndarray, scores: np.ndarray
+) -> None:
+    """Add each atom's score under some unaries and the edge tables."""
+    root = len(tree.node) - 1
+    for slot in range(len(scores)):
+        scores[slot] += unary[root, tree.labels[root, slot]]
+    for k in range(root):
+        table = gather(theta.edges, theta.edge_table, tree.edge[k], scratch)
+        row, labels, pairs = unary[k], tree.labels[k], tree.pairs[k]
+        for slot in range(len(scores)):
+            scores[slot] += row[labels[slot]] + table[pairs[slot]]
 
 
 @inline
@@ -65,7 +124,7 @@ def read_gradient(theta: Potentials, tree: Tree, count: int, kappa: float, out: 
 def _dent(table: np.ndarray, tree: Tree, k: int, count: int, by: float, saved: np.ndarray) -> None:
     """table −= by · μ_edge. That touches a few entries, where a copy would touch them all."""
     for slot in range(count):
-        at = pair_at(tree, k, slot)
+        at = tree.pairs[k, slot]
         saved[slot] = table[at]
         table[at] -= by * tree.mass[slot]
 
@@ -73,7 +132,7 @@ def _dent(table: np.ndarray, tree: Tree, k: int, count: int, by: float, saved: n
 @inline
 def _restore(table: np.ndarray, tree: Tree, k: int, count: int, saved: np.ndarray) -> None:
     for slot in range(count - 1, -1, -1):
-        table[pair_at(tree, k, slot)] = saved[slot]
+        table[tree.pairs[k, slot]] = saved[slot]
 
 
 @routine
@@ -114,11 +173,19 @@ def add_overlaps(tree: Tree, count: int, factor: float, out: np.ndarray, zero: n
     """out[slot] += factor · (the atom · μ over edges); ``zero`` is a table of zeros, and stays."""
     for k in range(len(tree.node) - 1):
         for slot in range(count):
-            zero[pair_at(tree, k, slot)] += tree.mass[slot]
+            zero[tree.pairs[k, slot]] += tree.mass[slot]
         for slot in range(count):
-            out[slot] += factor * zero[pair_at(tree, k, slot)]
+            out[slot] += factor * zero[tree.pairs[k, slot]]
         for slot in range(count):
-            zero[pair_at(tree, k, slot)] = 0.0
+            zero[tree.pairs[k, slot]] = 0.0
+
+
+@inline
+def shift_agreement(codes: np.ndarray, to: int, away: int, amount: float, out: np.ndarray) -> None:
+    """Add an amount for each atom whose code is that of ``to``; take it off for ``away``."""
+    gained, lost = codes[to], codes[away]
+    for slot in range(len(out)):
+        out[slot] += amount * (int(codes[slot] == gained) - int(codes[slot] == lost))
 
 
 @inline
@@ -171,6 +238,15 @@ def measure(
 
 
 @kernel
+def start_at(forest: Forest, atoms: Atoms, width: int, labels: np.ndarray) -> None:
+    """Give each tree one atom; ``labels`` is listed by position."""
+    for index in range(len(atoms.count)):
+        tree = open_tree(forest, atoms, index, width)
+        atoms.count[index] = admit(tree, atoms.count[index], labels[forest.starts[index] :])
+        tree.mass[0] = 1.0
+
+
+@kernel
 def expand(forest: Forest, atoms: Atoms, trees: np.ndarray, sink: Sink) -> None:
     """Write the marginals of some trees."""
     for index in trees:
@@ -181,5 +257,5 @@ def expand(forest: Forest, atoms: Atoms, trees: np.ndarray, sink: Sink) -> None:
                 sink.marginals[node, tree.labels[k, slot]] += tree.mass[slot]
                 if k < len(tree.node) - 1 and len(sink.edge_totals):
                     amount = sink.weight[node] * tree.mass[slot]
-                    at = pair_at(tree, k, slot)
+                    at = tree.pairs[k, slot]
                     add_entry(sink.edges, sink.edge_totals, tree.edge[k], at, amount)

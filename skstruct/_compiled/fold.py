@@ -1,77 +1,114 @@
-"""Vector-matrix products that keep up to 32 running results in registers.
+"""Products of vectors and tables that keep up to 32 numbers in registers.
 
-Nearly all the time on chains goes here. Each product is emitted once for every width of 4 to 32
-columns, and a switch picks the loop; wider tables are cut into panels of 32.
+Nearly all the time on chains goes here. Each loop is emitted once for every width of 4 to 32
+columns, and a switch picks one; wider tables are cut into panels of 32.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from skstruct._compiled.jit import routine
-from skstruct._compiled.simd import DOUBLE, INT64, LANES, address, broadcast, larger
+from skstruct._compiled.simd import INT64, LANES, VECTOR, address, broadcast, fused, larger
 
 _PANEL = 32
+_VECTOR, _TABLE, _FACTORS, _ROWS = range(4)
 
 
-def _fold(step: Callable[..., Any], start: float) -> Any:
-    """Define out = step(... step(start, factors[0], table[rows[0]]) ..., factors[-1], ...).
+class _Emitter:
+    """Emits code for the arguments (vector, table, factors, rows).
 
-    The table's rows are as long as ``out``; ``rows=None`` takes them in order.
+    The table's rows are as long as the vector. ``rows=None`` takes them in order.
     """
 
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def item(argument: int, at: Any, lanes: int = 1) -> Any:
-            kind = signature.args[argument]
-            pointer = address(context, builder, kind, args[argument], at, INT64(lanes))
-            vector = ir.VectorType(DOUBLE, lanes)
-            return pointer if lanes == 1 else builder.bitcast(pointer, vector.as_pointer())
-
-        def emit_panel(column: Any, lanes: int) -> None:
-            result = cgutils.alloca_once_value(
-                builder, ir.VectorType(DOUBLE, lanes)([start] * lanes)
-            )
-            with cgutils.for_range(builder, count) as loop:
-                row = loop.index
-                if signature.args[3] != types.none:
-                    row = builder.sext(builder.load(item(3, row)), INT64)
-                at = builder.add(builder.mul(row, width), column)
-                values = builder.load(item(1, at, lanes), align=8)
-                factor = broadcast(builder, builder.load(item(2, loop.index)), lanes)
-                builder.store(step(builder, builder.load(result), factor, values), result)
-            builder.store(builder.load(result), item(0, column, lanes), align=8)
-
-        width, count = (
-            context.make_array(signature.args[i])(context, builder, args[i]).nitems for i in (0, 2)
+    def __init__(self, context: Any, builder: Any, signature: Any, args: Any) -> None:
+        self.context, self.builder, self.kinds, self.args = context, builder, signature.args, args
+        self.width, self.count = (
+            context.make_array(self.kinds[i])(context, builder, args[i]).nitems
+            for i in (_VECTOR, _FACTORS)
         )
-        with cgutils.for_range_slice(builder, INT64(0), width, INT64(_PANEL)) as (column, _):
+
+    def _item(self, argument: int, at: Any, count: int = 1) -> Any:
+        array = (self.kinds[argument], self.args[argument])
+        return address(self.context, self.builder, *array, at, INT64(count))
+
+    def pointers(self, argument: int, at: Any, lanes: int) -> list[Any]:
+        first = self.builder.bitcast(self._item(argument, at, lanes), VECTOR.as_pointer())
+        return [self.builder.gep(first, [INT64(k)]) for k in range(lanes // LANES)]
+
+    @contextmanager
+    def each_row(self, column: Any, lanes: int) -> Iterator[tuple[Any, list[Any]]]:
+        """Loop over the factors, giving each one and its part of the table."""
+        builder = self.builder
+        with cgutils.for_range(builder, self.count) as loop:
+            row = loop.index
+            if self.kinds[_ROWS] != types.none:
+                row = builder.sext(builder.load(self._item(_ROWS, row)), INT64)
+            factor = broadcast(builder, builder.load(self._item(_FACTORS, loop.index)))
+            at = builder.add(builder.mul(row, self.width), column)
+            yield factor, self.pointers(_TABLE, at, lanes)
+
+    def each_panel(self, emit: Callable[[_Emitter, Any, int], None]) -> None:
+        builder = self.builder
+        with cgutils.for_range_slice(builder, INT64(0), self.width, INT64(_PANEL)) as (column, _):
             full, done = builder.append_basic_block(), builder.append_basic_block()
-            switch = builder.switch(builder.sub(width, column), full)
+            switch = builder.switch(builder.sub(self.width, column), full)
             for lanes in range(LANES, _PANEL + 1, LANES):
                 block = full if lanes == _PANEL else builder.append_basic_block()
                 switch.add_case(INT64(lanes), block)
                 builder.position_at_end(block)
-                emit_panel(column, lanes)
+                emit(self, column, lanes)
                 builder.branch(done)
             builder.position_at_end(done)
+
+
+def _define(emit: Callable[[_Emitter, Any, int], None]) -> Any:
+    def lower(context: Any, *rest: Any) -> Any:
+        _Emitter(context, *rest).each_panel(emit)
         return context.get_dummy_value()
 
     @intrinsic
-    def fold(typing: Any, out: Any, table: Any, factors: Any, rows: Any) -> Any:
-        return types.none(out, table, factors, rows), lower
+    def product(typing: Any, vector: Any, table: Any, factors: Any, rows: Any) -> Any:
+        return types.none(vector, table, factors, rows), lower
 
-    return fold
+    return product
 
 
-_sum_fold = _fold(lambda builder, total, x, row: builder.fadd(total, builder.fmul(x, row)), 0.0)
-_max_fold = _fold(lambda builder, top, x, row: larger(builder, top, builder.fadd(x, row)), -np.inf)
+def _fold(step: Callable[..., Any], start: float) -> Any:
+    """Define a vector that begins at ``start`` and becomes step(factor, row, vector) each row."""
+
+    def emit(code: _Emitter, column: Any, lanes: int) -> None:
+        builder, initial = code.builder, VECTOR([start] * LANES)
+        results = [cgutils.alloca_once_value(builder, initial) for _ in range(lanes // LANES)]
+        with code.each_row(column, lanes) as (factor, row):
+            for result, source in zip(results, row):
+                values = builder.load(source, align=8)
+                builder.store(step(builder, factor, values, builder.load(result)), result)
+        for result, target in zip(results, code.pointers(_VECTOR, column, lanes)):
+            builder.store(builder.load(result), target, align=8)
+
+    return _define(emit)
+
+
+def _emit_outer(code: _Emitter, column: Any, lanes: int) -> None:
+    builder = code.builder
+    vector = [builder.load(source, align=8) for source in code.pointers(_VECTOR, column, lanes)]
+    with code.each_row(column, lanes) as (factor, row):
+        for values, target in zip(vector, row):
+            total = fused(builder, factor, values, builder.load(target, align=8))
+            builder.store(total, target, align=8)
+
+
+_outer = _define(_emit_outer)
+_sum_fold = _fold(fused, 0.0)
+_max_fold = _fold(lambda builder, x, row, top: larger(builder, top, builder.fadd(x, row)), -np.inf)
 
 
 @routine
@@ -90,3 +127,17 @@ def sparse_sum(out: np.ndarray, table: np.ndarray, factors: np.ndarray, rows: np
 def max_plus(out: np.ndarray, table: np.ndarray, scores: np.ndarray) -> None:
     """out[b] = max_a scores[a] + table[a, b]."""
     _max_fold(out, table, scores, None)
+
+
+@routine
+def add_outer(table: np.ndarray, factors: np.ndarray, values: np.ndarray) -> None:
+    """table[a, b] += factors[a] · values[b]."""
+    _outer(values, table, factors, None)
+
+
+@routine
+def add_sparse_outer(
+    table: np.ndarray, factors: np.ndarray, rows: np.ndarray, values: np.ndarray
+) -> None:
+    """table[rows[t], b] += factors[t] · values[b]."""
+    _outer(values, table, factors, rows)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from skstruct._compiled.fold import sparse_sum, weighted_sum
+from skstruct._compiled.fold import add_outer, add_sparse_outer, sparse_sum, weighted_sum
 from skstruct._compiled.jit import inline, kernel, view
-from skstruct._compiled.simd import LANES, any_greater, load, maximum, store
-from skstruct._compiled.vectors import add_into, fill, scale_into
+from skstruct._compiled.simd import LANES, any_greater, load, maximum, splat, store
+from skstruct._compiled.vectors import add_into, fill, scale_into, total
 
 Span = tuple[int, int]  # the first item of a range, and one past its last
 PLAIN, SPARSE, DENSE = range(3)
@@ -109,26 +109,22 @@ def gather(rows: Rows, table: np.ndarray, item: int, scratch: np.ndarray) -> np.
 
 @inline
 def scatter(rows: Rows, table: np.ndarray, item: int, factor: float, values: np.ndarray) -> None:
-    """table += factor · features ⊗ values for one item, passing over runs of zero values."""
-    row, length = rows.row[item], len(values)
-    if rows.kind == PLAIN:
-        add_into(table[row], factor, values)
-        return
-    block = table[_block_start(rows, item) :]
-    for k in range(0, length, LANES):
+    """table += factor · features ⊗ values for one item; ``values`` is used up."""
+    size = splat(0.0)
+    for k in range(0, len(values), LANES):
         change = factor * load(values, k)
-        if not any_greater(maximum(change, 0.0 - change), 0.0):
-            continue
-        if rows.kind == SPARSE:
-            for t in range(np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])):
-                at = rows.indices[t] * length + k
-                store(block, at, load(block, at) + rows.data[t] * change)
-        else:
-            features = rows.data[row * rows.width :]
-            for j in range(rows.width):
-                store(block, j * length + k, load(block, j * length + k) + features[j] * change)
-        if rows.intercept:
-            store(block[rows.width], k, load(block[rows.width], k) + change)
+        store(values, k, change)
+        size = maximum(size, maximum(change, 0.0 - change))
+    if not any_greater(size, 0.0):
+        return
+    row, block = rows.row[item], table[_block_start(rows, item) :]
+    if rows.kind == SPARSE:
+        start, stop = rows.indptr[row], rows.indptr[row + 1]
+        add_sparse_outer(block, rows.data[start:stop], rows.indices[start:stop], values)
+    elif rows.kind == DENSE:
+        add_outer(block, rows.data[row * rows.width : (row + 1) * rows.width], values)
+    if rows.kind == PLAIN or rows.intercept:
+        add_into(block[row if rows.kind == PLAIN else rows.width], 1.0, values)
 
 
 @inline
@@ -203,10 +199,7 @@ def residual(out: np.ndarray, marginal: np.ndarray, label: int) -> float:
     """
     scale_into(out, -1.0, marginal)
     out[label] = 0.0
-    mass = 0.0
-    for k in range(len(out)):
-        mass -= out[k]
-    out[label] = mass
+    mass = out[label] = -total(out)
     return mass
 
 

@@ -19,7 +19,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 LANES = 4
 DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
-_VECTOR, _BITS = ir.VectorType(DOUBLE, LANES), ir.VectorType(INT64, LANES)
+VECTOR, _BITS = ir.VectorType(DOUBLE, LANES), ir.VectorType(INT64, LANES)
 
 
 def padded(n_labels: int) -> int:
@@ -31,7 +31,7 @@ def zeros(*shape: int) -> np.ndarray:
     """Allocate float64 zeros that start on a cache line, so that no vector straddles two."""
     size = shape[0] * (shape[1] if len(shape) > 1 else 1)
     memory = np.zeros(size + 8)
-    start = -memory.ctypes.data % 64 // 8
+    start = -memory.__array_interface__["data"][0] % 64 // 8
     return memory[start : start + size].reshape(shape)
 
 
@@ -43,23 +43,30 @@ class VectorType(types.Type):
 @register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, VECTOR)
 
 
 Vector = Any  # for annotations
 _vector = VectorType()
 
 
-def broadcast(builder: Any, value: Any, lanes: int = LANES) -> Any:
+def broadcast(builder: Any, value: Any) -> Any:
     """Emit a vector with one value in every lane."""
-    empty = ir.Constant(ir.VectorType(DOUBLE, lanes), ir.Undefined)
+    empty = VECTOR(ir.Undefined)
     first = builder.insert_element(empty, value, INT32(0))
-    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(INT32, lanes), None))
+    return builder.shuffle_vector(first, empty, ir.VectorType(INT32, LANES)(None))
 
 
 def larger(builder: Any, left: Any, right: Any) -> Any:
     """Emit a lane-wise maximum."""
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+def fused(builder: Any, *vectors: Any) -> Any:
+    """Emit ``left * right + addend``."""
+    kind = ir.FunctionType(VECTOR, [VECTOR] * 3)
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.fmuladd.v4f64")
+    return builder.call(function, vectors)
 
 
 def address(context: Any, builder: Any, kind: Any, array: Any, at: Any, count: Any) -> Any:
@@ -115,7 +122,7 @@ def _bits(value: int) -> Any:
 def _vector_address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     at = context.cast(builder, args[1], signature.args[1], types.int64)
     pointer = address(context, builder, signature.args[0], args[0], at, INT64(LANES))
-    return builder.bitcast(pointer, _VECTOR.as_pointer())
+    return builder.bitcast(pointer, VECTOR.as_pointer())
 
 
 @intrinsic
@@ -201,13 +208,7 @@ def lane_max(typing: Any, vector: Any) -> Any:
 @intrinsic
 def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
     """``left * right + addend``, in one instruction where the CPU has it."""
-
-    def emit(builder: Any, *vectors: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        fused = cgutils.get_or_insert_function(builder.module, kind, "llvm.fmuladd.v4f64")
-        return builder.call(fused, vectors)
-
-    return _vector(left, right, addend), _lowering(emit)
+    return _vector(left, right, addend), _lowering(fused)
 
 
 @intrinsic
@@ -215,7 +216,7 @@ def low_bits_as_exponent(typing: Any, vector: Any) -> Any:
     """Map 2⁵² + 1023 + n to 2ⁿ, for an integer n."""
     return _vector(vector), _lowering(
         lambda builder, v: builder.bitcast(
-            builder.shl(builder.bitcast(v, _BITS), _bits(52)), _VECTOR
+            builder.shl(builder.bitcast(v, _BITS), _bits(52)), VECTOR
         )
     )
 
@@ -226,6 +227,6 @@ def exponent_as_low_bits(typing: Any, vector: Any) -> Any:
 
     def emit(builder: Any, v: Any) -> Any:
         exponent = builder.lshr(builder.bitcast(v, _BITS), _bits(52))
-        return builder.bitcast(builder.or_(exponent, _bits((1023 + 52) << 52)), _VECTOR)
+        return builder.bitcast(builder.or_(exponent, _bits((1023 + 52) << 52)), VECTOR)
 
     return _vector(vector), _lowering(emit)

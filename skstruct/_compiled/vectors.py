@@ -27,8 +27,15 @@ _BIAS = 2.0**52 + 1023  # adding it rounds to an integer, and leaves that intege
 _LN2 = math.log(2)
 _LN2_HIGH = float(np.float32(_LN2))
 _LN2_LOW = -1.904654299957768e-09  # log 2 − _LN2_HIGH
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
-_LOG_SERIES = tuple(2 / power for power in range(17, 0, -2))
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13))
+_LOG_SERIES = tuple(2 / power for power in range(1, 20, 2))
+
+
+@inline
+def _cubic(x: Vector, square: Vector, terms: tuple[float, ...]) -> Vector:
+    """Four terms of a series. Estrin's scheme keeps the chain of dependent steps short."""
+    low, high = multiply_add(x, terms[1], terms[0]), multiply_add(x, terms[3], terms[2])
+    return multiply_add(high, square, low)
 
 
 @inline
@@ -37,9 +44,11 @@ def exp(x: Vector) -> Vector:
     biased = multiply_add(x, 1 / _LN2, _BIAS)
     power = biased - _BIAS
     rest = multiply_add(power, -_LN2_LOW, multiply_add(power, -_LN2_HIGH, x))
-    series = splat(1 / 479001600)  # 1 / 12!
-    for coefficient in _EXP_SERIES:
-        series = multiply_add(series, rest, coefficient)
+    square = rest * rest
+    fourth = square * square
+    series = multiply_add(fourth, _EXP_SERIES[12], _cubic(rest, square, _EXP_SERIES[8:12]))
+    series = multiply_add(fourth, series, _cubic(rest, square, _EXP_SERIES[4:8]))
+    series = multiply_add(fourth, series, _cubic(rest, square, _EXP_SERIES[:4]))
     return where_greater(x, -708.0, series * low_bits_as_exponent(biased), 0.0)
 
 
@@ -50,10 +59,12 @@ def log(x: Vector) -> Vector:
     biased = exponent_as_low_bits(x * math.sqrt(2.0))
     scale = low_bits_as_exponent(biased)
     ratio = (x - scale) / (x + scale)
-    square = ratio * ratio
-    series = splat(2 / 19)
-    for coefficient in _LOG_SERIES:
-        series = multiply_add(series, square, coefficient)
+    base = ratio * ratio
+    square = base * base
+    fourth = square * square
+    series = multiply_add(base, _LOG_SERIES[9], _LOG_SERIES[8])
+    series = multiply_add(fourth, series, _cubic(base, square, _LOG_SERIES[4:8]))
+    series = multiply_add(fourth, series, _cubic(base, square, _LOG_SERIES[:4]))
     return multiply_add(biased - _BIAS, _LN2, series * ratio)
 
 

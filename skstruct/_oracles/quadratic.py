@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from skstruct._compiled.admm import Admm, admm_size, admm_work, empty_admm
-from skstruct._compiled.admm_inference import Schedule, infer
+from skstruct._compiled.admm_inference import infer
 from skstruct._compiled.max_product import max_product, max_work
 from skstruct._compiled.rows import NO_INDICES, Potentials, Sink, Span, add_labelled_edges
 from skstruct._memory import require_memory
@@ -35,16 +35,15 @@ class QuadraticOracle(Oracle):
     """Ω = ‖μ‖², by ADMM; at κ = 0, trees are solved by max-product instead."""
 
     @cached_property
-    def _state(self) -> tuple[Admm, Schedule]:
+    def _state(self) -> tuple[Admm, np.ndarray]:
         n_nodes, n_edges = self.structure.n_nodes, self.structure.n_edges
         require_memory(
             admm_size(n_nodes, n_edges, self.n_labels, self.width),
             f"Inference on {n_nodes:,} nodes and {n_edges:,} edges with {self.n_labels:,} classes",
             "Each edge holds a table of label pairs, so use fewer classes or fewer edges.",
         )
-        flags = (np.ones(n, bool) for n in (n_nodes, n_nodes, n_edges))
-        schedule = Schedule(np.zeros(self.structure.n_graphs), *flags)
-        return empty_admm(self.structure.edges, n_nodes, self.n_labels, self.width), schedule
+        state = empty_admm(self.structure.edges, n_nodes, self.n_labels, self.width)
+        return state, np.zeros(self.structure.n_graphs)
 
     def run(self, theta: Potentials, sink: Sink, accuracy: Accuracy) -> Bounds:
         structure, kappa = self.structure, self.kappa
@@ -53,12 +52,12 @@ class QuadraticOracle(Oracle):
             return Bounds(exact, exact)
         parts = structure.whole if kappa > 0 else structure.cyclic
         theta, stopping = explicit(theta), self._stopping(exact, accuracy)
-        state, schedule = self._state
-        schedule.node_due[:] = schedule.edge_due[:] = True
+        state, penalties = self._state
+        state.node_due[:] = state.edge_due[:] = True
 
         def solve(span: Span, sink: Sink) -> None:
             work = admm_work(*self.work_shape)
-            infer(state, theta, parts, span, work, kappa, schedule, stopping, sink)
+            infer(state, theta, parts, span, work, kappa, penalties, stopping, sink)
 
         long = self._may_take_long(len(parts.edges), accuracy)
         fill_in_parts(self.threads, parts.node_starts, sink, solve, long)

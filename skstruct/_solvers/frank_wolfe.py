@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from skstruct._compiled.atoms import Atoms, expand, measure
+from skstruct._compiled.atoms import Atoms, empty_atoms, expand, measure, start_at
 from skstruct._compiled.frank_wolfe import Grams, Rule, StepWork, visit
 from skstruct._compiled.max_product import max_work
 from skstruct._compiled.ordering import Shuffler
@@ -22,6 +22,7 @@ _FIRST_SLOTS, _MOST_SLOTS = 16, 4096
 import os
 
 _N_STEPS = int(os.environ.get("NS", 3))
+_ENOUGH = .1
 _CHEAP = int(os.environ.get("CH", 1))
 _FRAC = float(os.environ.get("FR", 0.5))
 _AVG = float(os.environ.get("AV", 3))
@@ -46,21 +47,21 @@ class _Run:
             overlaps=zeros(_MOST_SLOTS),
             differing=np.zeros((2, size), np.int32),
             zero=zeros(max(len(self.search_work.table), width)),
+            table=self.search_work.table,
             direction=zeros(*self.theta.edge_table.shape),
             probe=zeros(weights.n_block_rows, LANES),
             lanes=zeros(2, LANES),
         )
         self.rule = Rule(
-            weights.node_rows, objective.node_weight, objective.kappa, weights.tied, True, _N_STEPS
+            weights.node_rows, objective.node_weight, objective.kappa, weights.tied, True, _N_STEPS, _ENOUGH
         )
 
     def _make_room(self) -> None:
         """Double every tree's slots when one has filled them."""
-        labels, mass, count = self.atoms
-        slots = mass.shape[1]
-        if count.max() == slots < _MOST_SLOTS and fits(4 * (labels.size + mass.size)):
-            wider = ((0, 0), (0, slots))
-            self.atoms = Atoms(np.pad(labels, wider), np.pad(mass, wider), count)
+        *tables, count = self.atoms
+        slots = self.atoms.mass.shape[1]
+        if count.max() == slots < _MOST_SLOTS and fits(6 * self.atoms.labels.size):
+            self.atoms = Atoms(*(np.pad(table, ((0, 0), (0, slots))) for table in tables), count)
 
     def visit(self, theta: Potentials, write: Rows, items: np.ndarray, repeats: int) -> None:
         rule, work = self.rule._replace(write=write), (self.work, self.search_work)
@@ -109,10 +110,9 @@ class FrankWolfe(Solver):
                 4,
                 starts[-1] + _FIRST_SLOTS * len(forest.node),
             )
-            labels = np.zeros((len(forest.node), _FIRST_SLOTS), np.int32)
-            mass = np.zeros((len(sizes), _FIRST_SLOTS))
-            labels[:, 0], mass[:, 0] = objective.training.labels[forest.node], 1.0
-            self._atoms = Atoms(labels, mass, np.ones(len(sizes), np.int64))
+            self._atoms = empty_atoms(len(forest.node), len(sizes), _FIRST_SLOTS)
+            truth = objective.training.labels[forest.node]
+            start_at(forest, self._atoms, objective.weights.width, truth)
             self._grams = Grams(starts, np.empty(starts[-1]), np.zeros(len(sizes), bool))
             self._w = objective.weights.zeros()
         else:
