@@ -65,11 +65,11 @@ class Structure:
         return int(np.diff(self.forest.starts).max(initial=0))
 
     @cached_property
-    def _graph_of_tree(self) -> np.ndarray:
+    def graph_of_tree(self) -> np.ndarray:
         return self.graph_of_node[self.forest.node[self.forest.starts[:-1]]]
 
     def sum_by_graph(self, tree_values: np.ndarray) -> np.ndarray:
-        return np.bincount(self._graph_of_tree, tree_values, self.n_graphs).astype(np.float64)
+        return np.bincount(self.graph_of_tree, tree_values, self.n_graphs).astype(np.float64)
 
     @cached_property
     def whole(self) -> Subgraphs:
@@ -80,7 +80,10 @@ class Structure:
     @cached_property
     def cyclic(self) -> Subgraphs:
         """The components with cycles."""
-        nodes = self.in_cyclic_component
+        return self.components(self.in_cyclic_component)
+
+    def components(self, nodes: np.ndarray) -> Subgraphs:
+        """The components whose nodes a mask holds."""
         edges = nodes[self.edges[:, 0]]
         return Subgraphs(
             offsets(nodes)[self.node_starts],

@@ -47,9 +47,6 @@ class Admm(NamedTuple):
     margin: np.ndarray  # (2m, padded K): row 2e + side is edge e's marginal at that end
     message: np.ndarray  # (2m, padded K): the multipliers λ
     message_lag: np.ndarray
-    node_due: np.ndarray  # whether an update could move it even if θ stood still
-    node_moved: np.ndarray  # in this sweep
-    edge_due: np.ndarray
 
 
 class Sweep(NamedTuple):
@@ -86,8 +83,7 @@ def empty_admm(ends: np.ndarray, n_nodes: int, n_labels: int, width: int) -> Adm
     nodes = (zeros(n_nodes, width) for _ in range(3))
     tables = (zeros(len(ends), n_labels * width) for _ in range(2))
     sides = (zeros(2 * len(ends), width) for _ in range(3))
-    flags = (np.ones(count, bool) for count in (n_nodes, n_nodes, len(ends)))
-    return Admm(ends, degree, *nodes, *tables, *sides, *flags)
+    return Admm(ends, degree, *nodes, *tables, *sides)
 
 
 def admm_work(n_labels: int, width: int, has_edges: bool) -> AdmmWork:
@@ -123,10 +119,7 @@ def update_node(state: Admm, node: int, unary: np.ndarray, sweep: Sweep, inertia
     for k in range(0, len(unary), LANES):
         store(unary, k, load(unary, k) + load(pull, k) + inertia * load(marginal, k))
     project(unary, inertia + 2 * sweep.kappa + sweep.penalty * state.degree[node])
-    moved = _accept(marginal, state.node_lag[node], unary, sweep.age)
-    state.node_moved[node] |= moved
-    state.node_due[node] = moved and inertia > 0
-    return moved
+    return _accept(marginal, state.node_lag[node], unary, sweep.age)
 
 
 @inline
@@ -149,10 +142,11 @@ def _update_message(state: Admm, side: int, node: int, margin: np.ndarray, sweep
 @inline
 def update_edge(
     state: Admm, theta: Potentials, edge: int, work: AdmmWork, sweep: Sweep, inertia: float
-) -> bool:
+) -> tuple[bool, bool]:
     """Take a projected step on one edge's table, then on its multipliers.
 
-    Returns whether the table moved, in which case ``work.table`` is the change.
+    Returns whether the table moved, in which case ``work.table`` is the change, and whether it
+    disagrees with its nodes.
     """
     n_labels, width, table = theta.n_labels, len(theta.padding), work.table
     for side in range(2):
@@ -179,16 +173,7 @@ def update_edge(
     moved = _accept(current, state.edge_lag[edge], table, sweep.age)
     disagrees = _update_message(state, 2 * edge + 1, state.ends[edge, 1], columns, sweep)
     disagrees |= _update_message(state, 2 * edge, state.ends[edge, 0], rows, sweep)
-    state.edge_due[edge] = moved | disagrees
-    state.node_due[state.ends[edge, 0]] |= moved | disagrees
-    state.node_due[state.ends[edge, 1]] |= moved | disagrees
-    return moved
-
-
-@inline
-def is_due(state: Admm, edge: int) -> bool:
-    source, target = state.ends[edge, 0], state.ends[edge, 1]
-    return state.edge_due[edge] | state.node_moved[source] | state.node_moved[target]
+    return moved, disagrees
 
 
 @routine
@@ -239,16 +224,6 @@ def open_window(state: Admm, parts: Subgraphs, graph: int, n_labels: int, penalt
 
 
 @kernel
-def keep_due_edges(state: Admm, order: np.ndarray) -> int:
-    """Move the edges that are due to the front, and count them."""
-    count = 0
-    for edge in order:
-        order[count] = edge
-        count += is_due(state, edge)
-    return count
-
-
-@kernel
 def learn_nodes(
     state: Admm, theta: Potentials, order: np.ndarray, work: AdmmWork, sweep: Sweep, rule: Learner
 ) -> None:
@@ -288,7 +263,7 @@ def learn_edges(
     for position, edge in enumerate(order):
         if far:
             prefetch_edge(state, order, position)
-        if not update_edge(state, theta, edge, work, sweep, rule.edge_curvature[edge]):
+        if not update_edge(state, theta, edge, work, sweep, rule.edge_curvature[edge])[0]:
             continue
         for a in range(theta.n_labels if rule.tied else 0):
             for b in range(a):

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from skstruct._compiled.admm import (
     Admm,
     AdmmWork,
     Sweep,
-    is_due,
     open_window,
     start_edges,
     update_edge,
@@ -23,6 +24,15 @@ from skstruct._compiled.stopping import Stopping, is_close
 from skstruct._compiled.vectors import scale_into
 
 _WINDOW = 10
+
+
+class Schedule(NamedTuple):
+    """What inference keeps beside the iterate. Updates that would change nothing are skipped."""
+
+    penalty: np.ndarray  # of each graph; 0 before its first run
+    node_due: np.ndarray
+    node_moved: np.ndarray
+    edge_due: np.ndarray
 
 
 @routine
@@ -58,17 +68,23 @@ def _sweep(
     edges: np.ndarray,
     work: AdmmWork,
     sweep: Sweep,
+    due: Schedule,
 ) -> None:
     """Update what is due. With θ fixed, the order among nodes, or among edges, is immaterial."""
     unary = work.vectors[0]
     for node in nodes:
-        state.node_moved[node] = False
-        if state.node_due[node]:
+        due.node_moved[node] = False
+        if due.node_due[node]:
             scale_into(unary, 1.0, theta.node_table[node])
-            update_node(state, node, unary, sweep, 0.0)
+            due.node_moved[node] = update_node(state, node, unary, sweep, 0.0)
+            due.node_due[node] = False
     for edge in edges:
-        if is_due(state, edge):
-            update_edge(state, theta, edge, work, sweep, 0.0)
+        source, target = state.ends[edge, 0], state.ends[edge, 1]
+        if due.edge_due[edge] | due.node_moved[source] | due.node_moved[target]:
+            moved, disagrees = update_edge(state, theta, edge, work, sweep, 0.0)
+            due.edge_due[edge] = moved | disagrees
+            due.node_due[source] |= moved | disagrees
+            due.node_due[target] |= moved | disagrees
 
 
 @kernel
@@ -79,20 +95,17 @@ def infer(
     span: Span,
     work: AdmmWork,
     kappa: float,
-    penalties: np.ndarray,
+    schedule: Schedule,
     stopping: Stopping,
     sink: Sink,
 ) -> None:
-    """Sweep each graph until its bounds meet; ``theta`` holds each node's unary in a row.
-
-    A graph whose penalty is 0 starts afresh.
-    """
+    """Sweep each graph until its bounds meet; ``theta`` holds each node's unary in a row."""
     for graph in range(span[0], span[1]):
         nodes = parts.nodes[parts.node_starts[graph] : parts.node_starts[graph + 1]]
         edges = parts.edges[parts.edge_starts[graph] : parts.edge_starts[graph + 1]]
         if len(nodes) == 0:
             continue
-        alone, weight, penalty = (graph, graph + 1), sink.weight[nodes[0]], penalties[graph]
+        alone, weight, penalty = (graph, graph + 1), sink.weight[nodes[0]], schedule.penalty[graph]
         if penalty == 0:
             penalty = _start(state, theta, nodes, edges, work) / theta.n_labels + kappa
             penalty = penalty if penalty > 0 else 1.0
@@ -103,7 +116,7 @@ def infer(
             length = length if len(edges) else 1
             for age in range(length):
                 _sweep(
-                    state, theta, nodes, edges, work, Sweep(kappa, penalty, float(age))
+                    state, theta, nodes, edges, work, Sweep(kappa, penalty, float(age)), schedule
                 )
                 if stopping.interrupted[0]:
                     return
@@ -124,6 +137,6 @@ def infer(
                 break
         best = Candidate(best.rewind, best.rounded, len(sink.edge_totals) > 0)
         lower = feasible_value(state, theta, parts, alone, work, kappa, best, sink) / weight
-        penalties[graph] = penalty
+        schedule.penalty[graph] = penalty
         stopping.lower[graph] += lower
         stopping.upper[graph] += max(upper, lower)

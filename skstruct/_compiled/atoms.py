@@ -246,16 +246,20 @@ def start_at(forest: Forest, atoms: Atoms, width: int, labels: np.ndarray) -> No
         tree.mass[0] = 1.0
 
 
+@inline
+def add_marginals(tree: Tree, count: int, sink: Sink) -> None:
+    for k, node in enumerate(tree.node):
+        fill(sink.marginals[node], 0.0)
+        for slot in range(count):
+            sink.marginals[node, tree.labels[k, slot]] += tree.mass[slot]
+            if k < len(tree.node) - 1 and len(sink.edge_totals):
+                amount = sink.weight[node] * tree.mass[slot]
+                add_entry(sink.edges, sink.edge_totals, tree.edge[k], tree.pairs[k, slot], amount)
+
+
 @kernel
 def expand(forest: Forest, atoms: Atoms, trees: np.ndarray, sink: Sink) -> None:
     """Write the marginals of some trees."""
     for index in trees:
         tree = open_tree(forest, atoms, index, sink.marginals.shape[1])
-        for k, node in enumerate(tree.node):
-            fill(sink.marginals[node], 0.0)
-            for slot in range(atoms.count[index]):
-                sink.marginals[node, tree.labels[k, slot]] += tree.mass[slot]
-                if k < len(tree.node) - 1 and len(sink.edge_totals):
-                    amount = sink.weight[node] * tree.mass[slot]
-                    at = tree.pairs[k, slot]
-                    add_entry(sink.edges, sink.edge_totals, tree.edge[k], at, amount)
+        add_marginals(tree, atoms.count[index], sink)

@@ -26,6 +26,8 @@ from skstruct._compiled.rows import Potentials, Rows, add_entry, gather, read_en
 from skstruct._compiled.simd import LANES
 from skstruct._compiled.vectors import fill, scale_into
 
+_MOST_STEPS = 6  # in one visit
+
 
 class Grams(NamedTuple):
     """Each tree's matrix of x_i · x_j, worked out at its first step."""
@@ -63,8 +65,6 @@ class Rule(NamedTuple):
     kappa: float
     tied: bool
     searching: bool  # look for a new atom before stepping
-    n_steps: int
-    enough: float
 
 
 @inline
@@ -125,7 +125,9 @@ def _node_curvature(tree: Tree, gram: np.ndarray, move: Move) -> float:
         norm += gram[i * size + i]
         for j in move.nodes[:count]:
             to, away = tree.labels[j, move.to], tree.labels[j, move.away]
-            agreement = int(gained == to) + int(lost == away) - int(gained == away) - int(lost == to)
+            agreement = (
+                int(gained == to) + int(lost == away) - int(gained == away) - int(lost == to)
+            )
             norm += agreement * gram[i * size + j]
     return 2 * norm
 
@@ -142,7 +144,13 @@ def _compare(tree: Tree, to: int, away: int, out: np.ndarray) -> Move:
 
 @inline
 def _step(
-    theta: Potentials, tree: Tree, gram: np.ndarray, count: int, move: Move, work: StepWork, rule: Rule
+    theta: Potentials,
+    tree: Tree,
+    gram: np.ndarray,
+    count: int,
+    move: Move,
+    work: StepWork,
+    rule: Rule,
 ) -> None:
     """Move the best amount of mass from one atom to another."""
     size, weight, kappa = len(tree.node), rule.weight[tree.node[0]], rule.kappa
@@ -179,13 +187,13 @@ def _improve(
     if rule.kappa > 0:
         add_overlaps(tree, count, -2 * rule.kappa, work.overlaps, work.zero)
     first_gap = 0.0
-    for attempt in range(min(rule.n_steps, 2 * count - 3)):
+    for attempt in range(min(_MOST_STEPS, 2 * count - 3)):
         for slot in range(count):
             scores[slot] = work.overlaps[slot]
         add_scores(theta, tree, work.gradient, work.table, scores)
         to, away, gap = extremes(tree, scores)
         first_gap = gap if attempt == 0 else first_gap
-        if not gap > rule.enough * first_gap:
+        if not gap > 0.1 * first_gap:
             break
         _step(theta, tree, gram, count, _compare(tree, to, away, work.differing), work, rule)
     for k, node in enumerate(tree.node):

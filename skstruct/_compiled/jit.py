@@ -15,7 +15,12 @@ import numba
 from skstruct._compiled.pipeline import Pipeline
 
 # Without numba's runtime, an allocation fails to compile and array views cost no reference count.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": Pipeline}
+_OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "pipeline_class": Pipeline,
+}
 
 
 @functools.cache

@@ -14,7 +14,6 @@ from skstruct._compiled.admm import (
     admm_size,
     admm_work,
     empty_admm,
-    keep_due_edges,
     learn_edges,
     learn_nodes,
     open_window,
@@ -31,7 +30,6 @@ from skstruct._solvers.objective import Objective
 from skstruct._weights import pieces
 
 _WINDOW = 10
-_WAKE = 5
 
 
 class _Run:
@@ -82,14 +80,8 @@ class _Run:
         penalty = open_window(state, self.together, 0, self.theta.n_labels, penalty)
         for age in range(length):
             self.sweep = Sweep(objective.kappa, penalty, float(age))
-            nodes, edges = self.nodes.draw(), self.edges.draw()
-            # What rests can be woken by the weights alone, but seldom is.
-            resting = age % _WAKE > 0
-            nodes = nodes[state.node_due[nodes]] if resting else nodes
-            state.node_moved[:] = False
-            objective.weights.sweep(self.w, self.theta, nodes, objective.sink, self)
-            edges = edges[: keep_due_edges(state, edges)] if resting else edges
-            for piece in pieces(edges, 5 * state.edge.size):
+            objective.weights.sweep(self.w, self.theta, self.nodes.draw(), objective.sink, self)
+            for piece in pieces(self.edges.draw(), 5 * state.edge.size):
                 learn_edges(state, self.theta, piece, self.work, self.sweep, self.rule)
             combine(mean, age / (age + 1), mean, 1 / (age + 1), self.w)
         return penalty

@@ -19,13 +19,6 @@ from skstruct._solvers.loop import Solver, Step, relative_gap
 from skstruct._solvers.objective import Objective
 
 _FIRST_SLOTS, _MOST_SLOTS = 16, 4096
-import os
-
-_N_STEPS = int(os.environ.get("NS", 3))
-_ENOUGH = .1
-_CHEAP = int(os.environ.get("CH", 1))
-_FRAC = float(os.environ.get("FR", 0.5))
-_AVG = float(os.environ.get("AV", 3))
 
 
 class _Run:
@@ -53,7 +46,7 @@ class _Run:
             lanes=zeros(2, LANES),
         )
         self.rule = Rule(
-            weights.node_rows, objective.node_weight, objective.kappa, weights.tied, True, _N_STEPS, _ENOUGH
+            weights.node_rows, objective.node_weight, objective.kappa, weights.tied, True
         )
 
     def _make_room(self) -> None:
@@ -127,26 +120,18 @@ class FrankWolfe(Solver):
         for iteration in range(1, max_iter + 1):
             run.run_pass(shuffler.draw(), searching=True)
             estimate = float(run.gaps.sum())
-            for _ in range(_CHEAP):
-                order = shuffler.draw()
-                keep = (run.gaps[order] >= _FRAC * run.gaps.mean()) & (run.atoms.count[order] > 1)
-                run.run_pass(order[keep], searching=False)
+            # Trees that were far from their best get more steps, among the atoms that they have.
+            order = shuffler.draw()
+            again = (run.gaps > 0.5 * run.gaps.mean()) & (run.atoms.count > 1)
+            run.run_pass(order[again[order]], searching=False)
             self._atoms = run.atoms
-            share = _AVG / (iteration + _AVG - 1)
+            share = 6 / (iteration + 5)  # the mean leans heavily on late iterates
             combine(mean, 1 - share, mean, share, run.w)
             # A bound costs most of a pass, so the gaps met along the way say when to try one.
             if iteration < min(due, max_iter) and estimate > goal:
                 continue
             best, (upper, lower) = mean, run.bounds(mean)
-            if os.environ.get("V"):
-                print(
-                    iteration,
-                    estimate / upper,
-                    relative_gap(upper, lower),
-                    relative_gap(*run.bounds(run.w)),
-                    run.atoms.count.mean(),
-                )
-            if upper - lower > 0.7 * estimate and (current := run.bounds(run.w)[0]) < upper:
+            if upper - lower > estimate and (current := run.bounds(run.w)[0]) < upper:
                 best, upper = run.w, current
             yield Step(iteration, best, upper, lower)
             due = iteration + max(2, iteration // 2)
