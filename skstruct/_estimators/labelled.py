@@ -46,7 +46,7 @@ def _labelled_subgraph(batch: Batch, known: np.ndarray) -> Batch:
             f"Only {len(kept.edges)} of {len(batch.edges)} edges join two labelled nodes, and fit "
             "learns from those alone. Label neighbouring nodes to learn more from the links.",
             UserWarning,
-            stacklevel=5,
+            stacklevel=4,
         )
     return kept
 

@@ -25,6 +25,18 @@ def _is_missing(label: Any) -> bool:
     return isinstance(label, (float, np.floating)) and label != label
 
 
+def _exact_integers(items: list[Any], place: str) -> np.ndarray:
+    """Left to itself, numpy would round a mix of signed and unsigned integers to floats."""
+    items = list(map(int, items))
+    low, high = min(items), max(items)
+    for dtype in (np.int64, np.uint64):
+        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+            return np.array(items, dtype)
+    raise ValueError(
+        f"Labels from {low} to {high}, in {place}, fit no integer type; pass them as strings."
+    )
+
+
 def _narrow(values: np.ndarray, place: str) -> np.ndarray:
     """Give an object array of labels the plain dtype that they share."""
     items = values.tolist()
@@ -32,7 +44,9 @@ def _narrow(values: np.ndarray, place: str) -> np.ndarray:
     if all(issubclass(kind, str) for kind in types):
         return values.astype(str)
     if all(issubclass(kind, (numbers.Real, np.bool_)) for kind in types):
-        return np.array(items)
+        array = np.array(items)
+        whole = all(issubclass(kind, (numbers.Integral, np.bool_)) for kind in types)
+        return _exact_integers(items, place) if whole and array.dtype.kind in "fO" else array
     names = " and ".join(sorted(kind.__name__ for kind in types))
     raise ValueError(
         f"{place} holds labels of type {names}; they must be all strings or all numbers, "
@@ -64,15 +78,19 @@ def read_labels(labels: Any, place: str) -> Labels:
     return Labels(values[known], known)
 
 
-def _join(parts: Sequence[np.ndarray], place: str) -> np.ndarray:
-    """Concatenate the graphs' labels, without letting numpy turn numbers into strings."""
-    kinds = {part.dtype.kind in "US": index for index, part in enumerate(parts) if len(part)}
+def _join(parts: Sequence[np.ndarray], place: str, first: int) -> np.ndarray:
+    """Concatenate the graphs' labels, without letting numpy change what they are."""
+    kinds = {part.dtype.kind in "US": index for index, part in enumerate(parts, first) if len(part)}
     if len(kinds) > 1:
         raise ValueError(
             f"{place.format(kinds[True])} holds strings but {place.format(kinds[False])} holds "
             "numbers; use one type of label throughout."
         )
-    return np.concatenate([part for part in parts if len(part)]) if kinds else np.empty(0, int)
+    parts = [part for part in parts if len(part)]
+    values = np.concatenate(parts) if parts else np.empty(0, int)
+    if values.dtype.kind == "f" and all(part.dtype.kind in "biu" for part in parts):
+        return _exact_integers([item for part in parts for item in part], place.format(":"))
+    return values
 
 
 def _is_plain(parts: Sequence[Any]) -> bool:
@@ -95,7 +113,7 @@ def _flatten(parts: Sequence[Any], sizes: Any, place: str, first: int = 0) -> La
                 f"{size} nodes. Give one for each node, with None for an unknown one."
             )
     known = np.concatenate([np.empty(0, bool), *(labels.known for labels in read)])
-    return Labels(_join([labels.values for labels in read], place), known)
+    return Labels(_join([labels.values for labels in read], place, first), known)
 
 
 def flatten_labels(y: Any, sizes: Any, name: str = "y") -> Labels:
