@@ -1,0 +1,294 @@
+"""Random graphs, and slow answers worked out from the definitions with none of skstruct's maths.
+
+Marginals are one flat vector: every node's, then every edge's table row by row.
+"""
+
+import itertools
+
+import cvxopt
+import networkx as nx
+import numpy as np
+from scipy.optimize import linprog
+from scipy.special import entr, logsumexp, softmax
+
+from skstruct import Graph
+
+
+def _turned(rng, edges):
+    """The edges in a random order, each in a random direction."""
+    edges = rng.permutation(np.array(edges, int).reshape(-1, 2))
+    return np.where(rng.random((len(edges), 1)) < 0.5, edges, edges[:, ::-1])
+
+
+def random_forest(rng, n_nodes):
+    edges = [(i, rng.integers(i)) for i in range(1, n_nodes) if i == 1 or rng.random() < 0.85]
+    return rng.permutation(n_nodes)[_turned(rng, edges)]
+
+
+def random_cycles(rng, n_nodes):
+    """A triangle, and about half of the other pairs."""
+    pairs = itertools.combinations(range(n_nodes), 2)
+    edges = [pair for pair in pairs if max(pair) < 3 or rng.random() < 0.5]
+    return rng.permutation(n_nodes)[_turned(rng, edges)]
+
+
+SHAPES = {"forest": random_forest, "cycles": random_cycles}
+
+
+def frustrated(rng, n_nodes=6, n_labels=3, scale=1.0):
+    """Potentials under which neighbours want to differ more than they can."""
+    edges = random_cycles(rng, n_nodes)
+    pairwise = 0.3 * rng.normal(size=(len(edges), n_labels, n_labels)) - 2 * np.eye(n_labels)
+    unary = 0.3 * rng.normal(size=(n_nodes, n_labels))
+    unary[:, 2:] -= 2
+    return scale * unary, edges, scale * pairwise
+
+
+def random_data(seed, shape, n_graphs=3, n_nodes=5, n_labels=3, n_edge_features=0):
+    """Graphs of three noisy features, with every class present. ``"mixed"`` has both shapes."""
+    rng, X, y = np.random.default_rng(seed), [], []
+    for index in range(n_graphs):
+        labels = rng.integers(n_labels, size=n_nodes)
+        labels[0] = index % n_labels
+        features = 0.7 * rng.normal(size=(n_nodes, 3)) + np.eye(n_labels, 3)[labels]
+        edges = SHAPES[list(SHAPES)[index % 2] if shape == "mixed" else shape](rng, n_nodes)
+        extra = rng.normal(size=(len(edges), n_edge_features)) if n_edge_features else None
+        X.append(Graph(features, edges, extra))
+        y.append(labels)
+    return X, y
+
+
+def potentials(model, graph):
+    """(unary, edges, pairwise) from a linear model's public attributes."""
+    extra = np.ones((graph.n_edges, 1)) if graph.edge_features is None else graph.edge_features
+    unary = graph.features @ model.coef_.T + model.intercept_
+    return unary, graph.edges, np.tensordot(extra, model.pairwise_coef_, 1)
+
+
+def _tables(unary, edges, pairwise):
+    return np.broadcast_to(pairwise, (len(edges), unary.shape[1], unary.shape[1]))
+
+
+def flat(unary, edges, pairwise):
+    return np.append(unary, _tables(unary, edges, pairwise))
+
+
+def enumerate_scores(unary, edges, pairwise):
+    """Every labelling, and its score."""
+    n_nodes, n_labels = unary.shape
+    labellings = np.indices((n_labels,) * n_nodes).reshape(n_nodes, -1).T
+    scores = unary[np.arange(n_nodes), labellings].sum(axis=1)
+    for (source, target), table in zip(edges, _tables(unary, edges, pairwise)):
+        scores += table[labellings[:, source], labellings[:, target]]
+    return labellings, scores
+
+
+def enumerate_gibbs(unary, edges, pairwise, temperature):
+    """T log Z, the node marginals and the edge marginals."""
+    labellings, scores = enumerate_scores(unary, edges, pairwise)
+    shifted = (scores - scores.max()) / temperature
+    chance, n_labels = softmax(shifted), unary.shape[1]
+    nodes = [np.bincount(column, chance, n_labels) for column in labellings.T]
+    pairs = [labellings[:, i] * n_labels + labellings[:, j] for i, j in edges]
+    tables = np.reshape([np.bincount(p, chance, n_labels**2) for p in pairs], (-1, *[n_labels] * 2))
+    return scores.max() + temperature * logsumexp(shifted), np.array(nodes), tables
+
+
+def assert_feasible(result, edges):
+    nodes, tables, edges = result.node_marginals, result.edge_marginals, np.asarray(edges)
+    assert nodes.min() >= 0 and tables.min(initial=0) >= 0
+    np.testing.assert_allclose(nodes.sum(axis=1), 1, rtol=0, atol=1e-9)
+    np.testing.assert_allclose(tables.sum(axis=2), nodes[edges[:, 0]], rtol=0, atol=1e-9)
+    np.testing.assert_allclose(tables.sum(axis=1), nodes[edges[:, 1]], rtol=0, atol=1e-9)
+
+
+class Polytope:
+    """The local polytope, with Ω named "lp", "qp", "tree-reweighted" or "separable"."""
+
+    def __init__(self, n_nodes, n_labels, edges, omega):
+        self.omega, self.shape, self.edges = omega, (n_nodes, n_labels), np.asarray(edges)
+        self.node = np.arange(n_nodes * n_labels).reshape(n_nodes, n_labels)
+        self.edge = self.node.size + np.arange(len(edges) * n_labels**2)
+        self.edge = self.edge.reshape(-1, n_labels, n_labels)
+        self.size = self.node.size + self.edge.size
+        unit = np.eye(self.size)
+        rows = list(unit[self.node].sum(axis=1))
+        for (source, target), table in zip(edges, self.edge):
+            rows += list(unit[table].sum(axis=1) - unit[self.node[source]])
+            rows += list(unit[table].sum(axis=0) - unit[self.node[target]])[:-1]
+        self.matrix, self.right = np.array(rows), 1.0 * (np.arange(len(rows)) < n_nodes)
+        self.counts = self._entropy_counts()
+
+    def _entropy_counts(self):
+        """How many times each entry's −μ log μ counts in the entropy."""
+        network, counts = nx.MultiGraph(self.edges.tolist()), np.ones(self.size)
+        for nodes in nx.connected_components(network):
+            part, degeneracy = network.subgraph(nodes).copy(), 0
+            while part:
+                node, degree = min(part.degree, key=lambda item: item[1])
+                degeneracy = max(degeneracy, degree)
+                part.remove_node(node)
+            if self.omega == "tree-reweighted" or degeneracy == 1:
+                counts[self.edge[np.isin(self.edges[:, 0], list(nodes))]] = 1 / degeneracy
+                for node in nodes:
+                    counts[self.node[node]] -= network.degree[node] / degeneracy
+        return counts
+
+    def vertex(self, labels):
+        marginals, ends = np.zeros(self.size), labels[self.edges]
+        marginals[self.node[np.arange(len(labels)), labels]] = 1
+        marginals[self.edge[np.arange(len(ends)), ends[:, 0], ends[:, 1]]] = 1
+        return marginals
+
+    def regularizer(self, marginals):
+        if self.omega in ("lp", "qp"):
+            return marginals @ marginals * (self.omega == "qp")
+        return -self.counts @ entr(marginals)
+
+    def maximise(self, theta, kappa, weight=None, hessian=None):
+        """The μ that maximises θ·μ − κΩ(μ) − ½ μ·hessian·μ, with Ω weighted entry by entry."""
+        kappa = kappa * (np.ones(self.size) if weight is None else weight) * (self.omega != "lp")
+        if hessian is None and not kappa.any():
+            scale = np.abs(theta).max()
+            return linprog(-theta / scale, A_eq=self.matrix, b_eq=self.right, method="highs").x
+        hessian = np.zeros((self.size, self.size)) if hessian is None else hessian
+        if self.omega == "qp" or not kappa.any():
+            return self._by_cvxopt(theta, hessian + np.diag(2 * kappa))
+        return self._by_newton(theta, hessian, kappa * self.counts)
+
+    def _by_cvxopt(self, theta, hessian):
+        signs = (-np.eye(self.size), np.zeros(self.size))
+        problem = map(cvxopt.matrix, (hessian, -theta, *signs, self.matrix, self.right))
+        options = {"show_progress": False, "abstol": 1e-10, "reltol": 1e-10, "feastol": 1e-9}
+        solution = cvxopt.solvers.qp(*problem, kktsolver="ldl", options=options)
+        assert solution["gap"] < 1e-8 * max(abs(solution["primal objective"]), 1)
+        return np.array(solution["x"]).ravel()
+
+    def _by_newton(self, theta, hessian, counts):
+        def value(mu):
+            return theta @ mu + counts @ entr(mu) - mu @ hessian @ mu / 2
+
+        mu = np.where(np.arange(self.size) < self.node.size, 1, 1 / self.shape[1]) / self.shape[1]
+        blank = np.zeros((len(self.right),) * 2)
+        for _ in range(200):
+            gradient = theta - counts * (np.log(mu) + 1) - hessian @ mu
+            curvature = hessian + np.diag(counts / mu)
+            system = np.block([[curvature, self.matrix.T], [self.matrix, blank]])
+            step = np.linalg.solve(system, np.append(gradient, 0 * self.right))[: self.size]
+            if step @ curvature @ step < 1e-12:
+                return mu
+            size = min(1, 0.9 / max((-step / mu).max(), 1e-9))
+            while value(mu + size * step) < value(mu) - 1e-13:
+                size /= 2
+            mu = mu + size * step
+        raise AssertionError("The oracle's Newton method did not converge.")
+
+
+def best_marginals(unary, edges, pairwise, omega, kappa):
+    """The optimum of inference, and its node marginals."""
+    polytope, theta = Polytope(*unary.shape, edges, omega), flat(unary, edges, pairwise)
+    marginals = polytope.maximise(theta, kappa)
+    return theta @ marginals - kappa * polytope.regularizer(marginals), marginals[polytope.node]
+
+
+class Learning:
+    """J and min J for graphs whose labels are 0 to K − 1, taken as one disjoint union.
+
+    A kernel is replaced by explicit features, a square root of its Gram matrix.
+    """
+
+    def __init__(self, X, y, omega, kappa, *, C=1.0, loss=True, sample_weight=None, **options):
+        self.kappa, self.kernel, self.labels = kappa, options.get("kernel"), np.concatenate(y)
+        self.intercept = float(options.get("fit_intercept", True))
+        n_nodes, n_labels = len(self.labels), self.labels.max() + 1
+        starts = np.cumsum([0, *map(len, y)])
+        edges = np.vstack([graph.edges + start for graph, start in zip(X, starts)])
+        self.polytope = polytope = Polytope(n_nodes, n_labels, edges, omega)
+        self.truth = polytope.vertex(self.labels)
+
+        costs = [
+            np.array([options.get("class_weight", {}).get(k, 1.0) for k in part]) for part in y
+        ]
+        shares = np.ones(len(X)) if sample_weight is None else sample_weight
+        node_weight = np.repeat([C * s * c.mean() for s, c in zip(shares, costs)], np.diff(starts))
+        self.weight = np.append(
+            node_weight.repeat(n_labels), node_weight[edges[:, 0]].repeat(n_labels**2)
+        )
+        node_loss = np.concatenate([cost / cost.mean() for cost in costs]).repeat(n_labels)
+        self.loss = loss * np.append(node_loss, 0 * polytope.edge) * (1 - self.truth)
+
+        self.features = rows = np.vstack([graph.features for graph in X])
+        if self.kernel:
+            values, vectors = np.linalg.eigh(self.kernel(rows, rows))
+            rows = vectors * np.sqrt(np.maximum(values, 0))
+        self.rows = np.column_stack([rows, np.full(n_nodes, self.intercept)])
+        self.extra = np.ones((len(edges), 1))
+        if X[0].edge_features is not None:
+            self.extra = np.vstack([graph.edge_features for graph in X])
+        pairs = np.eye(n_labels**2)
+        if not options.get("directed", True):
+            pairs = (pairs + pairs[np.arange(n_labels**2).reshape(n_labels, -1).T.ravel()]) / 2
+        nodes, tables = np.kron(self.rows, np.eye(n_labels)), np.kron(self.extra, pairs)
+        self.design = np.block(  # θ = design · w
+            [
+                [nodes, np.zeros((len(nodes), tables.shape[1]))],
+                [np.zeros((len(tables), nodes.shape[1])), tables],
+            ]
+        )
+
+    def _penalty(self, marginals):
+        """C Σ s_g κ Ω(μ_g)."""
+        if self.polytope.omega in ("lp", "qp"):
+            return self.kappa * (self.polytope.omega == "qp") * self.weight @ marginals**2
+        return -self.kappa * (self.weight * self.polytope.counts) @ entr(marginals)
+
+    def _gain(self, marginals):
+        """C Σ s_g [ℓ(μ) − κΩ(μ) + κΩ(ŷ)]."""
+        loss = (self.weight * self.loss) @ marginals
+        return loss - self._penalty(marginals) + self._penalty(self.truth)
+
+    def minimum(self):
+        """min J, as the maximum of its dual."""
+        lift = self.design.T * self.weight
+        hessian = lift.T @ lift
+        linear = self.weight * self.loss + hessian @ self.truth
+        marginals = self.polytope.maximise(linear, self.kappa, self.weight, hessian)
+        return self._gain(marginals) - np.square(lift @ (self.truth - marginals)).sum() / 2
+
+    def at(self, model):
+        """J at a fitted model's weights."""
+        if self.kernel:
+            support, beta = model.support_vectors_, model.dual_coef_.T
+            unary = (
+                self.kernel(self.features, support) @ beta if len(beta) else 0 * self.rows[:, :1]
+            )
+            norm = np.sum(beta * (self.kernel(support, support) @ beta)) if len(beta) else 0
+        else:
+            unary, norm = self.features @ model.coef_.T, np.square(model.coef_).sum()
+        norm += np.square(model.intercept_).sum() + np.square(model.pairwise_coef_).sum()
+        theta = np.append(
+            unary + model.intercept_, np.tensordot(self.extra, model.pairwise_coef_, 1)
+        )
+        marginals = self.polytope.maximise(theta + self.loss, self.kappa)
+        return norm / 2 + (self.weight * theta) @ (marginals - self.truth) + self._gain(marginals)
+
+
+def assert_same_arrays(left, right, atol=0.0):
+    """Compare two results of predict or predict_proba graph by graph."""
+    assert len(left) == len(right)
+    for one, other in zip(left, right):
+        if atol:
+            np.testing.assert_allclose(one, other, rtol=0, atol=atol)
+        else:
+            np.testing.assert_array_equal(one, other)
+
+
+def assert_same_optimum(model, other):
+    """Two certificates of one problem must overlap."""
+    assert model.dual_objective_ <= other.objective_ * (1 + 1e-12)
+    assert other.dual_objective_ <= model.objective_ * (1 + 1e-12)
+
+
+def weights(model):
+    nodes = model.coef_ if hasattr(model, "coef_") else model.dual_coef_
+    return np.concatenate([nodes.ravel(), model.intercept_, model.pairwise_coef_.ravel()])

@@ -1,0 +1,110 @@
+"""The estimators work with scikit-learn's tools, and with the ways to store a model."""
+
+import pickle
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from oracles import assert_same_arrays, random_data
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
+from sklearn.utils.estimator_checks import check_estimator
+
+from skstruct import CRFClassifier, EGTM3NClassifier, StableM3NClassifier
+from skstruct.inference import QPInference, SumProductInference
+
+KINDS = [StableM3NClassifier, EGTM3NClassifier, CRFClassifier]
+# An iterative solver meets these only to its tolerance, and so SVC fails them too.
+SVC_FAILS = {
+    "check_sample_weight_equivalence_on_dense_data",
+    "check_sample_weight_equivalence_on_sparse_data",
+}
+
+
+def ragged_data():
+    parts = [random_data(size, "mixed", n_nodes=size) for size in (5, 8)]
+    names = np.array(["ant", "bee", "cat"])
+    return parts[0][0] + parts[1][0], [names[labels] for labels in parts[0][1] + parts[1][1]]
+
+
+def accuracy_on(model, X, y, test):
+    train = [i for i in range(len(X)) if i not in test]
+    model = clone(model).fit([X[i] for i in train], [y[i] for i in train])
+    predicted = np.concatenate(model.predict([X[i] for i in test]))
+    return np.mean(predicted == np.concatenate([y[i] for i in test]))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("kind", KINDS)
+def test_check_estimator_passes(kind):
+    results = check_estimator(kind(), on_fail=None)
+    failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
+    assert len(results) > 50
+    assert {name: error for name, error in failed.items() if name not in SVC_FAILS} == {}
+
+
+def test_a_clone_has_the_parameters_but_not_the_fit():
+    model = StableM3NClassifier(2, inference=QPInference(1e-4), forbidden_pairs=[(0, 1)])
+    copy = clone(model.fit(*random_data(0, "forest"))).set_params(inference__tol=1e-2)
+    assert (copy.C, copy.forbidden_pairs, copy.inference.tol) == (2, [(0, 1)], 1e-2)
+    assert model.inference.tol == 1e-4 and not hasattr(copy, "classes_")
+
+
+def through_pickle(model, path):
+    return pickle.loads(pickle.dumps(model))
+
+
+def through_joblib(model, path):
+    joblib.dump(model, path)
+    return joblib.load(path, mmap_mode="r")
+
+
+def through_skops(model, path):
+    skops = pytest.importorskip("skops.io")
+    skops.dump(model, path)
+    trusted = [f"skstruct.{type(model).__name__}", "skstruct.inference.SumProductInference"]
+    return skops.load(path, trusted=trusted)
+
+
+@pytest.mark.parametrize("store", [through_pickle, through_joblib, through_skops])
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_stored_model_predicts_as_it_did(kind, kernel, store, tmp_path):
+    X, y = ragged_data()
+    options = {"inference": SumProductInference()} if kind is CRFClassifier else {}
+    model = kind(0.1, kernel=kernel, warm_start=True, **options).fit(X, y)
+    loaded = store(model, tmp_path / "model")
+    assert_same_arrays(loaded.predict(X), model.predict(X))
+    assert_same_arrays(loaded.predict_proba(X), model.predict_proba(X), atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_cross_val_score_on_a_plain_list_is_accuracy_over_held_out_nodes(kind):
+    X, y = ragged_data()
+    expected = [accuracy_on(kind(), X, y, test) for test in ([0, 1], [2, 3], [4, 5])]
+    assert_allclose(cross_val_score(kind(), X, y, cv=3, error_score="raise"), expected)
+
+
+def test_cross_val_score_takes_equally_long_graphs_too():
+    X, y = random_data(0, "mixed", n_graphs=4)
+    expected = [accuracy_on(CRFClassifier(), X, y, test) for test in ([0, 1], [2, 3])]
+    assert_allclose(cross_val_score(CRFClassifier(), X, y, cv=2, error_score="raise"), expected)
+
+
+def test_cross_val_predict_labels_each_graph_from_the_others():
+    X, y = ragged_data()
+    predicted = cross_val_predict(CRFClassifier(), X, y, cv=2)
+    assert_same_arrays(predicted[3:], CRFClassifier().fit(X[:3], y[:3]).predict(X[3:]))
+
+
+def test_grid_search_scores_each_candidate_and_refits_the_best():
+    X, y = ragged_data()
+    grid = {"C": [0.01, 1], "kappa": [0, 0.5], "inference__tol": [1e-5]}
+    model = StableM3NClassifier(inference=QPInference())
+    search = GridSearchCV(model, grid, cv=2, error_score="raise").fit(X, y)
+    candidates = [clone(model).set_params(**params) for params in search.cv_results_["params"]]
+    scores = [[accuracy_on(m, X, y, test) for test in ([0, 1, 2], [3, 4, 5])] for m in candidates]
+    assert_allclose(search.cv_results_["mean_test_score"], np.mean(scores, axis=1))
+    best = candidates[np.mean(scores, axis=1).argmax()].fit(X, y)
+    assert_same_arrays(search.predict(X), best.predict(X))
