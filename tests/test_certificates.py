@@ -142,6 +142,8 @@ def test_the_crf_objective_is_the_penalised_negative_log_likelihood():
     assert model.objective_ == pytest.approx(expected, rel=1e-9)
 
 
+# In scikit-learn 1.6 this LinearSVC reports an erratic n_iter_, and warns although it converged.
+@pytest.mark.filterwarnings("ignore:Liblinear failed to converge")
 @pytest.mark.parametrize("solver", ["admm", "frank-wolfe"])
 @pytest.mark.parametrize(
     ("n_classes", "options", "weighted"),

@@ -13,6 +13,7 @@ from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.svm import SVC
 
 from skstruct import CRFClassifier, EGTM3NClassifier, StableM3NClassifier
+from skstruct.inference import QPInference
 from skstruct.kernels import Kernel
 
 MODELS = {
@@ -59,6 +60,8 @@ def test_a_polynomial_kernel_gives_the_optimum_of_its_feature_map(name):
     assert np.linalg.norm(coef - explicit.coef_) <= distance
     explicit.coef_, explicit.intercept_ = coef, model.intercept_
     explicit.pairwise_coef_, unseen = model.pairwise_coef_, random_data(1, "forest")[0]
+    if isinstance(model, StableM3NClassifier):
+        model.inference = explicit.inference = QPInference(1e-12)
     expected = explicit.predict_proba(with_features(unseen, quadratic_map))
     assert_same_arrays(model.predict_proba(unseen), expected, atol=1e-5)
 
