@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -122,7 +122,7 @@ def flatten_labels(y: Any, sizes: Any, name: str = "y") -> Labels:
         raise ValueError(f"This estimator requires {name} to be passed, but the target y is None.")
     if isinstance(y, (str, Mapping)) or not np.iterable(y):
         raise TypeError(f"{name} must hold one array of labels for each graph; got {y!r}.")
-    parts = list(y.to_numpy() if hasattr(y, "columns") else y)
+    parts = list(cast(Any, y).to_numpy() if hasattr(y, "columns") else y)
     if parts and all(isinstance(part, str) or not np.iterable(part) for part in parts):
         cure = f"pass [{name}]" if len(sizes) == 1 else "split it by graph"
         raise ValueError(
