@@ -2,9 +2,18 @@
 
 from skstruct._estimators.crf import CRFClassifier
 from skstruct._estimators.egt import EGTM3NClassifier
+from skstruct._estimators.multi_label import MultiLabelClassifier
+from skstruct._estimators.search import StableM3NClassifierCV
 from skstruct._estimators.stable import StableM3NClassifier
 from skstruct.graph import Graph
 
 __version__ = "0.1.0"
 
-__all__ = ["CRFClassifier", "EGTM3NClassifier", "Graph", "StableM3NClassifier"]
+__all__ = [
+    "CRFClassifier",
+    "EGTM3NClassifier",
+    "Graph",
+    "MultiLabelClassifier",
+    "StableM3NClassifier",
+    "StableM3NClassifierCV",
+]

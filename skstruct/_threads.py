@@ -5,7 +5,8 @@ from __future__ import annotations
 import numbers
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -71,6 +72,18 @@ class Threads:
             self._pool = ThreadPoolExecutor(self.n_threads, "skstruct")
         return self._pool.submit(function, *args)
 
+    def stream(self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+        """Like ``map``, while the calling thread makes the next few items and takes the results."""
+        if self.n_threads == 1:
+            yield from map(function, items)
+            return
+        pending: deque[Future[T]] = deque()
+        for item in items:
+            pending.append(self.submit(function, item))
+            while pending and (pending[0].done() or len(pending) > self.n_threads):
+                yield _result(pending.popleft())
+        yield from map(_result, pending)
+
     def map(
         self, function: Callable[[Any], T], items: Iterable[Any], long: bool = False
     ) -> list[T]:
@@ -86,9 +99,10 @@ class Threads:
             if len(items) <= self.n_threads:
                 others = [self.submit(function, item) for item in items[1:]]
                 return [function(items[0]), *(future.result() for future in others)]
-        futures = [self.submit(function, item) for item in items]
-        for future in futures:
-            while wait([future], timeout=0.2).not_done:  # Windows cannot interrupt a plain wait
-                pass
-            future.result()
-        return [future.result() for future in futures]
+        return list(map(_result, [self.submit(function, item) for item in items]))
+
+
+def _result(future: Future[T]) -> T:
+    while wait([future], timeout=0.2).not_done:  # Windows cannot interrupt a plain wait
+        pass
+    return future.result()

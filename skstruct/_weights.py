@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -115,10 +115,6 @@ class Weights:
     ) -> None:
         """Have a solver visit items in order. ``theta`` views ``w``; the sink gives weights."""
         raise NotImplementedError
-
-    def preconditioner(self, weight: np.ndarray) -> Callable[[np.ndarray], None]:
-        """Return a function that applies a rough inverse Hessian of a smooth J in place."""
-        return lambda vector: None
 
 
 def _thinned(matrix: Any) -> Any:

@@ -35,6 +35,8 @@ from skstruct._compiled.vectors import (
     total,
 )
 
+_PLAIN = 3  # sweeps without momentum, after a start or an overshoot
+
 
 class Loopy(NamedTuple):
     """The entropy and the messages. The subgraphs list edges by their earlier node."""
@@ -46,6 +48,7 @@ class Loopy(NamedTuple):
     own: np.ndarray  # count − share · later edges, never negative
     backward: np.ndarray  # (m, padded K): each edge's message to its earlier node
     forward: np.ndarray  # and to its later node
+    previous: np.ndarray  # the backward messages of the sweep before
     belief: np.ndarray  # (n, padded K): the unary plus all messages
 
 
@@ -145,6 +148,19 @@ def _backward(
 
 
 @routine
+def _extrapolate(state: Loopy, graph: int, momentum: float) -> None:
+    """Carry on along the last change. Strong couplings make plain sweeps crawl."""
+    parts = state.parts
+    for edge in parts.edges[parts.edge_starts[graph] : parts.edge_starts[graph + 1]]:
+        message, belief = state.backward[edge], state.belief[_ends(state, edge)[0]]
+        for k in range(0, len(message), LANES):
+            push = momentum * (load(message, k) - load(state.previous[edge], k))
+            store(state.previous[edge], k, load(message, k))
+            store(message, k, load(message, k) + push)
+            store(belief, k, load(belief, k) + push)
+
+
+@routine
 def _feasible_value(
     theta: Potentials,
     state: Loopy,
@@ -201,15 +217,18 @@ def pass_messages(
             continue
         _gather_beliefs(theta, state, graph)
         upper = _forward(theta, state, graph, work, temperature)
-        step, check = 1.0, 2
+        step, check, run = 1.0, 2, 0
         for sweep in range(1, stopping.max_sweeps + 1):
             _backward(theta, state, graph, work, temperature, step)
+            _extrapolate(state, graph, max(run - _PLAIN, 0) / (run + 3))
             if sweep == check:
                 _gather_beliefs(theta, state, graph)
             before, upper = upper, _forward(theta, state, graph, work, temperature)
-            # Tree-reweighted updates can overshoot; the bound says when.
-            overshot = upper > before + 1e-13 * abs(before)
-            step = max(0.5 * step, 0.05) if overshot else min(1.1 * step, 1.0)
+            # Momentum can overshoot, and so can a tree-reweighted update; the bound says when.
+            if upper <= before + 1e-14 * abs(before):
+                step, run = min(1.1 * step, 1.0), run + 1
+            else:
+                step, run = max(0.5 * step, 0.05) if run <= _PLAIN else step, 0
             if sweep == check:
                 check += max(2, sweep // 3)
                 lower = _feasible_value(theta, state, graph, work, temperature, sink, sweep < 0)

@@ -218,6 +218,13 @@ def collect_residuals(
 
 
 @kernel
+def multiply(out: np.ndarray, matrix: np.ndarray, table: np.ndarray) -> None:
+    """out = matrix · table, on the calling thread whatever BLAS is set to."""
+    for i in range(len(out)):
+        weighted_sum(out[i], table, matrix[i])
+
+
+@kernel
 def compress(dense: np.ndarray, indptr: np.ndarray, indices: np.ndarray, data: np.ndarray) -> None:
     """Fill CSR arrays, which have one entry to spare, without a branch."""
     count = np.uint64(0)

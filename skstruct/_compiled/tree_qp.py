@@ -103,6 +103,16 @@ def _reweigh(tree: Tree, count: int, kappa: float, work: MixWork) -> tuple[float
     return linear, norm
 
 
+@inline
+def _has_twins(scores: np.ndarray) -> bool:
+    """Equal scores hint at tied labels, which these steps would leave slightly unequal."""
+    twins = False
+    for count, score in enumerate(scores):
+        for other in scores[:count]:
+            twins |= abs(score - other) <= 1e-14 * abs(score)
+    return twins
+
+
 @kernel
 def mix_labellings(
     theta: Potentials,
@@ -140,6 +150,8 @@ def mix_labellings(
             best = search(theta, tree, count, kappa, work.search, work.scores, kappa > 0)
             upper = min(upper, best + kappa * norm)
             if is_close(stopping, graph, lower, upper):
+                if _has_twins(work.linear[:count]):
+                    break
                 add_marginals(tree, count, sink)
                 stopping.lower[graph], stopping.upper[graph] = lower, max(upper, lower)
                 solved[graph] = True

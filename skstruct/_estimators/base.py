@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from skstruct._estimators.fitted_potentials import node_table
 from skstruct._estimators.forbidden import check_forbidden_pairs
 from skstruct._estimators.labelled import Labelled, apply_weights, read_labelled
 from skstruct._estimators.prediction import Predictor
@@ -145,7 +146,7 @@ class GraphClassifier(ClassifierMixin, StoredEstimator):
             weights = KernelWeights(*shape, kernel, self.cache_size)
         return Training(batch, classes, labels, graph_weight, loss * self._has_loss, weights)
 
-    def _fit(self, training: Training, began: float) -> None:
+    def _fit(self, training: Training, began: float, interrupted: np.ndarray | None = None) -> None:
         backend, kappa = self._backend()
         kind, seed = self._solver(training, backend, kappa), self._seed()
         # The state is taken out first, since an interrupted solver leaves it half updated.
@@ -153,7 +154,7 @@ class GraphClassifier(ClassifierMixin, StoredEstimator):
         if not (self.warm_start and type(solver) is kind and fingerprint == training.fingerprint):
             solver = kind(seed, self._own_weights(training) if self.warm_start else None)
         max_iter = self.max_iter or kind.default_max_iter
-        with Threads(self.n_jobs) as threads:
+        with Threads(self.n_jobs, interrupted) as threads:
             objective = Objective(training, float(self.C), kappa, backend, threads)
             _refuse_overflow(objective)
             fit = minimize(solver, objective, self.tol, max_iter, bool(self.verbose), began)
@@ -181,7 +182,7 @@ class GraphClassifier(ClassifierMixin, StoredEstimator):
         if self.coef_.shape != shape or len(self.pairwise_coef_) != batch.n_tables:
             return None
         w = weights.zeros()
-        weights.node_part(w)[...] = Predictor.node_table(self, self.coef_)
+        weights.node_part(w)[...] = node_table(self, self.coef_)
         weights.node_part(w)[shape[1] :: shape[1] + 1] *= weights.intercept
         weights.edge_part(w)[...] = pad_rows(self.pairwise_coef_)[: weights.n_tables]
         weights.tie(weights.edge_part(w))

@@ -56,6 +56,11 @@ def unpad_tables(tables: np.ndarray, n_labels: int) -> np.ndarray:
     return tables.reshape(len(tables), n_labels, padded(n_labels))[:, :, :n_labels]
 
 
+def likeliest(marginals: np.ndarray) -> np.ndarray:
+    """Each row's first label among those that only rounding tells apart from the largest."""
+    return (marginals >= marginals.max(axis=1, keepdims=True) - 1e-12).argmax(axis=1)
+
+
 def make_sink(
     n_nodes: int, n_labels: int, edges: Rows, n_totals: int = 0, weight: np.ndarray | None = None
 ) -> Sink:

@@ -71,7 +71,7 @@ class EntropicOracle(Oracle):
             degeneracy = np.ones(structure.n_nodes)
             count += np.bincount(structure.edges[edges].reshape(-1), minlength=structure.n_nodes)
         own = count - np.bincount(earlier, minlength=structure.n_nodes) / degeneracy
-        arrays = (zeros(n, self.width) for n in (structure.n_edges,) * 2 + (structure.n_nodes,))
+        arrays = (zeros(n, self.width) for n in (structure.n_edges,) * 3 + (structure.n_nodes,))
         parts = structure.cyclic._replace(nodes=order, edges=edges)
         return Loopy(parts, earlier_side, 1 / degeneracy, count, own, *arrays)
 

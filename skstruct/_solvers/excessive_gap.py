@@ -78,12 +78,16 @@ class _Run:
         return w
 
     def lipschitz(self) -> float:
-        """C Σ s_g R_g², where R_g bounds ‖f(ŷ) − f(y)‖ on graph g."""
+        """C Σ s_g (R_g / 2)², where R_g bounds ‖f(y) − f(y′)‖ on graph g.
+
+        The paper has R_g for R_g / 2, but two distributions differ by a transfer of mass that is
+        half their L1 distance.
+        """
         structure, weights = self.objective.structure, self.weights
         graph = structure.graph_of_node
         nodes = np.bincount(graph, np.sqrt(weights.node_norms), structure.n_graphs)
         edges = np.bincount(graph[structure.edges[:, 0]], np.sqrt(weights.edge_norms), len(nodes))
-        return self.objective.total(2 * (nodes**2 + edges**2)) or 1.0
+        return self.objective.total((nodes**2 + edges**2) / 2) or 1.0
 
     def upper(self, w: np.ndarray) -> float:
         maxima = self.oracle.bound_maximum(self.objective.potentials(w))

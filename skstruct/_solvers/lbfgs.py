@@ -11,6 +11,7 @@ import numpy as np
 from skstruct._compiled.vectors import combine
 from skstruct._solvers.loop import Solver, Step
 from skstruct._solvers.objective import Objective
+from skstruct._solvers.preconditioner import make_preconditioner
 from skstruct._weights import Weights
 
 _MOST_SWEEPS = 200  # of one inference on cycles; the next goes on from there
@@ -80,13 +81,13 @@ class Lbfgs(Solver):
         weights, dot = objective.weights, objective.weights.dot
         length = 20 if weights.size < 2e5 else 6
         objective.require_memory("L-BFGS", 2 * length + 7)
-        precondition = weights.preconditioner(objective.node_weight / objective.kappa)
+        precondition = make_preconditioner(objective)
         curvature, mixture = _Curvature(weights, precondition, length), _Mixture(weights)
         w, trial, gradient, trial_gradient, direction = (weights.zeros() for _ in range(5))
         if self.start is not None:
             w[...] = self.start
         value, slope, size, trials = math.inf, 0.0, 0.0, 0
-        allowed = 1e-6 * float(objective.node_weight.sum())
+        allowed = 1e-6 * objective.total_weight
         for iteration in range(1, max_iter + 1):
             combine(trial, 1.0, w, size, direction)
             accuracy = objective.accuracy(allowed, _MOST_SWEEPS)

@@ -6,6 +6,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from types import MappingProxyType
 from typing import ClassVar, NamedTuple
@@ -67,6 +68,8 @@ def minimize(
 
             bar = stack.enter_context(tqdm(total=max_iter, desc=solver.name))
         for step in solver.steps(objective, tol, max_iter):
+            if objective.threads.interrupted[0]:
+                raise CancelledError
             if step.upper < upper:
                 best = best if best.size else np.empty_like(step.weights)
                 best[...], upper = step.weights, step.upper

@@ -62,6 +62,7 @@ class Objective:
         self.weights, self.structure = training.weights, training.structure
         self.graph_weight = C * training.graph_weight
         self.node_weight = np.repeat(self.graph_weight, np.diff(self.structure.node_starts))
+        self.total_weight = float(self.node_weight.sum())
 
     def require_memory(self, solver: str, n_vectors: int, n_numbers: float = 0) -> None:
         """Refuse a solver that needs more weight vectors and other numbers than can be held."""
@@ -123,7 +124,7 @@ class Objective:
 
     def accuracy(self, allowed: float, max_sweeps: int) -> Accuracy:
         """Ask inference for an error in J of at most ``allowed``."""
-        return Accuracy(1e-14, max_sweeps, allowed / float(self.node_weight.sum()))
+        return Accuracy(1e-14, max_sweeps, allowed / self.total_weight)
 
     def _slack(self, w: np.ndarray, inference: float) -> tuple[float, float]:
         """Turn a weighted value of inference into a slack, and say how much rounding it holds.
@@ -131,7 +132,10 @@ class Objective:
         Unaries are measured from the true label's, so only edges are left to subtract.
         """
         truth = inner(self.weights.edge_part(w).reshape(-1), self.true_edges.reshape(-1))
-        error = ROUNDING * (abs(inference) + abs(truth) + abs(self.true_penalty))
+        # Each node's logarithm or squared norm is rounded at the size of κ, however small it is.
+        error = ROUNDING * (
+            abs(inference) + abs(truth) + abs(self.true_penalty) + self.kappa * self.total_weight
+        )
         return inference - truth + self.true_penalty, error
 
     def upper(self, w: np.ndarray, inference: float) -> float:

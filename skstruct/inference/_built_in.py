@@ -9,7 +9,15 @@ import numpy as np
 from skstruct._compiled.rows import PLAIN, Potentials, Rows, identity_rows
 from skstruct._input.batch import check_edges
 from skstruct._memory import require_memory
-from skstruct._oracles.base import Accuracy, Oracle, make_sink, pad_rows, padding, unpad_tables
+from skstruct._oracles.base import (
+    Accuracy,
+    Oracle,
+    likeliest,
+    make_sink,
+    pad_rows,
+    padding,
+    unpad_tables,
+)
 from skstruct._oracles.per_graph import PerGraphOracle
 from skstruct._oracles.quadratic import QuadraticOracle
 from skstruct._parameters import check_integer, check_number, check_option
@@ -67,7 +75,7 @@ class BuiltIn(Inference):
             edge[~loops], edge[loops] = answer.edge, node[edges[loops, 0], None] * np.eye(n_labels)
         upper = max(answer.upper, value)
         converged = upper - value <= max(self.tol * abs(value), _rounding(problem, kappa))
-        return InferenceResult(node, edge, node.argmax(axis=1), value, upper, bool(converged))
+        return InferenceResult(node, edge, likeliest(node), value, upper, bool(converged))
 
     def _solve_checked(self, problem: Problem, structure: Structure, kappa: float) -> Answer:
         compiled = self.engine in ("auto", "compiled") or not structure.n_nodes

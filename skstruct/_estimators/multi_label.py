@@ -1,0 +1,222 @@
+"""Several labels a row, as a graph of binary nodes."""
+
+from __future__ import annotations
+
+import dataclasses
+import time
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.special import entr
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.utils import check_X_y
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skstruct._estimators.base import GraphClassifier
+from skstruct._estimators.docs import public_classifier
+from skstruct._estimators.labelled import Labelled
+from skstruct._estimators.stable import StableM3NClassifier
+from skstruct._estimators.stored import StoredEstimator
+from skstruct._input.batch import MAX_ITEMS, Batch, check_edges, pack_table
+from skstruct._input.labels import check_sample_weight
+from skstruct._memory import require_memory
+from skstruct._parameters import check_option
+
+_CHUNK = 20_000  # nodes and edges labelled at a time
+
+
+def _chow_liu(y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The spanning tree of labels with the most mutual information."""
+    share = weight / weight.sum()
+    present, both = share @ y, (y.T * share) @ y
+    cells = [both, present[:, None] - both, present - both, 1 - present[:, None] - present + both]
+    joint = sum(entr(np.maximum(cell, 0)) for cell in cells)
+    information = np.add.outer(np.diag(joint), np.diag(joint)) - joint
+    # Information is at most log 2, so every cost is positive, as a present edge's must be.
+    tree = minimum_spanning_tree(np.triu(1 - information, 1)).tocoo()
+    return np.unique(np.sort(np.column_stack([tree.row, tree.col]), axis=1), axis=0)
+
+
+def _as_graphs(table: Any, n_labels: int, pairs: np.ndarray, first: int = 0) -> Batch:
+    n_rows = table.shape[0]
+    job = f"Joining {len(pairs):,} pairs of {n_labels:,} labels in each of {n_rows:,} rows"
+    cure = "Use structure='tree', or a list of fewer pairs."
+    require_memory(4 * n_rows * (n_labels + len(pairs)), job, cure)
+    if n_rows * max(n_labels, len(pairs)) > MAX_ITEMS:
+        raise ValueError(f"{job} passes the limit of {MAX_ITEMS:,} nodes or edges. {cure}")
+    rows = np.arange(n_rows + 1, dtype=np.int64)
+    return dataclasses.replace(
+        pack_table(table),
+        node_starts=rows * n_labels,
+        edges=(rows[:-1, None, None] * n_labels + pairs).reshape(-1, 2).astype(np.int32),
+        edge_starts=rows * len(pairs),
+        edge_kinds=np.tile(np.arange(len(pairs), dtype=np.int32), n_rows),
+        copies=n_labels,
+        first=first,
+    )
+
+
+def _as_indicators(y: Any, name: str) -> np.ndarray:
+    y = y.toarray() if sp.issparse(y) else np.asarray(y)
+    if y.ndim != 2:
+        raise ValueError(
+            f"y has shape {y.shape}, but {name} needs a 0/1 matrix of shape (n_rows, n_labels). "
+            "MultiLabelBinarizer makes one from sets of labels."
+        )
+    if (wrong := (y != 0) & (y != 1)).any():
+        row, column = np.argwhere(wrong)[0]
+        raise ValueError(f"y[{row}, {column}] is {y[row].tolist()[column]!r}, but must be 0 or 1.")
+    return y.astype(int) if y.dtype == object else y
+
+
+@public_classifier
+class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator):
+    """Predict a row's labels together, with a table for each pair of labels that is joined.
+
+    Each row is a graph with a binary node for each label. The nodes share the row's features,
+    which are not copied, and each label has its own weights.
+
+    Parameters
+    ----------
+    estimator : StableM3NClassifier, EGTM3NClassifier or CRFClassifier, default=None
+        With the linear kernel. The default is ``StableM3NClassifier()``.
+    structure : {"full", "tree"} or list of (int, int), default="full"
+        The pairs of columns of y to join: all of them, the Chow-Liu tree of the training labels,
+        or those listed. A tree is quicker, and its inference is exact.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The fitted copy, which has ``history_`` and the bounds.
+    pairs_ : ndarray of shape (n_pairs, 2)
+    coef_ : ndarray of shape (n_labels, 2, n_features)
+        The weights of each label's absence and presence.
+    intercept_ : ndarray of shape (n_labels, 2)
+    pairwise_coef_ : ndarray of shape (n_pairs, 2, 2)
+    objective_, dual_objective_, duality_gap_, n_iter_, history_
+        Those of ``estimator_``.
+    classes_ : ndarray of shape (n_labels,)
+        The column numbers of y.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X was a DataFrame with string column names.
+
+    Examples
+    --------
+    >>> from skstruct import MultiLabelClassifier
+    >>> X = [[2, 0], [0, 2], [2, 2], [0, 0]]
+    >>> y = [[1, 0, 1], [0, 1, 1], [1, 1, 1], [0, 0, 0]]
+    >>> MultiLabelClassifier().fit(X, y).predict([[3, 0]]).tolist()
+    [[1, 0, 1]]
+    """
+
+    def __init__(self, estimator: Any = None, structure: Any = "full") -> None:
+        self.estimator = estimator
+        self.structure = structure
+
+    def _new_estimator(self) -> GraphClassifier:
+        estimator = StableM3NClassifier() if self.estimator is None else self.estimator
+        if not isinstance(estimator, GraphClassifier):
+            raise TypeError(
+                "estimator must be a StableM3NClassifier, EGTM3NClassifier or CRFClassifier; "
+                f"got {estimator!r}."
+            )
+        if estimator.kernel != "linear":
+            raise ValueError(
+                f"estimator has kernel={estimator.kernel!r}, but multi-label models are linear. "
+                "Put Nystroem or another feature map before this one in a pipeline."
+            )
+        estimator._check_parameters()
+        return clone(estimator)
+
+    def _pairs(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        n_labels, pairs = y.shape[1], self.structure
+        if isinstance(pairs, str) or pairs is None:
+            kind = check_option("structure", pairs, ["full", "tree"], "a list of pairs")
+            require_memory(10 * n_labels**2, f"Pairing {n_labels:,} labels", "List the pairs.")
+            pairs = _chow_liu(y, weight) if kind == "tree" else [*combinations(range(n_labels), 2)]
+        pairs = check_edges(pairs, n_labels, "structure")
+        if (loops := pairs[:, 0] == pairs[:, 1]).any():
+            raise ValueError(f"structure[{loops.argmax()}] joins a label to itself; remove it.")
+        return pairs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> MultiLabelClassifier:
+        """Fit all labels and pairs in one objective.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+        y : array-like or sparse matrix of shape (n_rows, n_labels)
+            1 where a row has a label, and 0 where it has not.
+        sample_weight : array-like of shape (n_rows,), default=None
+
+        Returns
+        -------
+        self
+        """
+        began, estimator = time.perf_counter(), self._new_estimator()
+        table, y = check_X_y(X, y, "csr", dtype=np.float64, multi_output=True, estimator=self)
+        y, weight = (
+            _as_indicators(y, type(self).__name__),
+            check_sample_weight(sample_weight, y.shape[0]),
+        )
+        pairs, labels = self._pairs(y.astype(np.float64), weight), y.astype(np.int32).ravel()
+        batch = _as_graphs(table, y.shape[1], pairs)
+        data = Labelled(batch, np.array([0, 1], y.dtype), labels, weight)
+        estimator._fit(estimator._prepare(data), began)
+        validate_data(self, X, skip_check_array=True)
+        self.estimator_, self.pairs_, self.classes_ = estimator, pairs, np.arange(y.shape[1])
+        for name in ("objective_", "dual_objective_", "duality_gap_", "n_iter_", "history_"):
+            setattr(self, name, getattr(estimator, name))
+        return self
+
+    @property
+    def coef_(self) -> np.ndarray:
+        return self.estimator_.coef_.reshape(len(self.classes_), 2, -1)
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        return self.estimator_.intercept_.reshape(-1, 2)
+
+    @property
+    def pairwise_coef_(self) -> np.ndarray:
+        return self.estimator_.pairwise_coef_[: len(self.pairs_)]
+
+    def _infer(self, X: Any, task: str) -> np.ndarray:
+        check_is_fitted(self, "estimator_")
+        table = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
+        n_labels, predictor = len(self.classes_), self.estimator_._predictor()
+        size = max(_CHUNK // (n_labels + len(self.pairs_)), 1)
+        batches = (
+            _as_graphs(table[first : first + size], n_labels, self.pairs_, first)
+            for first in range(0, table.shape[0], size)
+        )
+        results = predictor.run(getattr(predictor, task), batches, alone=table.shape[0] <= size)
+        return np.concatenate([values for _, values in results])
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return a 0/1 matrix of shape (n_rows, n_labels)."""
+        labels = self._infer(X, "labels")
+        return self.estimator_.classes_[labels].reshape(-1, len(self.classes_))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the marginal of each label's presence, of shape (n_rows, n_labels)."""
+        return self._infer(X, "marginals")[:, 1].reshape(-1, len(self.classes_))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return subset accuracy: the share of rows whose labels are all right."""
+        predicted, y = self.predict(X), _as_indicators(y, type(self).__name__)
+        if y.shape != predicted.shape:
+            raise ValueError(f"y has shape {y.shape}, but the prediction has {predicted.shape}.")
+        weight = check_sample_weight(sample_weight, len(y))
+        return float(np.average((predicted == y).all(axis=1), weights=weight))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.classifier_tags.multi_label = True
+        tags.target_tags.multi_output = tags.target_tags.two_d_labels = True
+        tags.target_tags.single_output = tags.classifier_tags.multi_class = False
+        return tags

@@ -1,0 +1,128 @@
+"""One fold's walk over a grid of C and κ."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from skstruct._estimators.labelled import read_labelled
+from skstruct._estimators.prediction import Job
+from skstruct._estimators.stable import StableM3NClassifier
+from skstruct._input.batch import pack
+from skstruct._input.labels import encode
+from skstruct._input.samples import as_samples, is_table
+from skstruct._oracles.base import Oracle
+from skstruct._structure import Structure
+from skstruct._threads import Threads
+from skstruct.metrics import _read_truth
+
+import os
+
+_SCORING_TOL = float(
+    os.environ.get("ST", 1e-4)
+)  # of inference; a tighter one changes hardly a label
+
+
+class Fold(NamedTuple):
+    X: Any
+    y: np.ndarray
+    weight: np.ndarray | None
+    train: np.ndarray
+    test: np.ndarray
+
+    def part(self, rows: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray | None]:
+        X = self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
+        return X, self.y[rows], None if self.weight is None else self.weight[rows]
+
+
+def check_scoring(scoring: Any) -> None:
+    if not (
+        scoring is None
+        or callable(scoring)
+        or (isinstance(scoring, str) and scoring in get_scorer_names())
+    ):
+        raise ValueError(
+            "scoring must be None, the name of a scikit-learn scorer, or a callable such as "
+            f"node_scorer(metric); got {scoring!r}."
+        )
+
+
+class _NodesAsRows(ClassifierMixin, BaseEstimator):
+    """Shows scikit-learn's scorers the scored nodes of some graphs as rows of a table."""
+
+    def __init__(self, model: Any, scored: np.ndarray) -> None:
+        self.model, self.scored, self.classes_ = model, scored, model.classes_
+
+    def predict(self, X: Any) -> np.ndarray:
+        return np.concatenate(self.model.predict(X))[self.scored]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return np.concatenate(self.model.predict_proba(X))[self.scored]
+
+
+def score_with(scoring: Any, model: Any, X: Any, y: Any, weight: Any) -> float:
+    if scoring is None:
+        return float(model.score(X, y, weight))
+    if isinstance(scoring, str) and not is_table(X):
+        truth = _read_truth(y, np.array([len(labels) for labels in y]), weight, X)
+        model, y = _NodesAsRows(model, truth.scored), truth.labels
+        weight = None if weight is None else truth.weights[truth.graphs]
+    options = {} if weight is None else {"sample_weight": weight}
+    return float(get_scorer(scoring)(model, X, y, **options))
+
+
+class _WarmAccuracy:
+    """Scores model after model on the same graphs, each inference starting from the last."""
+
+    def __init__(self, X: Any, y: Any, weight: Any, classes: np.ndarray, threads: Threads) -> None:
+        self.batch = batch = pack(as_samples(X))
+        self.structure = Structure(batch.edges, batch.node_starts, batch.edge_starts)
+        truth = _read_truth(y, np.diff(batch.node_starts), weight, X)
+        self.scored, self.labels = truth.scored, encode(truth.labels, classes)
+        self.weight, self.threads = truth.weights[truth.graphs], threads
+        self.oracles: dict[type, Oracle] = {}
+
+    def __call__(self, model: StableM3NClassifier) -> float:
+        predictor = model._predictor()
+        oracle = predictor.oracle(self.structure, self.threads)
+        oracle = self.oracles.setdefault(type(oracle), oracle)
+        oracle.kappa = predictor.kappa
+        if isinstance(model.inference, str):
+            predictor.accuracy = predictor.accuracy._replace(relative=_SCORING_TOL)
+        job = Job(self.batch, self.structure, predictor.potentials.of(self.batch), oracle)
+        right = predictor.labels(job, self.threads)[self.scored] == self.labels
+        return float(np.average(right, weights=self.weight))
+
+
+def walk(
+    model: StableM3NClassifier,
+    fold: Fold,
+    Cs: list[float],
+    kappas: list[float],
+    scoring: Any,
+    interrupted: np.ndarray,
+) -> Iterator[tuple[tuple[float, float], tuple[float, float, float]]]:
+    """Yield each (C, κ) with its score, fit time and score time.
+
+    The path starts where fits are easiest, at small C and large κ, and winds through neighbours.
+    """
+    training, test = (
+        model._prepare(read_labelled(*fold.part(fold.train), model)),
+        fold.part(fold.test),
+    )
+    ascending = sorted(set(Cs))
+    with Threads(None, interrupted) as threads:
+        is_accuracy = scoring in (None, "accuracy") and not is_table(fold.X)
+        accuracy = _WarmAccuracy(*test, training.classes, threads) if is_accuracy else None
+        for turn, kappa in enumerate(sorted(set(kappas), reverse=True)):
+            for C in ascending[:: -1 if turn % 2 else 1]:
+                model.C, model.kappa, began = C, kappa, time.perf_counter()
+                model._fit(training, began, interrupted)
+                fitted = time.perf_counter()
+                score = accuracy(model) if accuracy else score_with(scoring, model, *test)
+                yield (C, kappa), (score, fitted - began, time.perf_counter() - fitted)

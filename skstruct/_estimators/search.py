@@ -1,0 +1,256 @@
+"""Choose C and κ by cross-validation along a warm-started path."""
+
+from __future__ import annotations
+
+import copy
+import numbers
+import time
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.base import ClassifierMixin
+from sklearn.model_selection import KFold, check_cv
+from sklearn.utils.validation import check_is_fitted
+
+from skstruct._estimators.docs import public_classifier
+from skstruct._estimators.labelled import read_labelled
+from skstruct._estimators.path import Fold, check_scoring, score_with, walk
+from skstruct._estimators.stable import StableM3NClassifier
+from skstruct._estimators.stored import StoredEstimator
+from skstruct._input.samples import as_graphs, is_table, object_array
+from skstruct._parameters import check_flag, check_integer, check_number
+from skstruct._threads import Threads
+from skstruct.inference import Inference
+from skstruct.model_selection import node_split
+
+_OWN = ("Cs", "kappas", "cv", "scoring", "observe")
+
+
+def _grid(name: str, values: Any, above: float | None = None) -> list[float]:
+    if isinstance(values, str) or not np.iterable(values) or len(values := list(values)) == 0:
+        raise ValueError(f"{name} must list the values to try, such as [0.1, 1]; got {values!r}.")
+    return [check_number(f"{name}[{i}]", value, above=above) for i, value in enumerate(values)]
+
+
+def _results(candidates: list[tuple[float, float]], measured: np.ndarray) -> dict[str, Any]:
+    """Lay out (fold, candidate, [score, fit time, score time]) as GridSearchCV does."""
+    Cs, kappas = np.transpose(candidates)
+    results: dict[str, Any] = {"param_C": Cs, "param_kappa": kappas}
+    results["params"] = [{"C": C, "kappa": kappa} for C, kappa in candidates]
+    results |= {f"split{fold}_test_score": row for fold, row in enumerate(measured[:, :, 0])}
+    for name, values in zip(["test_score", "fit_time", "score_time"], measured.transpose(2, 0, 1)):
+        results[f"mean_{name}"], results[f"std_{name}"] = values.mean(axis=0), values.std(axis=0)
+    means = results["mean_test_score"]
+    if np.isnan(means).all():
+        raise ValueError("scoring gave NaN for every C and kappa, so none can be chosen.")
+    ranks = rankdata(-np.where(np.isnan(means), -np.inf, means), method="min")
+    return results | {"rank_test_score": ranks.astype(np.int32)}
+
+
+@public_classifier
+class StableM3NClassifierCV(ClassifierMixin, StoredEstimator):
+    """A :class:`StableM3NClassifier` that chooses C and κ by cross-validation.
+
+    Each fold is checked once and walks the whole grid, every fit starting from the one before.
+    The best setting is then fitted on all the data. Given several graphs, the folds split graphs.
+    Given one, they split its labelled nodes, and the final fit uses the graph once.
+
+    Parameters
+    ----------
+    Cs : sequence of float, default=(0.01, 0.1, 1.0, 10.0)
+    kappas : sequence of float, default=(0.0, 0.1, 1.0)
+    cv : int, splitter or iterable of (train, test), default=None
+        An integer means that many folds: of graphs in their order, or of one graph's nodes,
+        shuffled by ``random_state``. None means 5, or one for each graph if there are fewer.
+    scoring : str or callable, default=None
+        Accuracy over nodes by default. The name of a scikit-learn scorer applies it to the
+        nodes. A callable is given ``(estimator, X, y)``; see :func:`~skstruct.metrics.node_scorer`.
+    n_jobs : int, default=None
+        Threads, which take a fold each, and then serve the final fit and prediction.
+    observe : bool, default=False
+        With one graph: whether held-out nodes are predicted with the training labels clamped.
+        True suits filling in this network, and False a model meant for other networks.
+    inference, solver, tol, class_weight, fit_intercept, directed, forbidden_pairs
+        As in :class:`StableM3NClassifier`.
+    kernel, gamma, degree, coef0, cache_size, max_iter, random_state, verbose
+        As in :class:`StableM3NClassifier`.
+
+    Attributes
+    ----------
+    C_, kappa_ : float
+        The setting with the best mean score; in a tie, the first in the order of ``cv_results_``.
+    best_score_ : float
+    best_params_ : dict
+    cv_results_ : dict
+        As in :class:`~sklearn.model_selection.GridSearchCV`.
+    best_estimator_ : StableM3NClassifier
+        The final fit. Its fitted attributes, such as ``coef_``, are attributes of this object too.
+
+    Examples
+    --------
+    >>> from skstruct import StableM3NClassifierCV
+    >>> from skstruct.datasets import make_linked_pages
+    >>> X, y = make_linked_pages(n_graphs=1, random_state=0)
+    >>> search = StableM3NClassifierCV(Cs=[0.01, 0.1], kappas=[0.0, 0.5], cv=3).fit(X, y)
+    >>> search.cv_results_["mean_test_score"].shape
+    (4,)
+    """
+
+    def __init__(
+        self,
+        Cs: Any = (0.01, 0.1, 1.0, 10.0),
+        kappas: Any = (0.0, 0.1, 1.0),
+        cv: Any = None,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        *,
+        observe: bool = False,
+        inference: str | Inference = "qp",
+        solver: str = "auto",
+        tol: float = 1e-3,
+        class_weight: Any = None,
+        fit_intercept: bool = True,
+        directed: bool = True,
+        forbidden_pairs: Any = None,
+        kernel: Any = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 1.0,
+        cache_size: float = 500,
+        max_iter: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.Cs = Cs
+        self.kappas = kappas
+        self.cv = cv
+        self.scoring = scoring
+        self.observe = observe
+        self.inference = inference
+        self.solver = solver
+        self.tol = tol
+        self.class_weight = class_weight
+        self.fit_intercept = fit_intercept
+        self.directed = directed
+        self.forbidden_pairs = forbidden_pairs
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.cache_size = cache_size
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _model(self, **changes: Any) -> StableM3NClassifier:
+        shared = {k: v for k, v in self.get_params(deep=False).items() if k not in _OWN}
+        return StableM3NClassifier(**shared | changes)
+
+    def _folds(self, X: Any, y: Any, weight: Any, groups: Any, seed: int) -> list[Fold]:
+        cv = self.cv
+        if is_table(X):
+            X = X.tocsr() if hasattr(X, "tocsr") else X if hasattr(X, "iloc") else np.asarray(X)
+            y = np.asarray(y)
+            splits = check_cv(cv, y, classifier=True).split(X, y, groups)
+        elif len(graphs := as_graphs(X)) == 1:
+            options = {"observe": self.observe, "groups": groups, "random_state": seed}
+            copies, y, splits = node_split(graphs[0], next(iter(y)), cv, **options)
+            X, weight = object_array(copies), None if weight is None else weight.repeat(len(copies))
+        else:
+            X, y = object_array(graphs), object_array(list(y))
+            if cv is None or isinstance(cv, numbers.Number):
+                n_folds = min(5, len(X)) if cv is None else check_integer("cv", cv, least=2)
+                if n_folds > len(X):
+                    raise ValueError(f"cv asks for {n_folds} folds, but X has {len(X)} graphs.")
+                cv = KFold(n_folds)
+            splits = check_cv(cv).split(X, y, groups)
+        folds = [Fold(X, y, weight, np.asarray(train), np.asarray(test)) for train, test in splits]
+        if not folds:
+            raise ValueError("cv gives no folds. If it is a generator, it may be used up.")
+        return folds
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None
+    ) -> StableM3NClassifierCV:
+        """Score every C and κ on every fold, and fit the best on all the data.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in :meth:`StableM3NClassifier.fit`. The weights also weigh the scores.
+        groups : array-like, default=None
+            For the splitter: one for each graph or, with one graph, for each node.
+
+        Returns
+        -------
+        self
+        """
+        from tqdm.auto import tqdm
+
+        Cs, kappas = _grid("Cs", self.Cs, above=0), _grid("kappas", self.kappas)
+        candidates = [(C, kappa) for C in Cs for kappa in kappas]
+        check_flag("observe", self.observe)
+        check_scoring(self.scoring)
+        final = self._model()
+        final._check_parameters()
+        # Checked whole, so that a fault is named by its place in X and not in a fold.
+        data = read_labelled(X, y, sample_weight, self)
+        weight = None if sample_weight is None else data.graph_weight
+        seed = final._seed()
+        folds = self._folds(X, y, weight, groups, seed)
+        with (
+            tqdm(total=len(folds) * len(set(candidates)), disable=not self.verbose) as bar,
+            Threads(self.n_jobs) as threads,
+        ):
+
+            def measure(fold: Fold) -> list[tuple[float, float, float]]:
+                model = self._model(warm_start=True, n_jobs=None, verbose=0, random_state=seed)
+                found = {}
+                for setting, outcome in walk(
+                    model, fold, Cs, kappas, self.scoring, threads.interrupted
+                ):
+                    found[setting] = outcome
+                    bar.update()
+                return [found[setting] for setting in candidates]
+
+            results = _results(candidates, np.array(threads.map(measure, folds)))
+        best = int(results["rank_test_score"].argmin())
+        final.set_params(**results["params"][best])
+        began = time.perf_counter()
+        final._fit(final._prepare(data), began)
+        self.C_, self.kappa_ = candidates[best]
+        self.best_params_ = dict(results["params"][best])
+        self.best_score_ = float(results["mean_test_score"][best])
+        self.cv_results_, self.best_estimator_ = results, final
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        if name.endswith("_") and not name.startswith("_") and "best_estimator_" in vars(self):
+            return getattr(self.best_estimator_, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def _fitted(self) -> StableM3NClassifier:
+        """The final fit, under the present values of what prediction alone depends on."""
+        check_is_fitted(self, "best_estimator_")
+        model = copy.copy(self.best_estimator_)
+        model.forbidden_pairs, model.n_jobs = self.forbidden_pairs, self.n_jobs
+        return model
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Label every node; see :meth:`StableM3NClassifier.predict`."""
+        return self._fitted().predict(X)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Infer each node's marginal; see :meth:`StableM3NClassifier.predict_proba`."""
+        return self._fitted().predict_proba(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Score by ``scoring``, which by default is the accuracy over nodes."""
+        return score_with(self.scoring, self._fitted(), X, y, sample_weight)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
