@@ -1,0 +1,82 @@
+"""Every example runs without a warning, draws a figure, and prints the results that it should."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+plt = pytest.importorskip("matplotlib.pyplot")
+pytestmark = pytest.mark.filterwarnings("error")
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def run(capsys, monkeypatch):
+    """Run an example, and return the numbers in each line that it prints."""
+    monkeypatch.setattr(plt, "show", lambda: None)
+
+    def run(name):
+        plt.close("all")
+        runpy.run_path(str(EXAMPLES / f"plot_{name}.py"))
+        assert plt.get_fignums()
+        lines = capsys.readouterr().out.splitlines()
+        return [[float(text) for text in re.findall(r"(?<= )\d+\.?\d*", line)] for line in lines]
+
+    yield run
+    plt.close("all")
+
+
+def require(folder):
+    if not any(folder.glob("*")):
+        pytest.skip(f"needs the folder {folder.name} in SKSTRUCT_DATA")
+
+
+def test_links_help_on_a_new_school(run, data_dir):
+    require(data_dir / "webkb")
+    [accuracy, baseline], _ = run("webkb")
+    assert accuracy > baseline
+
+
+def test_cora_is_filled_in_with_an_accuracy_of_87_percent(run, data_dir):
+    require(data_dir / "cora")
+    [[accuracy, baseline]] = run("cora")
+    assert accuracy >= 0.87 > baseline
+
+
+def test_chunks_reach_an_f1_of_93_7_with_no_forbidden_pair(run, data_dir):
+    require(data_dir / "conll2000")
+    [f1, broken], [baseline_f1, baseline_broken] = run("chunking")
+    assert f1 >= 93.7 > baseline_f1
+    assert broken == 0 < baseline_broken
+
+
+def test_joined_labels_get_more_whole_sets_right_on_yeast(run, data_dir):
+    require(data_dir / "yeast")
+    [loss, exact], [_, baseline_exact] = run("yeast")
+    assert loss <= 0.205
+    assert exact > baseline_exact
+
+
+def test_a_grid_at_least_halves_the_pixel_error(run):
+    [baseline], [error] = run("denoising")
+    assert error <= baseline / 2
+
+
+def test_chains_and_a_kernel_each_lower_the_error_on_digits(run):
+    [linear, linear_alone], [rbf, rbf_alone] = run("kernels")
+    assert rbf < linear < linear_alone
+    assert rbf < rbf_alone < linear_alone
+
+
+def test_one_node_flips_all_eight_lp_labels_and_hardly_moves_the_qp(run):
+    [lp], [qp] = run("stability")
+    assert lp == 2 * 8
+    assert 0 < qp <= (8 * 2) ** 0.5 * 0.02**0.5 / 2
+
+
+@pytest.mark.parametrize(("name", "folder"), [("chunking", "conll2000"), ("yeast", "yeast")])
+def test_without_its_data_an_example_says_what_it_needs(name, folder, run, monkeypatch, tmp_path):
+    monkeypatch.setenv("SKSTRUCT_DATA", str(tmp_path))
+    with pytest.raises(SystemExit, match=rf"SKSTRUCT_DATA/{folder}.* https://"):
+        run(name)
