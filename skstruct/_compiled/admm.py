@@ -13,22 +13,19 @@ import numpy as np
 
 from skstruct._compiled.jit import inline, kernel, routine
 from skstruct._compiled.ordering import Subgraphs
-from skstruct._compiled.rows import Potentials, Rows, gather, read_unary, residual, scatter
+from skstruct._compiled.rows import Potentials, gather
 from skstruct._compiled.simd import (
     LANES,
     any_greater,
     lane_sum,
     load,
     maximum,
-    prefetch,
     splat,
     store,
     zeros,
 )
 from skstruct._compiled.simplex import project
 from skstruct._compiled.vectors import add_into, fill, scale_into, total
-
-_AHEAD = 6  # items between a prefetch and its use
 
 
 class Admm(NamedTuple):
@@ -61,16 +58,6 @@ class AdmmWork(NamedTuple):
     vectors: np.ndarray  # four rows
     table: np.ndarray
     scores: np.ndarray
-
-
-class Learner(NamedTuple):
-    """How the weights follow the marginals."""
-
-    write: Rows
-    weight: np.ndarray  # C · s of each node
-    node_curvature: np.ndarray  # C · s · ‖x‖²
-    edge_curvature: np.ndarray
-    tied: bool
 
 
 def admm_size(n_nodes: int, n_edges: int, n_labels: int, width: int) -> int:
@@ -221,52 +208,3 @@ def open_window(state: Admm, parts: Subgraphs, graph: int, n_labels: int, penalt
             add_into(pull, 1.0, state.message[2 * edge + side])
             add_into(pull, penalty, state.margin[2 * edge + side])
     return penalty
-
-
-@kernel
-def learn_nodes(
-    state: Admm, theta: Potentials, order: np.ndarray, work: AdmmWork, sweep: Sweep, rule: Learner
-) -> None:
-    change, step = work.vectors[0], work.vectors[1]
-    for node in order:
-        read_unary(theta, node, change)
-        if update_node(state, node, change, sweep, rule.node_curvature[node]):
-            residual(step, change, theta.truth[node])
-            scatter(rule.write, theta.node_table, node, rule.weight[node], step)
-
-
-@inline
-def _prefetch_row(array: np.ndarray, row: int, n_rows: int) -> None:
-    for at in range(row * array.shape[1], (row + n_rows) * array.shape[1], 8):
-        prefetch(array, at)
-
-
-@inline
-def prefetch_edge(state: Admm, order: np.ndarray, position: int) -> None:
-    """Fetch what the edge a few places on will need; its nodes can be anywhere in memory."""
-    edge = order[min(position + _AHEAD, len(order) - 1)]
-    for side in range(2):
-        _prefetch_row(state.node, state.ends[edge, side], 1)
-        _prefetch_row(state.pull, state.ends[edge, side], 1)
-    _prefetch_row(state.edge, edge, 1)
-    _prefetch_row(state.edge_lag, edge, 1)
-    _prefetch_row(state.margin, 2 * edge, 2)
-    _prefetch_row(state.message, 2 * edge, 2)
-    _prefetch_row(state.message_lag, 2 * edge, 2)
-
-
-@kernel
-def learn_edges(
-    state: Admm, theta: Potentials, order: np.ndarray, work: AdmmWork, sweep: Sweep, rule: Learner
-) -> None:
-    width, change, far = len(theta.padding), work.table, state.edge.size > 2**17
-    for position, edge in enumerate(order):
-        if far:
-            prefetch_edge(state, order, position)
-        if not update_edge(state, theta, edge, work, sweep, rule.edge_curvature[edge])[0]:
-            continue
-        for a in range(theta.n_labels if rule.tied else 0):
-            for b in range(a):
-                mean = 0.5 * (change[a * width + b] + change[b * width + a])
-                change[a * width + b] = change[b * width + a] = mean
-        scatter(theta.edges, theta.edge_table, edge, -rule.weight[state.ends[edge, 0]], change)

@@ -39,7 +39,7 @@ def _maximum(scores: np.ndarray, kappa: float) -> float:
 
 
 @inline
-def _rewound(out: np.ndarray, current: np.ndarray, lag: np.ndarray, rewind: float) -> None:
+def rewound(out: np.ndarray, current: np.ndarray, lag: np.ndarray, rewind: float) -> None:
     for k in range(0, len(out), LANES):
         store(out, k, maximum(load(current, k) - rewind * load(lag, k), 0.0))
 
@@ -96,7 +96,7 @@ def feasible_value(
     table, width, value = work.table, len(theta.padding), 0.0
     for node in parts.nodes[parts.node_starts[span[0]] : parts.node_starts[span[1]]]:
         marginal, unary = sink.marginals[node], work.vectors[0]
-        _rewound(marginal, state.node[node], state.node_lag[node], candidate.rewind)
+        rewound(marginal, state.node[node], state.node_lag[node], candidate.rewind)
         if candidate.rounded:
             label = first_largest(marginal)
             fill(marginal, 0.0)
@@ -114,7 +114,7 @@ def feasible_value(
             row = scores[first_largest(source) * width :]
             value += weight * (expectation(target, row) - kappa * expectation(target, target))
             continue
-        _rewound(table, state.edge[edge], state.edge_lag[edge], candidate.rewind)
+        rewound(table, state.edge[edge], state.edge_lag[edge], candidate.rewind)
         repair(table, source, target, theta.n_labels, work.vectors)
         value += weight * (expectation(table, scores) - kappa * expectation(table, table))
         if candidate.add_edges:

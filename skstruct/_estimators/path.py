@@ -21,11 +21,7 @@ from skstruct._structure import Structure
 from skstruct._threads import Threads
 from skstruct.metrics import _read_truth
 
-import os
-
-_SCORING_TOL = float(
-    os.environ.get("ST", 1e-4)
-)  # of inference; a tighter one changes hardly a label
+_SCORING_TOL = 1e-4  # of inference; a tighter one changes hardly a label
 
 
 class Fold(NamedTuple):
@@ -109,18 +105,19 @@ def walk(
 ) -> Iterator[tuple[tuple[float, float], tuple[float, float, float]]]:
     """Yield each (C, κ) with its score, fit time and score time.
 
-    The path starts where fits are easiest, at small C and large κ, and winds through neighbours.
+    For each κ, the path starts afresh at the least C, where fits are easiest. Starting from
+    another κ takes more sweeps than that.
     """
     training, test = (
         model._prepare(read_labelled(*fold.part(fold.train), model)),
         fold.part(fold.test),
     )
-    ascending = sorted(set(Cs))
     with Threads(None, interrupted) as threads:
         is_accuracy = scoring in (None, "accuracy") and not is_table(fold.X)
         accuracy = _WarmAccuracy(*test, training.classes, threads) if is_accuracy else None
-        for turn, kappa in enumerate(sorted(set(kappas), reverse=True)):
-            for C in ascending[:: -1 if turn % 2 else 1]:
+        for kappa in sorted(set(kappas), reverse=True):
+            vars(model).pop("_warm", None)
+            for C in sorted(set(Cs)):
                 model.C, model.kappa, began = C, kappa, time.perf_counter()
                 model._fit(training, began, interrupted)
                 fitted = time.perf_counter()

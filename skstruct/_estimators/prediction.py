@@ -17,18 +17,14 @@ from skstruct._estimators.fitted_potentials import FittedPotentials
 from skstruct._estimators.forbidden import Rules, best_allowed, read_rules
 from skstruct._input.batch import Batch, pack, pack_table
 from skstruct._input.samples import as_samples, is_table, object_array, split_rows
-from skstruct._oracles.base import Accuracy, Oracle, likeliest, make_sink
+from skstruct._oracles.base import Accuracy, Oracle, level_ties, make_sink
 from skstruct._oracles.quadratic import label_trees
 from skstruct._structure import Structure
 from skstruct._threads import Threads
 from skstruct.graph import Graph
 from skstruct.inference._built_in import is_compiled, make_oracle
 
-import os
-
-_CHUNK = int(
-    os.environ.get("CK", 4096)
-)  # nodes; their features stay in the CPU's cache from the door to the labels
+_CHUNK = 4096  # nodes; their features stay in the CPU's cache from the door to the labels
 _DOUBTFUL_GAP = 1e-3
 
 
@@ -82,7 +78,7 @@ class Predictor:
         allowed = max(self.accuracy.relative, _DOUBTFUL_GAP) * np.maximum(np.abs(lower), 1)
         if self.is_compiled:
             self.doubtful += (batch.first + np.flatnonzero(upper - lower > allowed)).tolist()
-        return sink.marginals[:, : self.n_labels].copy()
+        return level_ties(sink.marginals[:, : self.n_labels], self.kappa)
 
     def labels(self, job: Job, threads: Threads) -> np.ndarray:
         """Positions among the classes."""
@@ -90,13 +86,13 @@ class Predictor:
         if self.rules is not None:
             return best_allowed(batch, structure, theta, self.rules, threads)
         if not self.wants_map:
-            return likeliest(self.marginals(job, threads))
+            return self.marginals(job, threads).argmax(axis=1)
         labels = np.zeros(batch.n_nodes, np.int32)
         _refuse_overflow(batch, label_trees(theta, structure, threads, labels))
         if structure.is_forest:
             return labels
         cyclic = structure.has_cycle[structure.graph_of_node]
-        return np.where(cyclic, likeliest(self.marginals(job, threads)), labels)
+        return np.where(cyclic, self.marginals(job, threads).argmax(axis=1), labels)
 
     def run(self, task: Task, batches: Iterable[Batch], alone: bool) -> Iterator[Any]:
         """Yield each batch with what ``labels`` or ``marginals`` gives for it.

@@ -52,13 +52,13 @@ def _results(candidates: list[tuple[float, float]], measured: np.ndarray) -> dic
 class StableM3NClassifierCV(ClassifierMixin, StoredEstimator):
     """A :class:`StableM3NClassifier` that chooses C and κ by cross-validation.
 
-    Each fold is checked once and walks the whole grid, every fit starting from the one before.
+    Each fold is checked once and walks the whole grid, each fit starting from that of the C below.
     The best setting is then fitted on all the data. Given several graphs, the folds split graphs.
     Given one, they split its labelled nodes, and the final fit uses the graph once.
 
     Parameters
     ----------
-    Cs : sequence of float, default=(0.01, 0.1, 1.0, 10.0)
+    Cs : sequence of float, default=(0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
     kappas : sequence of float, default=(0.0, 0.1, 1.0)
     cv : int, splitter or iterable of (train, test), default=None
         An integer means that many folds: of graphs in their order, or of one graph's nodes,
@@ -99,7 +99,7 @@ class StableM3NClassifierCV(ClassifierMixin, StoredEstimator):
 
     def __init__(
         self,
-        Cs: Any = (0.01, 0.1, 1.0, 10.0),
+        Cs: Any = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0),
         kappas: Any = (0.0, 0.1, 1.0),
         cv: Any = None,
         scoring: Any = None,

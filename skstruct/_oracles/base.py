@@ -56,9 +56,14 @@ def unpad_tables(tables: np.ndarray, n_labels: int) -> np.ndarray:
     return tables.reshape(len(tables), n_labels, padded(n_labels))[:, :, :n_labels]
 
 
-def likeliest(marginals: np.ndarray) -> np.ndarray:
-    """Each row's first label among those that only rounding tells apart from the largest."""
-    return (marginals >= marginals.max(axis=1, keepdims=True) - 1e-12).argmax(axis=1)
+def level_ties(marginals: np.ndarray, kappa: float) -> np.ndarray:
+    """Copy marginals, making equal the largest entries that only the solver's error tells apart.
+
+    An LP's vertices hold simple fractions, such as two halves, so there that error can be large.
+    """
+    tied = marginals >= marginals.max(axis=1, keepdims=True) - (1e-12 if kappa > 0 else 0.02)
+    mean = np.sum(marginals, axis=1, where=tied, keepdims=True) / tied.sum(axis=1, keepdims=True)
+    return np.where(tied, mean, marginals)
 
 
 def make_sink(

@@ -9,8 +9,8 @@ import numpy as np
 from skstruct._compiled.admm import Admm, admm_size, admm_work, empty_admm
 from skstruct._compiled.admm_inference import Schedule, infer
 from skstruct._compiled.max_product import max_product, max_work
-from skstruct._compiled.rows import NO_INDICES, Potentials, Sink, Span, add_labelled_edges
 from skstruct._compiled.ordering import Subgraphs
+from skstruct._compiled.rows import NO_INDICES, Potentials, Sink, Span, add_labelled_edges
 from skstruct._compiled.stopping import Stopping
 from skstruct._compiled.tree_qp import LARGEST_TREE, mix_labellings, mix_work
 from skstruct._input.samples import offsets

@@ -9,19 +9,16 @@ import numpy as np
 
 from skstruct._compiled.admm import (
     Admm,
-    Learner,
     Sweep,
     admm_size,
     admm_work,
     empty_admm,
-    learn_edges,
-    learn_nodes,
     open_window,
 )
-from skstruct._compiled.admm_bounds import Candidate, feasible_value, upper_bound
+from skstruct._compiled.admm_bounds import upper_bound
+from skstruct._compiled.admm_learning import Learner, feasible_gain, learn_edges, learn_nodes
 from skstruct._compiled.ordering import Shuffler
-from skstruct._compiled.rows import PLAIN, Potentials, Rows, Sink, Span
-from skstruct._compiled.simd import zeros
+from skstruct._compiled.rows import Potentials, Rows, Sink, Span
 from skstruct._compiled.vectors import combine
 from skstruct._input.samples import offsets
 from skstruct._oracles.base import fill_in_parts
@@ -48,14 +45,6 @@ class _Run:
         self.edges = Shuffler(structure.n_edges, seed + 1)
         self.together = structure.whole._replace(
             node_starts=offsets([structure.n_nodes]), edge_starts=offsets([structure.n_edges])
-        )
-        # With no weights, the value of marginals is ℓ(μ) − κ‖μ‖².
-        nothing = Rows(PLAIN, np.zeros(max(structure.n_nodes, structure.n_edges), np.int32))
-        self.loss_alone = self.theta._replace(
-            nodes=nothing,
-            node_table=zeros(1, weights.width),
-            edges=nothing,
-            edge_table=zeros(1, len(self.work.table)),
         )
         self.dual_weights = weights.zeros()
 
@@ -96,8 +85,8 @@ class _Run:
             return upper_bound(state, theta, parts, span, work, kappa, rewind, objective.sink)
 
         def below(span: Span, sink: Sink) -> float:
-            work, candidate = admm_work(*self.shape), Candidate(rewind, False, True)
-            return feasible_value(state, self.loss_alone, parts, span, work, kappa, candidate, sink)
+            work = admm_work(*self.shape)
+            return feasible_gain(state, theta, parts, span, work, kappa, rewind, sink)
 
         threads = objective.threads
         upper = objective.upper(w, sum(threads.map(above, threads.spans(parts.node_starts))))
@@ -131,7 +120,7 @@ class AdmmSolver(Solver):
             size = admm_size(structure.n_nodes, structure.n_edges, *shape)
             objective.require_memory("ADMM", 4, size + 8 * structure.n_edges)
             self._state = empty_admm(structure.edges, structure.n_nodes, *shape)
-            self._w, self._C, self._stiffness = weights.zeros(), objective.C, 1.0
+            self._w, self._C = weights.zeros(), objective.C
             _move_to_truth(self._state, labels, 0.0)
         elif objective.C > self._C:
             # w = C · (f(ŷ) − f(μ)) stays as it is if μ gives way.
@@ -143,12 +132,11 @@ class AdmmSolver(Solver):
 
     def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
         run, mean = self._begin(objective), objective.weights.zeros()
-        first_penalty, sweeps = run.first_penalty(), 0
-        penalty = self._stiffness * first_penalty
+        penalty, sweeps = run.first_penalty(), 0
         while sweeps < max_iter:
             length = min(max(_WINDOW, sweeps // 10), max_iter - sweeps)
             penalty = run.run_window(penalty, length, mean)
-            sweeps, self._stiffness = sweeps + length, penalty / first_penalty
+            sweeps += length
             upper, lower = run.bounds(run.w, 0.0)
             mean_upper, mean_lower = run.bounds(mean, 1 / length)
             best = run.w if upper <= mean_upper else mean

@@ -13,7 +13,7 @@ from skstruct._oracles.entropic import EntropicOracle
 from skstruct._solvers.loop import Solver, Step
 from skstruct._solvers.objective import Objective
 
-_MOST_SWEEPS = 20  # of one inference on cycles; the next goes on from there
+_MOST_SWEEPS = 12  # of one inference on cycles; the next goes on from there
 
 
 class Mix(NamedTuple):
@@ -55,7 +55,7 @@ class _Run:
         """One sum-product pass at w, of whose marginals a share τ goes into α."""
         objective, smoothing = self.objective, temperature * self.entropy
         self.oracle.kappa = temperature
-        accuracy = objective.accuracy(1e-4 * tau * smoothing, _MOST_SWEEPS)
+        accuracy = objective.accuracy(0.1 * tau * smoothing, _MOST_SWEEPS)
         bounds = self.oracle.run(objective.potentials(w), objective.cleared_sink(), accuracy)
         vector = self.weights.zeros()
         gibbs = Mix(vector, objective.collect(vector))

@@ -12,7 +12,7 @@ from skstruct._memory import require_memory
 from skstruct._oracles.base import (
     Accuracy,
     Oracle,
-    likeliest,
+    level_ties,
     make_sink,
     pad_rows,
     padding,
@@ -73,9 +73,10 @@ class BuiltIn(Inference):
         if loops.any():
             edge = np.empty((len(edges), n_labels, n_labels))
             edge[~loops], edge[loops] = answer.edge, node[edges[loops, 0], None] * np.eye(n_labels)
+        labels = level_ties(node, kappa).argmax(axis=1)
         upper = max(answer.upper, value)
         converged = upper - value <= max(self.tol * abs(value), _rounding(problem, kappa))
-        return InferenceResult(node, edge, likeliest(node), value, upper, bool(converged))
+        return InferenceResult(node, edge, labels, value, upper, bool(converged))
 
     def _solve_checked(self, problem: Problem, structure: Structure, kappa: float) -> Answer:
         compiled = self.engine in ("auto", "compiled") or not structure.n_nodes
