@@ -5,8 +5,7 @@ from __future__ import annotations
 import numbers
 import os
 import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -71,18 +70,6 @@ class Threads:
         if self._pool is None:
             self._pool = ThreadPoolExecutor(self.n_threads, "skstruct")
         return self._pool.submit(function, *args)
-
-    def stream(self, function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
-        """Like ``map``, while the calling thread makes the next few items and takes the results."""
-        if self.n_threads == 1:
-            yield from map(function, items)
-            return
-        pending: deque[Future[T]] = deque()
-        for item in items:
-            pending.append(self.submit(function, item))
-            while pending and (pending[0].done() or len(pending) > self.n_threads):
-                yield _result(pending.popleft())
-        yield from map(_result, pending)
 
     def map(
         self, function: Callable[[Any], T], items: Iterable[Any], long: bool = False

@@ -1,4 +1,4 @@
-"""ADMM sweeps in which the weights follow the marginals, and the lower bound on J that they give."""
+"""ADMM sweeps in which the weights follow the marginals, and the lower bound that they give."""
 
 from __future__ import annotations
 

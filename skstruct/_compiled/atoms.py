@@ -17,7 +17,7 @@ class Atoms(NamedTuple):
     labels: np.ndarray  # (positions, slots)
     pairs: np.ndarray  # where the labels on the edge to the parent are found in a table
     mass: np.ndarray  # (trees, slots), summing to 1 over the slots in use
-    count: np.ndarray  # slots in use
+    used: np.ndarray  # how many slots
 
 
 def empty_atoms(n_positions: int, n_trees: int, n_slots: int) -> Atoms:
@@ -223,7 +223,7 @@ def measure(
     """
     gain = bound = 0.0
     for index in range(span[0], span[1]):
-        tree, count = open_tree(forest, atoms, index, len(theta.padding)), atoms.count[index]
+        tree, count = open_tree(forest, atoms, index, len(theta.padding)), atoms.used[index]
         penalty = kappa * _squared_norm(tree, count, scores, zero) if kappa > 0 else 0.0
         loss = 0.0
         for k, node in enumerate(tree.node):
@@ -240,9 +240,9 @@ def measure(
 @kernel
 def start_at(forest: Forest, atoms: Atoms, width: int, labels: np.ndarray) -> None:
     """Give each tree one atom; ``labels`` is listed by position."""
-    for index in range(len(atoms.count)):
+    for index in range(len(atoms.used)):
         tree = open_tree(forest, atoms, index, width)
-        atoms.count[index] = admit(tree, atoms.count[index], labels[forest.starts[index] :])
+        atoms.used[index] = admit(tree, atoms.used[index], labels[forest.starts[index] :])
         tree.mass[0] = 1.0
 
 
@@ -262,4 +262,4 @@ def expand(forest: Forest, atoms: Atoms, trees: np.ndarray, sink: Sink) -> None:
     """Write the marginals of some trees."""
     for index in trees:
         tree = open_tree(forest, atoms, index, sink.marginals.shape[1])
-        add_marginals(tree, atoms.count[index], sink)
+        add_marginals(tree, atoms.used[index], sink)

@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from skstruct._compiled.jit import routine
+from skstruct._compiled.jit import intrinsic, routine
 from skstruct._compiled.simd import INT64, LANES, VECTOR, address, broadcast, fused, larger
 
 _PANEL = 32

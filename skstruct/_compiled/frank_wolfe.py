@@ -216,7 +216,7 @@ def visit(
 ) -> None:
     """Improve some trees in turn, and record the weighted Frank-Wolfe gap found at each."""
     for index in order:
-        tree, count = open_tree(forest, atoms, index, len(theta.padding)), atoms.count[index]
+        tree, count = open_tree(forest, atoms, index, len(theta.padding)), atoms.used[index]
         read_gradient(theta, tree, count, rule.kappa, work.gradient)
         if rule.searching and count < len(tree.mass):
             for k in range(len(tree.node)):
@@ -231,4 +231,4 @@ def visit(
             _fill_gram(theta, tree, gram, work, rule)
             grams.ready[index] = True
         gaps[index] = rule.weight[tree.node[0]] * _improve(theta, tree, gram, count, work, rule)
-        atoms.count[index] = prune(tree, count)
+        atoms.used[index] = prune(tree, count)

@@ -1,9 +1,9 @@
 """Sum-product on components with cycles, for any concave entropy of the form
 
-    Σ_edges share · H(earlier node | later node) + Σ_nodes (count − share · later edges) · H(node).
+    Σ_edges share · H(earlier node | later node) + Σ_nodes (total − share · later edges) · H(node).
 
-Nodes are in order of least degree. The tree-reweighted entropy has share = 1 / d and count = 1;
-the separable one has share = 1 and count = 1 + degree. Both then have the same block update at a
+Nodes are in order of least degree. The tree-reweighted entropy has share = 1 / d and total = 1;
+the separable one has share = 1 and total = 1 + degree. Both then have the same block update at a
 node, and eliminating the nodes in order, each split among its edges as the messages say, gives
 an upper bound whatever the messages are (the weighted mini-buckets of Liu and Ihler, 2011).
 """
@@ -44,8 +44,8 @@ class Loopy(NamedTuple):
     parts: Subgraphs
     earlier_side: np.ndarray  # of each edge: 0 if its source is the earlier node, else 1
     share: np.ndarray  # of each node's edges
-    count: np.ndarray
-    own: np.ndarray  # count − share · later edges, never negative
+    total: np.ndarray
+    own: np.ndarray  # total − share · later edges, never negative
     backward: np.ndarray  # (m, padded K): each edge's message to its earlier node
     forward: np.ndarray  # and to its later node
     previous: np.ndarray  # the backward messages of the sweep before
@@ -69,7 +69,7 @@ def _ends(state: Loopy, edge: int) -> tuple[int, int]:
 @inline
 def _cavity(out: np.ndarray, state: Loopy, node: int, message: np.ndarray) -> None:
     """The part of a node's belief that goes to one edge, less what that edge sent."""
-    fraction = state.share[node] / state.count[node]
+    fraction = state.share[node] / state.total[node]
     for k in range(0, len(out), LANES):
         store(out, k, fraction * load(state.belief[node], k) - load(message, k))
 
@@ -127,9 +127,9 @@ def _forward(theta: Potentials, state: Loopy, graph: int, work: LoopyWork, heat:
             send_best(fresh, cavity, table, from_source, theta.n_labels, work.vectors[2])
         bound += _replace(state.forward[edge], fresh, state.belief[later], theta.padding, 1.0)
     for node in parts.nodes[parts.node_starts[graph] : parts.node_starts[graph + 1]]:
-        bound += state.own[node] / state.count[node] * largest(state.belief[node])
+        bound += state.own[node] / state.total[node] * largest(state.belief[node])
         if heat > 0 and state.own[node] > 0:
-            exponentiate(fresh, state.belief[node], heat * state.count[node])
+            exponentiate(fresh, state.belief[node], heat * state.total[node])
             bound += state.own[node] * heat * math.log(total(fresh))
     return bound
 
@@ -175,7 +175,7 @@ def _feasible_value(
     value = 0.0
     for node in parts.nodes[parts.node_starts[graph] : parts.node_starts[graph + 1]]:
         marginal = sink.marginals[node]
-        exponentiate(marginal, state.belief[node], heat * state.count[node])
+        exponentiate(marginal, state.belief[node], heat * state.total[node])
         normalize(marginal)
         value += expectation(marginal, theta.node_table[node])
         value += heat * state.own[node] * _entropy(marginal)

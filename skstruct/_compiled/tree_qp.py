@@ -144,7 +144,7 @@ def mix_labellings(
             work.atoms.mass[0],
             len(theta.padding),
         )
-        count, lower, upper, norm = np.int64(0), -np.inf, np.inf, 0.0
+        count, lower, upper, norm = work.atoms.used[0], -np.inf, np.inf, 0.0
         for _ in range(min(2 * _SLOTS, stopping.max_sweeps)):
             _read_unaries(theta, tree, count, 2 * kappa, work.search.belief)
             best = search(theta, tree, count, kappa, work.search, work.scores, kappa > 0)

@@ -18,13 +18,13 @@ from skstruct._estimators.fitted_potentials import node_table
 from skstruct._estimators.forbidden import check_forbidden_pairs
 from skstruct._estimators.labelled import Labelled, apply_weights, read_labelled
 from skstruct._estimators.prediction import Predictor
-from skstruct._estimators.stored import StoredEstimator
 from skstruct._kernel_weights import KernelWeights
 from skstruct._memory import require_memory
 from skstruct._oracles.base import pad_rows, unpad_tables
 from skstruct._parameters import check_flag, check_integer, check_number, check_option
 from skstruct._solvers.loop import Fit, Solver, minimize, relative_gap
 from skstruct._solvers.objective import Objective, Training
+from skstruct._stored import StoredEstimator
 from skstruct._threads import Threads, count_parts
 from skstruct._weights import LinearWeights, Weights
 from skstruct.inference import Inference, SumProductInference
@@ -150,7 +150,7 @@ class GraphClassifier(ClassifierMixin, StoredEstimator):
         backend, kappa = self._backend()
         kind, seed = self._solver(training, backend, kappa), self._seed()
         # The state is taken out first, since an interrupted solver leaves it half updated.
-        fingerprint, solver = vars(self).pop("_warm", (None, None))
+        fingerprint, solver = self.__dict__.pop("_warm", (None, None))
         if not (self.warm_start and type(solver) is kind and fingerprint == training.fingerprint):
             solver = kind(seed, self._own_weights(training) if self.warm_start else None)
         max_iter = self.max_iter or kind.default_max_iter
@@ -167,7 +167,7 @@ class GraphClassifier(ClassifierMixin, StoredEstimator):
             warnings.warn(
                 f"{type(self).__name__} stopped after {fit.n_iter} iterations ({kind.name}) at a "
                 f"duality gap of {self.duality_gap_:.2g}, above tol={self.tol:g}; its bounds still "
-                f"hold. To converge, {more}scale the features to about unit size, lower C or "
+                f"hold. To converge, {more}scale (and centre) the features to about unit size, lower C or "
                 "raise tol.",
                 ConvergenceWarning,
                 stacklevel=3,
@@ -191,7 +191,7 @@ class GraphClassifier(ClassifierMixin, StoredEstimator):
     def _store(self, training: Training, fit: Fit) -> None:
         weights, batch, n_labels = training.weights, training.batch, len(training.classes)
         for name in _OPTIONAL:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if isinstance(weights, KernelWeights):
             beta = weights.beta(fit.weights)[:, :n_labels]
             support = beta.any(axis=1)

@@ -54,8 +54,8 @@ class FittedPotentials:
             if width != model.n_edge_features_in_:
                 raise ValueError(
                     f"X[{batch.first + locate(batch.edge_starts, 0)[0]}] has {width or 'no'} "
-                    f"edge_features, but {name} was fitted with {model.n_edge_features_in_ or 'no'} "
-                    "edge features."
+                    f"edge_features, but {name} was fitted with "
+                    f"{model.n_edge_features_in_ or 'no'} edge features."
                 )
             names.append((batch.edge_feature_names, model._edge_feature_names))
         for given, fitted in names:

@@ -19,11 +19,11 @@ from skstruct._estimators.base import GraphClassifier
 from skstruct._estimators.docs import public_classifier
 from skstruct._estimators.labelled import Labelled
 from skstruct._estimators.stable import StableM3NClassifier
-from skstruct._estimators.stored import StoredEstimator
 from skstruct._input.batch import MAX_ITEMS, Batch, check_edges, pack_table
 from skstruct._input.labels import check_sample_weight
 from skstruct._memory import require_memory
 from skstruct._parameters import check_option
+from skstruct._stored import StoredEstimator
 
 _CHUNK = 20_000  # nodes and edges labelled at a time
 
@@ -190,12 +190,12 @@ class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator)
         table = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
         n_labels, predictor = len(self.classes_), self.estimator_._predictor()
         size = max(_CHUNK // (n_labels + len(self.pairs_)), 1)
-        batches = (
-            _as_graphs(table[first : first + size], n_labels, self.pairs_, first)
-            for first in range(0, table.shape[0], size)
-        )
-        results = predictor.run(getattr(predictor, task), batches, alone=table.shape[0] <= size)
-        return np.concatenate([values for _, values in results])
+
+        def read(first: int) -> Batch:
+            return _as_graphs(table[first : first + size], n_labels, self.pairs_, first)
+
+        firsts = range(0, table.shape[0], size)
+        return np.concatenate(predictor.run(getattr(predictor, task), read, firsts, lambda _, v: v))
 
     def predict(self, X: Any) -> np.ndarray:
         """Return a 0/1 matrix of shape (n_rows, n_labels)."""

@@ -116,7 +116,7 @@ def walk(
         is_accuracy = scoring in (None, "accuracy") and not is_table(fold.X)
         accuracy = _WarmAccuracy(*test, training.classes, threads) if is_accuracy else None
         for kappa in sorted(set(kappas), reverse=True):
-            vars(model).pop("_warm", None)
+            model.__dict__.pop("_warm", None)
             for C in sorted(set(Cs)):
                 model.C, model.kappa, began = C, kappa, time.perf_counter()
                 model._fit(training, began, interrupted)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
+import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -24,6 +26,7 @@ from skstruct._threads import Threads
 from skstruct.graph import Graph
 from skstruct.inference._built_in import is_compiled, make_oracle
 
+T = TypeVar("T")
 _CHUNK = 4096  # nodes; their features stay in the CPU's cache from the door to the labels
 _DOUBTFUL_GAP = 1e-3
 
@@ -54,8 +57,8 @@ class Predictor:
         self.model, self.backend, self.kappa = model, backend, kappa
         self.potentials, self.n_labels = FittedPotentials(model), len(model.classes_)
         self.is_compiled = is_compiled(backend)
-        limits = (backend.tol, backend.max_iter) if self.is_compiled else (0.0, 0)
-        self.accuracy = Accuracy(*limits, per_node=1e-14)
+        tol, max_iter = (backend.tol, backend.max_iter) if self.is_compiled else (0.0, 0)
+        self.accuracy = Accuracy(tol, max_iter, per_node=1e-14)
         self.wants_map = self.is_compiled and (kappa == 0 or model._map_on_forests)
         self.doubtful: list[int] = []
 
@@ -94,25 +97,28 @@ class Predictor:
         cyclic = structure.has_cycle[structure.graph_of_node]
         return np.where(cyclic, self.marginals(job, threads).argmax(axis=1), labels)
 
-    def run(self, task: Task, batches: Iterable[Batch], alone: bool) -> Iterator[Any]:
-        """Yield each batch with what ``labels`` or ``marginals`` gives for it.
+    def run(
+        self, task: Task, read: Callable[[int], Batch], firsts: range, finish: Callable[..., T]
+    ) -> list[T]:
+        """Return ``finish(batch, labels or marginals)`` for each batch ``read(first)``.
 
-        One batch is split among the threads. Of several, the calling thread prepares each one,
-        which needs the GIL, while the others run the compiled inference.
+        A lone batch is split among the threads; otherwise they take a batch each.
         """
+        alone = len(firsts) <= 1
+        # numpy gives up the GIL at every small copy, so two threads in Python would spend their
+        # time passing it back and forth. They take turns, and overlap in compiled inference.
+        turn = threading.Lock()
 
-        def prepare(batch: Batch) -> Job:
-            job = self.job(batch, alone)
-            _ = job.structure.graph_of_tree, job.structure.largest_tree
-            return job
-
-        def work(job: Job) -> tuple[Batch, np.ndarray]:
+        def work(first: int) -> T:
+            with turn:
+                job = self.job(read(first), alone)
+                _ = job.structure.graph_of_tree, job.structure.largest_tree
             with Threads(self.model.n_jobs if alone else None, threads.interrupted) as inner:
-                return job.batch, task(job, inner)
+                return finish(job.batch, task(job, inner))
 
         # A user's backend may not be safe in threads.
         with Threads(self.model.n_jobs if self.is_compiled and not alone else None) as threads:
-            yield from threads.stream(work, map(prepare, batches))
+            results = threads.map(work, firsts)
         if self.doubtful:
             warnings.warn(
                 f"Inference stopped short of its optimum on {len(self.doubtful)} graphs, the first "
@@ -120,18 +126,21 @@ class Predictor:
                 ConvergenceWarning,
                 stacklevel=5,
             )
+        return results
 
-    def _by_graph(self, task: Task, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> Any:
+    def _by_graph(self, task: Task, X: Any, convert: Callable[[np.ndarray], np.ndarray]) -> Any:
         if is_table(X):
             table = validate_data(self.model, X, reset=False, accept_sparse="csr", dtype=np.float64)
-            [(_, values)] = self.run(task, [pack_table(table)], alone=True)
-            return finish(values)
-        samples, results = as_samples(X), []
+            return convert(self.run(task, lambda _: pack_table(table), range(1), lambda _, v: v)[0])
+        samples = as_samples(X)
         size = _graphs_per_chunk(samples)
-        batches = (pack(samples[at : at + size], at) for at in range(0, len(samples), size))
-        for batch, values in self.run(task, batches, alone=len(samples) <= size):
-            results += split_rows(finish(values), batch.node_starts)
-        return object_array(results)
+        chunks = self.run(
+            task,
+            lambda first: pack(samples[first : first + size], first),
+            range(0, len(samples), size),
+            lambda batch, values: split_rows(convert(values), batch.node_starts),
+        )
+        return object_array(list(itertools.chain.from_iterable(chunks)))
 
     def predict(self, X: Any) -> np.ndarray:
         _ = self.rules  # read once, on the calling thread, where it may warn

@@ -17,9 +17,9 @@ from skstruct._estimators.docs import public_classifier
 from skstruct._estimators.labelled import read_labelled
 from skstruct._estimators.path import Fold, check_scoring, score_with, walk
 from skstruct._estimators.stable import StableM3NClassifier
-from skstruct._estimators.stored import StoredEstimator
 from skstruct._input.samples import as_graphs, is_table, object_array
 from skstruct._parameters import check_flag, check_integer, check_number
+from skstruct._stored import StoredEstimator
 from skstruct._threads import Threads
 from skstruct.inference import Inference
 from skstruct.model_selection import node_split

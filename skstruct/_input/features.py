@@ -29,7 +29,7 @@ EDGES = Field("edge_features", "edge", "EdgeTransformer")
 
 def _as_dense(part: Any) -> np.ndarray:
     if np.ma.isMA(part):
-        return part.astype(np.float64).filled(np.nan)
+        return np.ma.filled(part.astype(np.float64), np.nan)
     if hasattr(part, "iloc") and not np.any([dtype.kind == "c" for dtype in np.ravel(part.dtypes)]):
         return part.to_numpy(dtype=np.float64, na_value=np.nan)
     array = np.asarray(part)
@@ -143,7 +143,7 @@ def stack_features(parts: Sequence[Any], field: Field) -> tuple[Any, np.ndarray]
         else:
             matrix = np.concatenate(parts, dtype=np.float64)
     if not sp.issparse(matrix):
-        matrix = np.require(matrix, requirements="CAWE")
+        matrix = np.require(matrix, requirements=["C", "A", "W", "E"])
     _check_finite(matrix, starts, field)
     return matrix, starts
 

@@ -66,14 +66,14 @@ class EntropicOracle(Oracle):
         earlier_side = rank[structure.edges].argmin(axis=1)
         earlier = structure.edges[edges, earlier_side[edges]]
         edges = edges[np.argsort(rank[earlier], kind="stable")]
-        count = np.ones(structure.n_nodes)
+        total = np.ones(structure.n_nodes)
         if self.entropy == "separable":
             degeneracy = np.ones(structure.n_nodes)
-            count += np.bincount(structure.edges[edges].reshape(-1), minlength=structure.n_nodes)
-        own = count - np.bincount(earlier, minlength=structure.n_nodes) / degeneracy
+            total += np.bincount(structure.edges[edges].reshape(-1), minlength=structure.n_nodes)
+        own = total - np.bincount(earlier, minlength=structure.n_nodes) / degeneracy
         arrays = (zeros(n, self.width) for n in (structure.n_edges,) * 3 + (structure.n_nodes,))
         parts = structure.cyclic._replace(nodes=order, edges=edges)
-        return Loopy(parts, earlier_side, 1 / degeneracy, count, own, *arrays)
+        return Loopy(parts, earlier_side, 1 / degeneracy, total, own, *arrays)
 
     def _loopy_work(self) -> LoopyWork:
         factor = empty_factor(*self.work_shape)

@@ -51,10 +51,10 @@ class _Run:
 
     def _make_room(self) -> None:
         """Double every tree's slots when one has filled them."""
-        *tables, count = self.atoms
         slots = self.atoms.mass.shape[1]
-        if count.max() == slots < _MOST_SLOTS and fits(6 * self.atoms.labels.size):
-            self.atoms = Atoms(*(np.pad(table, ((0, 0), (0, slots))) for table in tables), count)
+        if self.atoms.used.max() == slots < _MOST_SLOTS and fits(6 * self.atoms.labels.size):
+            labels, pairs, mass = (np.pad(part, ((0, 0), (0, slots))) for part in self.atoms[:3])
+            self.atoms = Atoms(labels, pairs, mass, self.atoms.used)
 
     def visit(self, theta: Potentials, write: Rows, items: np.ndarray, repeats: int) -> None:
         rule, work = self.rule._replace(write=write), (self.work, self.search_work)
@@ -92,6 +92,7 @@ class FrankWolfe(Solver):
 
     name, default_max_iter = "frank-wolfe", 5000
     _atoms: Atoms | None = None
+    _C: float
 
     def _begin(self, objective: Objective) -> _Run:
         if self._atoms is None:
@@ -122,7 +123,7 @@ class FrankWolfe(Solver):
             estimate = float(run.gaps.sum())
             # Trees that were far from their best get more steps, among the atoms that they have.
             order = shuffler.draw()
-            again = (run.gaps > 0.5 * run.gaps.mean()) & (run.atoms.count > 1)
+            again = (run.gaps > 0.5 * run.gaps.mean()) & (run.atoms.used > 1)
             run.run_pass(order[again[order]], searching=False)
             self._atoms = run.atoms
             share = 6 / (iteration + 5)  # the mean leans heavily on late iterates

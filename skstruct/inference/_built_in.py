@@ -21,6 +21,7 @@ from skstruct._oracles.base import (
 from skstruct._oracles.per_graph import PerGraphOracle
 from skstruct._oracles.quadratic import QuadraticOracle
 from skstruct._parameters import check_integer, check_number, check_option
+from skstruct._stored import StoredEstimator
 from skstruct._structure import Structure
 from skstruct._threads import Threads
 from skstruct.inference._base import Inference, InferenceResult
@@ -34,7 +35,7 @@ from skstruct.inference._potentials import (
 from skstruct.inference._reference import Answer, solve_by_reference
 
 
-class BuiltIn(Inference):
+class BuiltIn(StoredEstimator, Inference):
     _engines: ClassVar[tuple[str, ...]] = ("auto", "compiled")
     _is_quadratic: ClassVar[bool] = True
     tol: float

@@ -25,4 +25,4 @@ class StoredEstimator(BaseEstimator):
                 f"This {type(self).__name__} was stored in format {version}, but this release of "
                 f"skstruct reads formats up to {FORMAT_VERSION}. Upgrade skstruct to open it."
             )
-        vars(self).update({name: value for name, value in state.items() if name != _KEY})
+        self.__dict__.update({name: value for name, value in state.items() if name != _KEY})
