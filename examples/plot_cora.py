@@ -33,5 +33,6 @@ print(f"Accuracy on hidden papers: {accuracy:.3f} with citations, {baseline:.3f}
 # The first fold. Squares are observed papers, and rings mark the mistakes among the others.
 
 model.fit(X[:1], y[:1])
-GraphDisplay.from_estimator(model, X[1], y[1], node_size=10)
+_, ax = plt.subplots(figsize=(11, 9), layout="constrained")
+GraphDisplay.from_estimator(model, X[1], y[1], ax=ax, node_size=9)
 plt.show()

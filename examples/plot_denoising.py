@@ -24,11 +24,13 @@ y = [shape.ravel().astype(int) for shape in shapes]
 _, axes = plt.subplots(1, 3, figsize=(10, 3.6), layout="constrained")
 axes[0].imshow(images[10], cmap="gray", origin="lower")
 axes[0].set(title="A test image", xticks=[], yticks=[])
-positions = [(column, row) for row, column in np.ndindex(24, 24)]
+xy = [(column, row) for row, column in np.ndindex(24, 24)]
 
 for ax, name, X in zip(axes[1:], ["No edges", "Grid"], [pixels, grids]):
     model = StableM3NClassifier(C=0.1, directed=False, tol=1e-2).fit(X[:10], y[:10])
     print(f"{name}: pixel error {1 - model.score(X[10:], y[10:]):.3f}")
-    GraphDisplay.from_estimator(model, X[10], y[10], positions=positions, ax=ax, legend=False)
+    GraphDisplay.from_estimator(
+        model, X[10], y[10], positions=xy, ax=ax, node_size=36, legend=False
+    )
     ax.set_title(f"{name} (errors are ringed)")
 plt.show()

@@ -31,14 +31,17 @@ yeast = dict(np.load(path))
 
 grid = {"estimator__C": [0.1, 0.3, 1], "estimator__kappa": [0, 0.1]}
 scoring = make_scorer(hamming_loss, greater_is_better=False)
-_, ax = plt.subplots(layout="constrained")
 
 # With no pairs joined, the model is one linear SVM for each label.
-for name, structure in [("Tree of labels", "tree"), ("Separate classifiers", [])]:
+for name, structure in [("Separate classifiers", []), ("Tree of labels", "tree")]:
     model = MultiLabelClassifier(StableM3NClassifier(tol=1e-2), structure)
     search = GridSearchCV(model, grid, scoring=scoring, cv=3)
     predicted = search.fit(yeast["X_train"], yeast["y_train"]).predict(yeast["X_test"])
     loss, exact = (metric(yeast["y_test"], predicted) for metric in (hamming_loss, accuracy_score))
     print(f"{name}: Hamming loss {loss:.3f}, whole sets right {exact:.3f}")
-    ConvergenceDisplay.from_estimator(search, name=name, ax=ax)
+
+# %%
+# The two bounds of the tree's final fit close in on its optimum.
+
+ConvergenceDisplay.from_estimator(search, kind="bounds")
 plt.show()

@@ -53,7 +53,7 @@ def test_chunks_reach_an_f1_of_93_7_with_no_forbidden_pair(run, data_dir):
 
 def test_joined_labels_get_more_whole_sets_right_on_yeast(run, data_dir):
     require(data_dir / "yeast")
-    [loss, exact], [_, baseline_exact] = run("yeast")
+    [_, baseline_exact], [loss, exact] = run("yeast")
     assert loss <= 0.205
     assert exact > baseline_exact
 
