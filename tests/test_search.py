@@ -17,7 +17,8 @@ from skstruct.datasets import make_linked_pages
 from skstruct.metrics import node_scorer
 from skstruct.model_selection import node_split
 
-CS, KAPPAS, TOL = [0.1, 0.02], [0.0, 0.5], 1e-5
+CS, KAPPAS, TOL = [0.1, 0.02], [0.2, 0.5], 1e-5
+WITH_LP = [0.0, 0.5]  # slower to solve so tightly
 
 
 def pages(n_graphs, n_nodes):
@@ -26,12 +27,12 @@ def pages(n_graphs, n_nodes):
     )
 
 
-def path(**options):
-    return StableM3NClassifierCV(CS, KAPPAS, tol=TOL, **options)
+def path(kappas=KAPPAS, **options):
+    return StableM3NClassifierCV(CS, kappas, tol=TOL, **options)
 
 
-def grid(cv, scoring=None):
-    model, settings = StableM3NClassifier(tol=TOL), {"C": CS, "kappa": KAPPAS}
+def grid(cv, scoring=None, kappas=KAPPAS):
+    model, settings = StableM3NClassifier(tol=TOL), {"C": CS, "kappa": kappas}
     return GridSearchCV(model, settings, cv=cv, scoring=scoring, refit=False, error_score="raise")
 
 
@@ -43,7 +44,7 @@ def assert_same_scores(search, reference):
 
 def test_several_graphs_are_split_as_grid_search_splits_them():
     X, y = pages(6, 60)
-    assert_same_scores(path(cv=3).fit(X, y), grid(KFold(3)).fit(X, y))
+    assert_same_scores(path(WITH_LP, cv=3).fit(X, y), grid(KFold(3), kappas=WITH_LP).fit(X, y))
 
 
 @pytest.mark.parametrize("observe", [False, True])
@@ -52,7 +53,8 @@ def test_one_graph_is_split_over_its_labelled_nodes(observe):
     labels = np.where(np.arange(330) % 11, labels, None)
     cv = KFold(3, shuffle=True, random_state=0)
     X, y, folds = node_split(graph, labels, cv, observe=observe)
-    assert_same_scores(path(cv=cv, observe=observe).fit([graph], [labels]), grid(folds).fit(X, y))
+    search = path(WITH_LP, cv=cv, observe=observe).fit([graph], [labels])
+    assert_same_scores(search, grid(folds, kappas=WITH_LP).fit(X, y))
 
 
 @pytest.mark.parametrize(("options", "count"), [({}, 0), ({"observe": True}, 40)])
