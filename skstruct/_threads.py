@@ -46,6 +46,7 @@ class Threads:
     def __init__(self, n_jobs: int | None = None, interrupted: np.ndarray | None = None) -> None:
         self.n_parts = count_parts(n_jobs)
         self.n_threads = min(self.n_parts, _spare_cores()) if self.n_parts > 1 else 1
+        self._owns_flag = interrupted is None
         self.interrupted = np.zeros(1, bool) if interrupted is None else interrupted
         self._pool: ThreadPoolExecutor | None = None
 
@@ -53,7 +54,7 @@ class Threads:
         return self
 
     def __exit__(self, kind: Any, *_: Any) -> None:
-        self.interrupted[0] |= kind is not None
+        self.interrupted[0] |= kind is not None and self._owns_flag
         if self._pool is not None:
             self._pool.shutdown(wait=kind is not KeyboardInterrupt, cancel_futures=True)
             self._pool = None

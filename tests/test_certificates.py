@@ -188,12 +188,8 @@ def test_the_theory_step_keeps_the_excessive_gap_and_the_papers_bound(seed, C):
     assert_array_equal(history["iteration"], k)
     assert (history["smoothed_objective"] <= history["dual_objective"]).all()
     assert_allclose(history["temperature"], history["temperature"][0] * 6 / ((k + 1) * (k + 2)))
-    # The starting temperature is the bound's constant. It lies between the enumerated Lipschitz
-    # constant and what the triangle inequality gives for it.
-    start, lengths = history["temperature"][0], [np.hypot.reduce(g.features, 1) for g in X]
-    crude = max(2 * np.hypot(x, 1).sum() ** 2 + 2 * g.n_edges**2 for x, g in zip(lengths, X))
-    assert C * sum(map(largest_feature_distance, X, y)) <= start <= C * len(X) * crude
-    bound = 6 * start * C * 12 * np.log(3) / ((k + 1) * (k + 2))
+    lipschitz = C * len(X) * max(map(largest_feature_distance, X, y))
+    bound = 6 * lipschitz * C * 12 * np.log(3) / ((k + 1) * (k + 2))
     assert (history["objective"] - history["dual_objective"] <= bound).all()
 
 

@@ -15,14 +15,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstruct._compiled.jit import inline, kernel, routine
+from skstruct._compiled.jit import inline, routine
 from skstruct._compiled.max_product import send_best
 from skstruct._compiled.ordering import Subgraphs
-from skstruct._compiled.rows import Potentials, Sink, Span, gather, scatter
+from skstruct._compiled.rows import Potentials, Sink, gather, scatter
 from skstruct._compiled.simd import LANES, lane_sum, load, splat, store, where_greater
 from skstruct._compiled.simplex import repair
-from skstruct._compiled.soft_messages import KEY, TOP, Factor, select, send_soft
-from skstruct._compiled.stopping import Stopping, is_close
+from skstruct._compiled.soft_messages import TOP, Factor, select, send_soft
 from skstruct._compiled.vectors import (
     add_into,
     expectation,
@@ -35,8 +34,6 @@ from skstruct._compiled.vectors import (
     total,
 )
 
-_PLAIN = 3  # sweeps without momentum, after a start or an overshoot
-
 
 class Loopy(NamedTuple):
     """The entropy and the messages. The subgraphs list edges by their earlier node."""
@@ -48,7 +45,6 @@ class Loopy(NamedTuple):
     own: np.ndarray  # total − share · later edges, never negative
     backward: np.ndarray  # (m, padded K): each edge's message to its earlier node
     forward: np.ndarray  # and to its later node
-    previous: np.ndarray  # the backward messages of the sweep before
     belief: np.ndarray  # (n, padded K): the unary plus all messages
 
 
@@ -98,7 +94,7 @@ def _entropy(marginal: np.ndarray) -> float:
 
 
 @routine
-def _gather_beliefs(theta: Potentials, state: Loopy, graph: int) -> None:
+def gather_beliefs(theta: Potentials, state: Loopy, graph: int) -> None:
     parts = state.parts
     for node in parts.nodes[parts.node_starts[graph] : parts.node_starts[graph + 1]]:
         scale_into(state.belief[node], 1.0, theta.node_table[node])
@@ -109,7 +105,9 @@ def _gather_beliefs(theta: Potentials, state: Loopy, graph: int) -> None:
 
 
 @routine
-def _forward(theta: Potentials, state: Loopy, graph: int, work: LoopyWork, heat: float) -> float:
+def sweep_forward(
+    theta: Potentials, state: Loopy, graph: int, work: LoopyWork, heat: float
+) -> float:
     """Eliminate the nodes in order, and return the upper bound; ``heat`` may be 0."""
     parts, cavity, fresh = state.parts, work.vectors[0], work.vectors[1]
     bound = 0.0
@@ -135,7 +133,7 @@ def _forward(theta: Potentials, state: Loopy, graph: int, work: LoopyWork, heat:
 
 
 @routine
-def _backward(
+def sweep_backward(
     theta: Potentials, state: Loopy, graph: int, work: LoopyWork, heat: float, step: float
 ) -> None:
     parts, cavity, fresh = state.parts, work.vectors[0], work.vectors[1]
@@ -148,20 +146,7 @@ def _backward(
 
 
 @routine
-def _extrapolate(state: Loopy, graph: int, momentum: float) -> None:
-    """Carry on along the last change. Strong couplings make plain sweeps crawl."""
-    parts = state.parts
-    for edge in parts.edges[parts.edge_starts[graph] : parts.edge_starts[graph + 1]]:
-        message, belief = state.backward[edge], state.belief[_ends(state, edge)[0]]
-        for k in range(0, len(message), LANES):
-            push = momentum * (load(message, k) - load(state.previous[edge], k))
-            store(state.previous[edge], k, load(message, k))
-            store(message, k, load(message, k) + push)
-            store(belief, k, load(belief, k) + push)
-
-
-@routine
-def _feasible_value(
+def feasible_value(
     theta: Potentials,
     state: Loopy,
     graph: int,
@@ -198,55 +183,3 @@ def _feasible_value(
         if add_edges:
             scatter(sink.edges, sink.edge_totals, edge, sink.weight[later], table)
     return value
-
-
-@kernel
-def pass_messages(
-    theta: Potentials,
-    state: Loopy,
-    span: Span,
-    work: LoopyWork,
-    temperature: float,
-    stopping: Stopping,
-    sink: Sink,
-) -> None:
-    """Sweep each graph until its bounds meet; ``theta`` holds each node's unary in a row."""
-    work.factor.facts[KEY] = -1
-    for graph in range(span[0], span[1]):
-        if state.parts.node_starts[graph] == state.parts.node_starts[graph + 1]:
-            continue
-        _gather_beliefs(theta, state, graph)
-        upper = _forward(theta, state, graph, work, temperature)
-        step, check, run = 1.0, 2, 0
-        for sweep in range(1, stopping.max_sweeps + 1):
-            _backward(theta, state, graph, work, temperature, step)
-            _extrapolate(state, graph, max(run - _PLAIN, 0) / (run + 3))
-            if sweep == check:
-                _gather_beliefs(theta, state, graph)
-            before, upper = upper, _forward(theta, state, graph, work, temperature)
-            # Momentum can overshoot, and so can a tree-reweighted update; the bound says when.
-            if upper <= before + 1e-14 * abs(before):
-                step, run = min(1.1 * step, 1.0), run + 1
-            else:
-                step, run = max(0.5 * step, 0.05) if run <= _PLAIN else step, 0
-            if sweep == check:
-                check += max(2, sweep // 3)
-                lower = _feasible_value(theta, state, graph, work, temperature, sink, sweep < 0)
-                if is_close(stopping, graph, lower, upper):
-                    break
-            if stopping.interrupted[0]:
-                return
-        add_edges = len(sink.edge_totals) > 0
-        lower = _feasible_value(theta, state, graph, work, temperature, sink, add_edges)
-        stopping.lower[graph] += lower
-        stopping.upper[graph] += max(upper, lower)
-
-
-@kernel
-def bound_maximum(
-    theta: Potentials, state: Loopy, span: Span, work: LoopyWork, upper: np.ndarray
-) -> None:
-    """Add to each graph's entry a bound on its LP, from the messages as they stand."""
-    for graph in range(span[0], span[1]):
-        _gather_beliefs(theta, state, graph)
-        upper[graph] += _forward(theta, state, graph, work, 0.0)

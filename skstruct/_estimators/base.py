@@ -167,8 +167,8 @@ class GraphClassifier(ClassifierMixin, StoredEstimator):
             warnings.warn(
                 f"{type(self).__name__} stopped after {fit.n_iter} iterations ({kind.name}) at a "
                 f"duality gap of {self.duality_gap_:.2g}, above tol={self.tol:g}; its bounds still "
-                f"hold. To converge, {more}scale (and centre) the features to about unit size, lower C or "
-                "raise tol.",
+                f"hold. To converge, {more}scale the features to about unit size and centre "
+                "them, lower C or raise tol.",
                 ConvergenceWarning,
                 stacklevel=3,
             )
@@ -195,7 +195,10 @@ class GraphClassifier(ClassifierMixin, StoredEstimator):
         if isinstance(weights, KernelWeights):
             beta = weights.beta(fit.weights)[:, :n_labels]
             support = beta.any(axis=1)
-            self.dual_coef_, self.support_vectors_ = beta[support].T, batch.features[support]
+            rows = batch.features[support]
+            self.dual_coef_ = beta[support].T
+            # skops reads scipy's sparse matrices, but not its sparse arrays.
+            self.support_vectors_ = sp.csr_matrix(rows) if sp.issparse(rows) else rows
             self.intercept_ = beta.sum(axis=0) * weights.intercept
             self.gamma_ = float(weights.kernel.gamma)
         else:

@@ -9,13 +9,16 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from skstruct._compiled.loopy import Loopy, LoopyWork, bound_maximum, pass_messages
+from skstruct._compiled.anderson import N_VECTORS, empty_history
+from skstruct._compiled.loopy import Loopy, LoopyWork
+from skstruct._compiled.loopy_inference import Jumps, bound_maximum, pass_messages
 from skstruct._compiled.ordering import peel_cores
 from skstruct._compiled.rows import Potentials, Sink, Span
 from skstruct._compiled.simd import zeros
 from skstruct._compiled.soft_messages import empty_factor
 from skstruct._compiled.sum_product import sum_product, sum_work
 from skstruct._input.samples import offsets
+from skstruct._memory import require_memory
 from skstruct._oracles.base import Accuracy, Bounds, Oracle, explicit, fill_in_parts
 from skstruct._oracles.quadratic import label_trees
 from skstruct._structure import Structure
@@ -71,13 +74,34 @@ class EntropicOracle(Oracle):
             degeneracy = np.ones(structure.n_nodes)
             total += np.bincount(structure.edges[edges].reshape(-1), minlength=structure.n_nodes)
         own = total - np.bincount(earlier, minlength=structure.n_nodes) / degeneracy
-        arrays = (zeros(n, self.width) for n in (structure.n_edges,) * 3 + (structure.n_nodes,))
-        parts = structure.cyclic._replace(nodes=order, edges=edges)
-        return Loopy(parts, earlier_side, 1 / degeneracy, total, own, *arrays)
+        require_memory(
+            self.width * (structure.n_nodes + 2 * structure.n_edges + N_VECTORS * self._most_edges),
+            f"Sum-product on {structure.n_edges:,} edges with {self.n_labels:,} classes",
+            "Use fewer classes or fewer edges.",
+        )
+        backward, forward = (zeros(structure.n_edges, self.width) for _ in range(2))
+        return Loopy(
+            structure.cyclic._replace(nodes=order, edges=edges),
+            earlier_side,
+            1 / degeneracy,
+            total,
+            own,
+            backward,
+            forward,
+            zeros(structure.n_nodes, self.width),
+        )
+
+    @cached_property
+    def _most_edges(self) -> int:
+        return int(np.diff(self.structure.edge_starts)[self.structure.has_cycle].max())
 
     def _loopy_work(self) -> LoopyWork:
         factor = empty_factor(*self.work_shape)
         return LoopyWork(zeros(4, self.width), zeros(len(factor.table)), factor)
+
+    def _jumps(self) -> Jumps:
+        size, starts = self._most_edges * self.width, self.structure.edge_starts * self.width
+        return Jumps(self._loopy.backward.reshape(-1), starts, empty_history(size), zeros(size))
 
     def run(self, theta: Potentials, sink: Sink, accuracy: Accuracy) -> Bounds:
         structure, forest, temperature = self.structure, self.structure.forest, float(self.kappa)
@@ -96,7 +120,8 @@ class EntropicOracle(Oracle):
         state, stopping = self._loopy, self._stopping(exact, accuracy)
 
         def solve_cycles(span: Span, sink: Sink) -> None:
-            pass_messages(theta, state, span, self._loopy_work(), temperature, stopping, sink)
+            work = self._loopy_work(), self._jumps()
+            pass_messages(theta, state, span, *work, temperature, stopping, sink)
 
         long = self._may_take_long(5 * len(state.parts.edges), accuracy)
         fill_in_parts(self.threads, state.parts.node_starts, sink, solve_cycles, long)
