@@ -58,6 +58,7 @@ def test_composite_models_round_trip_through_skops(name):
     record = json.loads((folder / "expected.json").read_text())
     stored = skops.dumps(pickle.loads((folder / f"{name}.pickle").read_bytes()))
     untrusted = skops.get_untrusted_types(data=stored)
-    assert all(kind.startswith("skstruct.") for kind in untrusted)
+    # skops asks for trust in scipy's sparse matrices too, as it does for those of SVC.
+    assert all(kind.startswith(("skstruct.", "scipy.sparse.")) for kind in untrusted)
     predicted = skops.loads(stored, trusted=untrusted).predict(samples(name, **record["data"]))
     assert np.array(list(predicted)).tolist() == record["models"][name]["labels"]

@@ -197,7 +197,7 @@ class GraphClassifier(ClassifierMixin, StoredEstimator):
             support = beta.any(axis=1)
             rows = batch.features[support]
             self.dual_coef_ = beta[support].T
-            # skops reads scipy's sparse matrices, but not its sparse arrays.
+            # A sparse matrix, not a sparse array: skops has a format for the former alone.
             self.support_vectors_ = sp.csr_matrix(rows) if sp.issparse(rows) else rows
             self.intercept_ = beta.sum(axis=0) * weights.intercept
             self.gamma_ = float(weights.kernel.gamma)
