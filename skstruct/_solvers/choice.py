@@ -46,13 +46,14 @@ def _obstacle(name: str, training: Training, backend: Any, kappa: float) -> str 
     return None
 
 
-def _suits_frank_wolfe(training: Training) -> bool:
+def _suits_frank_wolfe(training: Training, kappa: float) -> bool:
     """A tree needs more atoms the larger it is, while ADMM pays for a table on every edge."""
     structure, weights = training.structure, training.weights
     sizes = np.diff(structure.forest.starts).astype(np.float64)
     typical_size = np.square(sizes).sum() / sizes.sum()
+    limit = (20 if kappa > 0 else 50) * weights.n_labels  # where the two take about as long
     size = admm_size(structure.n_nodes, structure.n_edges, weights.n_labels, weights.width)
-    return structure.n_edges > 0 and (typical_size <= 8 * weights.n_labels or not fits(size))
+    return structure.n_edges > 0 and (typical_size <= limit or not fits(size))
 
 
 def choose_solver(name: str, training: Training, backend: Any, kappa: float) -> type[Solver]:
@@ -65,5 +66,7 @@ def choose_solver(name: str, training: Training, backend: Any, kappa: float) -> 
             f"Use {' or '.join(map(repr, able))}, or let 'auto' choose."
         )
     return (
-        FrankWolfe if "frank-wolfe" in able and _suits_frank_wolfe(training) else SOLVERS[able[0]]
+        FrankWolfe
+        if "frank-wolfe" in able and _suits_frank_wolfe(training, kappa)
+        else SOLVERS[able[0]]
     )
