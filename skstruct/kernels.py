@@ -59,12 +59,12 @@ class Kernel:
 
     def __call__(self, left: Any, right: Any) -> np.ndarray:
         """Return the (len(left), len(right)) matrix of kernel values."""
-        left, right = _as_rows(left), _as_rows(right)
+        left, right = self._rows(left, right)
         return self._tile(left, right, row_norms(left, True), row_norms(right, True))
 
     def dot(self, left: Any, right: Any, coef: Any, *, cache_size: float = 200) -> np.ndarray:
         """Return ``self(left, right) @ coef``, holding at most ``cache_size`` MB of values."""
-        left, right, coef = _as_rows(left), _as_rows(right), np.asarray(coef, dtype=np.float64)
+        (left, right), coef = self._rows(left, right), np.asarray(coef, dtype=np.float64)
         if len(coef) != right.shape[0]:
             raise ValueError(f"coef has {len(coef)} rows, but right has {right.shape[0]}.")
         side = _tile_side(check_number("cache_size", cache_size, above=0))
@@ -76,6 +76,18 @@ class Kernel:
                 tile = self._tile(left[i : i + side], columns, left_norms[i : i + side], norms)
                 out[i : i + side] += tile @ coef[j : j + side]
         return out
+
+    def _rows(self, left: Any, right: Any) -> tuple[Any, Any]:
+        """RBF ignores a shift, and without one, distances far from the origin would cancel."""
+        left, right = _as_rows(left), _as_rows(right)
+        if self.kernel != "rbf" or sp.issparse(left) or sp.issparse(right) or len(right) == 0:
+            return left, right
+        centre = right.mean(axis=0)
+        return (
+            (left - centre, right - centre)
+            if self.gamma * (centre @ centre) > 100
+            else (left, right)
+        )
 
     def _tile(self, left: Any, right: Any, left_norms: Any, right_norms: Any) -> np.ndarray:
         if callable(self.kernel):

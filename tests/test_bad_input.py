@@ -209,3 +209,21 @@ def test_features_that_would_overflow_are_refused(kind):
     X, y = random_data(0, "mixed")
     with pytest.raises(ValueError, match=r"overflow.*Scale the features"):
         kind().fit([graph.replace(features=1e200 * graph.features) for graph in X], y)
+
+
+@pytest.mark.parametrize("forbidden_pairs", [None, [(0, 1)]])
+def test_features_that_would_overflow_are_refused_at_prediction(forbidden_pairs):
+    model = StableM3NClassifier(forbidden_pairs=forbidden_pairs).fit([np.eye(2)], [[0, 1]])
+    with pytest.raises(ValueError, match=r"X\[1\].features contains 1e\+308 .* overflow"):
+        model.predict([np.eye(2), np.full((3, 2), 1e308)])
+
+
+def test_a_bare_tuple_is_not_taken_for_two_chains():
+    model = StableM3NClassifier().fit([np.eye(2)], [[0, 1]])
+    with pytest.raises(TypeError, match=r"pass \[X\]"):
+        model.predict((np.eye(2), [(0, 1)]))
+
+
+def test_a_masked_label_of_a_table_does_not_become_a_class():
+    with pytest.raises(ValueError, match="masked entries"):
+        StableM3NClassifier().fit(np.eye(3), np.ma.masked_less([0, 1, -1], 0))

@@ -128,3 +128,22 @@ def test_cache_size_bounds_the_memory_of_kernel_values(name):
 def test_a_broken_kernel_is_reported(kernel, message):
     with pytest.raises(ValueError, match=message):
         StableM3NClassifier(kernel=kernel).fit(*random_data(0, "forest"))
+
+
+@pytest.mark.parametrize("offset", [1e4, 1e8, 1.7e9])
+def test_the_rbf_optimum_ignores_a_shift_of_the_features(offset):
+    X, y = random_data(0, "mixed")
+    model = StableM3NClassifier(kernel="rbf", gamma=0.5)
+    near = model.fit(X, y).objective_
+    far = model.fit([graph.replace(features=graph.features + offset) for graph in X], y).objective_
+    assert far == pytest.approx(near, rel=2e-3)
+
+
+def test_a_warm_start_notices_that_a_callable_kernel_has_changed():
+    X, y = random_data(0, "mixed")
+    setting = {"gamma": 0.01}
+    model = StableM3NClassifier(kernel=lambda a, b: rbf_kernel(a, b, **setting), warm_start=True)
+    model.fit(X, y)
+    setting["gamma"] = 2.0
+    cold = StableM3NClassifier(kernel="rbf", gamma=2.0).fit(X, y)
+    assert model.fit(X, y).objective_ == pytest.approx(cold.objective_, rel=2e-3)

@@ -10,7 +10,7 @@ from comparison.sides import Fit, Side
 
 # The tolerances at which each model's chunk F1 reaches its target.
 CONLL_M3N_TOL = 0.1
-CONLL_CRF_TOL = 1e-2
+CONLL_CRF_TOL = 0.1
 CONLL_M3N_F1 = 93.7
 
 M3N_SMALL = Fit("ocr-small", "StableM3NClassifier", C=0.1, kappa=0, tol=1e-2)

@@ -213,6 +213,7 @@ class GraphClassifier(ClassifierMixin, StoredEstimator):
         self.n_edge_features_in_ = 0 if batch.edge_features is None else batch.n_tables
         if batch.feature_names is not None:
             self.feature_names_in_ = batch.feature_names
+        self._layout = (batch.copies, batch.n_tables)
         self._edge_feature_names = batch.edge_feature_names
         self.objective_, self.dual_objective_ = float(fit.upper), float(fit.lower)
         self.duality_gap_ = relative_gap(self.objective_, self.dual_objective_)

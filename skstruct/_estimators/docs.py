@@ -20,7 +20,8 @@ directed : bool, default=True
 forbidden_pairs : list of (label, label), default=None
     Pairs that :meth:`predict` never puts on an edge's source and target; it then finds the
     allowed labelling of highest score, exactly on forests and by search on cycles.
-    ``(None, b)`` bans ``b`` on nodes with no incoming edge. Other methods ignore them.
+    ``(None, b)`` bans ``b`` on nodes with no incoming edge. A pair has a direction even if
+    ``directed=False``; list both orders to ban both. Other methods ignore the pairs.
 kernel : {"linear", "poly", "rbf"} or callable, default="linear"
     The kernel on node features; see :class:`~skstruct.kernels.Kernel`. Edges stay linear.
 gamma : {"scale", "auto"} or float, default="scale"

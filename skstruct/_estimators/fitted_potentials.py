@@ -12,10 +12,21 @@ import scipy.sparse as sp
 from skstruct._compiled.rows import Potentials, identity_rows, matrix_rows
 from skstruct._compiled.simd import padded, zeros
 from skstruct._input.batch import Batch
+from skstruct._input.features import is_moderate
 from skstruct._input.labels import encode
 from skstruct._input.samples import locate
 from skstruct._oracles.base import explicit, pad_rows, padding
+from skstruct._threads import count_parts
 from skstruct._weights import edge_rows
+
+
+def _moderate(table: np.ndarray) -> np.ndarray:
+    if not is_moderate(table):
+        raise ValueError(
+            "The model's weights or kernel values hold NaN or infinity, or would overflow. Scale "
+            "the features as the training features were, and set weights to finite numbers only."
+        )
+    return table
 
 
 def node_table(model: Any, coef: np.ndarray) -> np.ndarray:
@@ -26,7 +37,7 @@ def node_table(model: Any, coef: np.ndarray) -> np.ndarray:
     for block, first in zip(blocks, range(0, len(coef), n_labels)):
         block[:-1] = coef[first : first + n_labels].T
         block[-1] = model.intercept_[first : first + n_labels]
-    return table
+    return _moderate(table)
 
 
 class FittedPotentials:
@@ -34,7 +45,25 @@ class FittedPotentials:
 
     def __init__(self, model: Any) -> None:
         self.model, self.n_labels = model, len(model.classes_)
-        self.edge_table, self.padding = pad_rows(model.pairwise_coef_), padding(self.n_labels)
+        self._check_weights()
+        self.edge_table, self.padding = (
+            _moderate(pad_rows(model.pairwise_coef_)),
+            padding(self.n_labels),
+        )
+
+    def _check_weights(self) -> None:
+        """The attributes are public and may have been set by hand; compiled code trusts them."""
+        model, n_labels = self.model, self.n_labels
+        copies, n_tables = model._layout
+        n_rows = n_labels * copies
+        shapes = {"intercept_": (n_rows,), "pairwise_coef_": (n_tables, n_labels, n_labels)}
+        if hasattr(model, "coef_"):
+            shapes["coef_"] = (n_rows, model.n_features_in_)
+        else:
+            shapes["dual_coef_"] = (n_labels, model.support_vectors_.shape[0])
+        for name, shape in shapes.items():
+            if (found := np.shape(getattr(model, name))) != shape:
+                raise ValueError(f"{name} has shape {found}, but this model needs {shape}.")
 
     @cached_property
     def _whole_table(self) -> np.ndarray:
@@ -69,9 +98,12 @@ class FittedPotentials:
         model, features = self.model, batch.features
         if not hasattr(model, "coef_"):
             unary = model._kernel(model.gamma_).dot(
-                features, model.support_vectors_, model.dual_coef_.T, cache_size=model.cache_size
+                features,
+                model.support_vectors_,
+                model.dual_coef_.T,
+                cache_size=model.cache_size / count_parts(model.n_jobs),
             )
-            return identity_rows(len(unary)), pad_rows(unary + model.intercept_)
+            return identity_rows(len(unary)), _moderate(pad_rows(unary + model.intercept_))
         if alone and sp.issparse(features) and 4 * features.nnz < features.shape[1]:
             # A few sentences should not pay for a copy of a whole vocabulary's weights.
             rows = matrix_rows(features, True, batch.copies)._replace(

@@ -53,6 +53,10 @@ def _labelled_subgraph(batch: Batch, known: np.ndarray) -> Batch:
 
 def read_labelled(X: Any, y: Any, sample_weight: Any, estimator: Any) -> Labelled:
     if is_table(X):
+        if np.ma.is_masked(y):
+            raise ValueError(
+                "y has masked entries, but every row of a table needs a label. Drop those rows."
+            )
         table, values = check_X_y(X, y, accept_sparse="csr", dtype=np.float64, estimator=estimator)
         check_classification_targets(values)
         batch = dataclasses.replace(pack_table(table), feature_names=column_names([X], NODES))

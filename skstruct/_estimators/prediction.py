@@ -24,7 +24,7 @@ from skstruct._oracles.quadratic import label_trees
 from skstruct._structure import Structure
 from skstruct._threads import Threads
 from skstruct.graph import Graph
-from skstruct.inference._built_in import is_compiled, make_oracle
+from skstruct.inference._built_in import is_built_in, is_compiled, make_oracle
 
 T = TypeVar("T")
 _CHUNK = 4096  # nodes; their features stay in the CPU's cache from the door to the labels
@@ -59,7 +59,7 @@ class Predictor:
         self.is_compiled = is_compiled(backend)
         tol, max_iter = (backend.tol, backend.max_iter) if self.is_compiled else (0.0, 0)
         self.accuracy = Accuracy(tol, max_iter, per_node=1e-14)
-        self.wants_map = self.is_compiled and (kappa == 0 or model._map_on_forests)
+        self.wants_map = is_built_in(backend) and (kappa == 0 or model._map_on_forests)
         self.doubtful: list[int] = []
 
     @cached_property
@@ -68,6 +68,7 @@ class Predictor:
 
     def job(self, batch: Batch, alone: bool = True) -> Job:
         structure = Structure(batch.edges, batch.node_starts, batch.edge_starts)
+        _ = structure.graph_of_tree, structure.largest_tree  # so that inference is all compiled
         return Job(batch, structure, self.potentials.of(batch, alone))
 
     def oracle(self, structure: Structure, threads: Threads) -> Oracle:
@@ -77,7 +78,6 @@ class Predictor:
         batch, sink = job.batch, make_sink(job.batch.n_nodes, self.n_labels, job.theta.edges)
         oracle = job.oracle or self.oracle(job.structure, threads)
         lower, upper = oracle.run(job.theta, sink, self.accuracy)
-        _refuse_overflow(batch, upper)
         allowed = max(self.accuracy.relative, _DOUBTFUL_GAP) * np.maximum(np.abs(lower), 1)
         if self.is_compiled:
             self.doubtful += (batch.first + np.flatnonzero(upper - lower > allowed)).tolist()
@@ -91,7 +91,7 @@ class Predictor:
         if not self.wants_map:
             return self.marginals(job, threads).argmax(axis=1)
         labels = np.zeros(batch.n_nodes, np.int32)
-        _refuse_overflow(batch, label_trees(theta, structure, threads, labels))
+        label_trees(theta, structure, threads, labels)
         if structure.is_forest:
             return labels
         cyclic = structure.has_cycle[structure.graph_of_node]
@@ -108,11 +108,13 @@ class Predictor:
         # numpy gives up the GIL at every small copy, so two threads in Python would spend their
         # time passing it back and forth. They take turns, and overlap in compiled inference.
         turn = threading.Lock()
+        has_named_kernel = self.model.kernel in ("poly", "rbf")
 
         def work(first: int) -> T:
             with turn:
-                job = self.job(read(first), alone)
-                _ = job.structure.graph_of_tree, job.structure.largest_tree
+                batch = read(first)
+                job = None if has_named_kernel else self.job(batch, alone)
+            job = job or self.job(batch, alone)
             with Threads(self.model.n_jobs if alone else None, threads.interrupted) as inner:
                 return finish(job.batch, task(job, inner))
 
@@ -148,11 +150,3 @@ class Predictor:
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return self._by_graph(self.marginals, X, np.asarray)
-
-
-def _refuse_overflow(batch: Batch, values: np.ndarray) -> None:
-    if not np.isfinite(values).all():
-        raise ValueError(
-            f"The potentials of X[{batch.first + np.isfinite(values).argmin()}] overflow; scale "
-            "its features as the training features were."
-        )

@@ -22,6 +22,7 @@ from skstruct._parameters import check_flag, check_integer, check_number
 from skstruct._stored import StoredEstimator
 from skstruct._threads import Threads
 from skstruct.inference import Inference
+from skstruct.inference._built_in import is_compiled
 from skstruct.model_selection import node_split
 
 _OWN = ("Cs", "kappas", "cv", "scoring", "observe")
@@ -202,7 +203,7 @@ class StableM3NClassifierCV(ClassifierMixin, StoredEstimator):
         folds = self._folds(X, y, weight, groups, seed)
         with (
             tqdm(total=len(folds) * len(set(candidates)), disable=not self.verbose) as bar,
-            Threads(self.n_jobs) as threads,
+            Threads(self.n_jobs if is_compiled(final._backend()[0]) else None) as threads,
         ):
 
             def measure(fold: Fold) -> list[tuple[float, float, float]]:

@@ -11,7 +11,7 @@ from skstruct._solvers.choice import SOLVERS, choose_solver
 from skstruct._solvers.loop import Solver
 from skstruct._solvers.objective import Training
 from skstruct.inference import Inference, LPInference, QPInference, SumProductInference
-from skstruct.inference._built_in import is_compiled
+from skstruct.inference._built_in import is_built_in
 
 _BACKENDS = {"lp": LPInference, "qp": QPInference, "sum-product": SumProductInference}
 
@@ -107,7 +107,7 @@ class StableM3NClassifier(GraphClassifier):
         check_option("solver", self.solver, ["auto", *SOLVERS])
         if not isinstance(backend, Inference):
             backend = _BACKENDS[check_option("inference", backend, _BACKENDS, "an Inference")]()
-        return backend, backend._kappa(kappa) if is_compiled(backend) else kappa
+        return backend, backend._kappa(kappa) if is_built_in(backend) else kappa
 
     def _solver(self, training: Training, backend: Inference, kappa: float) -> type[Solver]:
         return choose_solver(self.solver, training, backend, kappa)

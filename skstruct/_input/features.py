@@ -10,6 +10,8 @@ import scipy.sparse as sp
 
 from skstruct._input.samples import locate, offsets
 
+_LARGEST = 1e70
+
 
 class Field(NamedTuple):
     """Which features are being read, for error messages."""
@@ -83,21 +85,28 @@ def _stack_sparse(parts: Sequence[Any], starts: np.ndarray, width: int, field: F
     return matrix
 
 
+def is_moderate(values: np.ndarray) -> bool:
+    """Whether all are finite, and so small that the square of a product of two is as well."""
+    return bool(values.min(initial=0) > -_LARGEST and values.max(initial=0) < _LARGEST)
+
+
 def _check_finite(matrix: Any, starts: np.ndarray, field: Field) -> None:
     values = matrix.data if sp.issparse(matrix) else matrix.reshape(-1)
-    finite = np.isfinite(values)
-    if finite.all():
+    if is_moderate(values):
         return
-    position = int(finite.argmin())
+    position = int((np.abs(values) < _LARGEST).argmin())
     if sp.issparse(matrix):
         row, column = locate(matrix.indptr, position)[0], matrix.indices[position]
     else:
         row, column = divmod(position, matrix.shape[1])
     graph, row = locate(starts, row)
+    value = values[position]
+    found, cure = f"{value:g}", "That would overflow. Scale the features down."
+    if not np.isfinite(value):
+        found = "NaN" if np.isnan(value) else "infinity"
+        cure = f"Replace it, for example with {field.transformer}(SimpleImputer()) for NaN."
     raise ValueError(
-        f"{field.place(graph)} contains {'NaN' if np.isnan(values[position]) else 'infinity'} at "
-        f"{field.item} {row}, column {column}. Replace it, for example with "
-        f"{field.transformer}(SimpleImputer()) for NaN."
+        f"{field.place(graph)} contains {found} at {field.item} {row}, column {column}. {cure}"
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -29,6 +30,16 @@ def _is_graph_tuple(sample: Any) -> bool:
     return isinstance(sample, list) and len(sample) in (2, 3) and _depth(sample[0]) >= 2
 
 
+def _looks_like_edges(edges: Any, features: Any) -> bool:
+    """Whether these are integer pairs, after features that could not be a chain of such pairs."""
+    with suppress(TypeError, ValueError):
+        edges = np.asarray(edges)
+        if edges.dtype.kind in "iu" and edges.shape[1:] == (2,) and _depth(features) == 2:
+            features = features if sp.issparse(features) else np.asarray(features)
+            return features.shape[1] != 2 or features.dtype.kind not in "iu"
+    return False
+
+
 def _holds_items(sample: Any) -> bool:
     """Whether this is a sequence of dicts or strings, ready for a transformer."""
     return _depth(sample) == 1 and all(isinstance(item, (Mapping, str)) for item in sample)
@@ -41,7 +52,14 @@ def is_table(X: Any) -> bool:
     if isinstance(X, (str, bytes, Mapping)) or not np.iterable(X):
         return _depth(X) != 3
     if sp.issparse(X) or (hasattr(X, "shape") and len(X.shape) == 2):
+        holds_arrays = isinstance(X, np.ndarray) and X.dtype == object and X.size > 0
+        if holds_arrays and _depth(np.asarray(X)[0, 0]) == 2:
+            raise TypeError("X is a 2-d array of arrays. Pass [tuple(row) for row in X].")
         return True
+    if isinstance(X, tuple) and _is_graph_tuple(X) and _looks_like_edges(X[1], X[0]):
+        raise TypeError(
+            "X is a bare (features, edges) tuple, but a sample is a whole graph: pass [X]."
+        )
     if not hasattr(X, "__len__"):
         raise TypeError(f"X is a {type(X).__name__}, which can be read only once: pass list(X).")
     for sample in X:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import uuid
 from functools import cached_property
 from typing import Any
 
@@ -44,6 +45,8 @@ class Training:
         """Equal for two fits if one can go on from the dual variables of the other."""
         batch, weights = self.batch, self.weights
         kernel = getattr(weights, "kernel", None)
+        if kernel is not None and callable(kernel.kernel):
+            return uuid.uuid4().hex  # a function can change without any outward sign
         model = (weights.n_labels, weights.intercept, weights.tied, batch.copies, repr(kernel))
         data = (batch.features, batch.node_starts, batch.edges, batch.edge_features)
         return joblib.hash(

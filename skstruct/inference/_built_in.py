@@ -122,16 +122,16 @@ def _rounding(problem: Problem, kappa: float) -> float:
     return 1e-14 * sum(count * (size + kappa) for count, size in sizes if count)
 
 
-def is_compiled(backend: Inference) -> bool:
-    """Whether this is a built-in backend on its compiled engine, with its own maths."""
-    return (
-        isinstance(backend, BuiltIn)
-        and backend.engine in ("auto", "compiled")
-        and all(
-            getattr(type(backend), name).__module__.startswith(__package__)
-            for name in ("solve", "regularizer")
-        )
+def is_built_in(backend: Any) -> bool:
+    """Whether this is one of the package's backends, with its own maths."""
+    return isinstance(backend, BuiltIn) and all(
+        getattr(type(backend), name).__module__.startswith(__package__)
+        for name in ("solve", "regularizer")
     )
+
+
+def is_compiled(backend: Any) -> bool:
+    return is_built_in(backend) and backend.engine in ("auto", "compiled")
 
 
 def make_oracle(
