@@ -186,11 +186,11 @@ def test_the_theory_step_keeps_the_excessive_gap_and_the_papers_bound(seed, C):
     history = cut_short(EGTM3NClassifier(C, step="theory"), 200, X=X, y=y).history_
     k = np.arange(1, 201)
     assert_array_equal(history["iteration"], k)
-    assert (history["smoothed_objective"] <= history["dual_objective"]).all()
+    assert (history["smoothed_objective"] <= history["current_dual_objective"]).all()
     assert_allclose(history["temperature"], history["temperature"][0] * 6 / ((k + 1) * (k + 2)))
     lipschitz = C * len(X) * max(map(largest_feature_distance, X, y))
     bound = 6 * lipschitz * C * 12 * np.log(3) / ((k + 1) * (k + 2))
-    assert (history["objective"] - history["dual_objective"] <= bound).all()
+    assert (history["current_objective"] - history["current_dual_objective"] <= bound).all()
 
 
 @pytest.mark.parametrize("step", ["theory", "adaptive"])
@@ -212,5 +212,5 @@ def test_the_smoothed_objective_is_what_enumeration_gives(step):
 @pytest.mark.parametrize("shape", ["forest", "cycles"])
 def test_the_adaptive_step_keeps_the_excessive_gap(shape):
     history = EGTM3NClassifier().fit(*random_data(0, shape)).history_
-    assert (history["smoothed_objective"] <= history["dual_objective"]).all()
+    assert (history["smoothed_objective"] <= history["current_dual_objective"]).all()
     assert (np.diff(history["temperature"]) <= 0).all()

@@ -22,8 +22,9 @@ class EGTM3NClassifier(GraphClassifier):
     The objective and the predictions are those of :class:`StableM3NClassifier` at κ = 0. Training
     smooths the objective with an entropy whose temperature T falls as the gap closes, at a rate
     of 1/k² (Zhang, Saha and Vishwanathan). An iteration is one sum-product pass, whether its step
-    is taken or not. ``history_`` also holds ``"temperature"`` and ``"smoothed_objective"``,
-    which stays below ``"dual_objective"``: that is the excessive gap.
+    is taken or not. Beside the best bounds so far, ``history_`` holds each iterate's own:
+    ``"current_objective"``, ``"current_dual_objective"``, ``"temperature"`` and
+    ``"smoothed_objective"``. The last stays below the dual value: that is the excessive gap.
 
     Parameters
     ----------

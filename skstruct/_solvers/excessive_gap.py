@@ -96,6 +96,7 @@ class _Run:
 
 def _report(passes: int, at: Iterate, upper: float) -> Step:
     notes = {"smoothed_objective": at.smoothed, "temperature": at.temperature}
+    notes |= {"current_objective": upper, "current_dual_objective": at.dual}
     return Step(passes, at.w, upper, at.dual, notes)
 
 
