@@ -15,12 +15,15 @@ from common import (
     use_one_thread,
     write_result,
 )
+from scipy.ndimage import gaussian_filter
 
 from skstruct import StableM3NClassifier
 from skstruct.datasets import make_digit_chains, make_linked_pages
 
 TOL = 1e-2
 NETWORK_C = 1e-3
+# The blur and its gamma were chosen on training folds.
+PIXELS = {"as given": (0.0, 0.04), "blurred, σ = 0.7": (0.7, 0.25)}
 
 
 class Outcome(NamedTuple):
@@ -47,11 +50,17 @@ def chains(n_chains: int, C: float) -> Outcome:
     return measure(model, *make_digit_chains(n_chains, random_state=0))
 
 
-def rbf() -> Outcome:
+def rbf(blur: float, gamma: float) -> Outcome:
     X, y, X_test, y_test = load_ocr("large")
-    model = StableM3NClassifier(3, kappa=0, kernel="rbf", gamma=0.04, fit_intercept=False, tol=0.1)
+    X, X_test = ([blurred(word, blur) for word in words] for words in (X, X_test))
+    model = StableM3NClassifier(3, kappa=0, kernel="rbf", gamma=gamma, fit_intercept=False, tol=0.1)
     outcome = measure(model.fit(X[:50], y[:50]), X, y)
     return outcome._replace(error=1 - model.score(X_test, y_test), memory=peak_memory())
+
+
+def blurred(word: np.ndarray, sigma: float) -> np.ndarray:
+    letters = gaussian_filter(word.reshape(-1, 16, 8), (0, sigma, sigma), mode="constant")
+    return letters.reshape(word.shape)
 
 
 def alone(function, *args) -> Outcome:
@@ -86,9 +95,11 @@ def main() -> None:
         ratios = ["Time for ten times the size", "Memory for it"]
         path = write_result("scale", rst_table(["Size", "C", *header, *ratios], rows))
     else:
-        outcome = alone(rbf)
-        row = [*describe(outcome), f"{outcome.error:.3f}"]
-        path = write_result("kernel", rst_table([*header, "Letter error"], [row]))
+        rows = []
+        for name, (blur, gamma) in PIXELS.items():
+            outcome = alone(rbf, blur, gamma)
+            rows.append([name, gamma, *describe(outcome), f"{outcome.error:.3f}"])
+        path = write_result("kernel", rst_table(["Pixels", "gamma", *header, "Letter error"], rows))
     print(path.read_text())
 
 

@@ -1,4 +1,4 @@
-"""Compare the path search with GridSearchCV, and tune on one WebKB school to label the others."""
+"""Time the path search and GridSearchCV on WebKB, on the same grids and folds."""
 
 import numpy as np
 from common import best_time, format_seconds, load_webkb, rst_table, use_one_thread, write_result
@@ -33,15 +33,6 @@ def compare(X: list, y: list, Cs: list, kappas: list) -> list[str]:
     return [*times, f"{best:.4f}", f"{apart.max():.4f}"]
 
 
-def tune_on_one(X: list, y: list) -> list[list[str]]:
-    rows, errors = [], []
-    for index, school in enumerate(SCHOOLS):
-        search = StableM3NClassifierCV().fit([X[index]], [y[index]])
-        errors.append(1 - search.score(X[:index] + X[index + 1 :], y[:index] + y[index + 1 :]))
-        rows.append([school.title(), f"{search.C_:g}", f"{search.kappa_:g}", f"{errors[-1]:.3f}"])
-    return [*rows, ["Mean", "", "", f"{np.mean(errors):.3f}"]]
-
-
 def main() -> None:
     X, y = map(list, zip(*map(load_webkb, SCHOOLS)))
     folds = {"train on each school": (X, y), "5 folds of Cornell's nodes": (X[:1], y[:1])}
@@ -52,8 +43,6 @@ def main() -> None:
     ]
     header = ["Grid", "Folds", "GridSearchCV", "Path", "Ratio", "Best scores apart", "Any apart"]
     print(write_result("path_search", rst_table(header, rows)).read_text())
-    table = rst_table(["Tuned on", "C", "κ", "Error on the other three"], tune_on_one(X, y))
-    print(write_result("one_school", table).read_text())
 
 
 if __name__ == "__main__":
