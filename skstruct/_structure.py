@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from skstruct._compiled.ordering import Forest, Subgraphs, peel_leaves
+from skstruct._input.batch import Batch
 from skstruct._input.samples import offsets
 
 
@@ -18,6 +19,10 @@ class Structure:
         self.node_starts, self.edge_starts = node_starts, edge_starts
         self.n_graphs, self.n_nodes = len(node_starts) - 1, int(node_starts[-1])
         self.n_edges = len(edges)
+
+    @classmethod
+    def of_batch(cls, batch: Batch) -> Structure:
+        return cls(batch.edges, batch.node_starts, batch.edge_starts)
 
     @classmethod
     def of_one_graph(cls, n_nodes: int, edges: np.ndarray) -> Structure:

@@ -77,7 +77,7 @@ class _WarmAccuracy:
 
     def __init__(self, X: Any, y: Any, weight: Any, classes: np.ndarray, threads: Threads) -> None:
         self.batch = batch = pack(as_samples(X))
-        self.structure = Structure(batch.edges, batch.node_starts, batch.edge_starts)
+        self.structure = Structure.of_batch(batch)
         truth = _read_truth(y, np.diff(batch.node_starts), weight, X)
         self.scored, self.labels = truth.scored, encode(truth.labels, classes)
         self.weight, self.threads = truth.weights[truth.graphs], threads

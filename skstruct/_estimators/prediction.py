@@ -67,7 +67,7 @@ class Predictor:
         return read_rules(self.model.forbidden_pairs, self.model.classes_)
 
     def job(self, batch: Batch, alone: bool = True) -> Job:
-        structure = Structure(batch.edges, batch.node_starts, batch.edge_starts)
+        structure = Structure.of_batch(batch)
         _ = structure.graph_of_tree, structure.largest_tree  # so that inference is all compiled
         return Job(batch, structure, self.potentials.of(batch, alone))
 

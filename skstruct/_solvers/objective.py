@@ -38,7 +38,7 @@ class Training:
 
     @cached_property
     def structure(self) -> Structure:
-        return Structure(self.batch.edges, self.batch.node_starts, self.batch.edge_starts)
+        return Structure.of_batch(self.batch)
 
     @cached_property
     def fingerprint(self) -> str:
