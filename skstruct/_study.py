@@ -18,7 +18,7 @@ from sklearn.utils import Bunch
 from tqdm import tqdm
 
 import skstruct
-from skstruct._parameters import check_number
+from skstruct._utils.parameters import check_number
 from skstruct.datasets import make_linked_pages
 from skstruct.datasets._linqs import read_linqs_folder
 from skstruct.plotting import StabilityCurveDisplay

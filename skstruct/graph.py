@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skstruct import _convert
+from skstruct._data import conversions
 
 __all__ = ["Graph"]
 
@@ -114,7 +114,7 @@ class Graph:
         >>> Graph.grid([[0.1, 0.9], [0.2, 0.8]]).edges.tolist()
         [[0, 1], [2, 3], [0, 2], [1, 3]]
         """
-        return cls(**_convert.grid_fields(image, connectivity, edge_features, observed))
+        return cls(**conversions.grid_fields(image, connectivity, edge_features, observed))
 
     @classmethod
     def from_adjacency(
@@ -150,7 +150,7 @@ class Graph:
         >>> graph.edges.tolist(), graph.edge_features.tolist()
         ([[0, 1], [1, 2]], [[2.0], [5.0]])
         """
-        fields = _convert.adjacency_fields(cls(features).n_nodes, matrix, directed, weighted)
+        fields = conversions.adjacency_fields(cls(features).n_nodes, matrix, directed, weighted)
         return cls(features, observed=observed, **fields)
 
     @classmethod
@@ -183,7 +183,7 @@ class Graph:
         >>> graph.features.tolist(), graph.edges.tolist()
         ([[12.0], [40.0], [7.0]], [[0, 1], [0, 2]])
         """
-        return cls(**_convert.networkx_fields(g, features, edge_features, observed))
+        return cls(**conversions.networkx_fields(g, features, edge_features, observed))
 
     @classmethod
     def from_pandas(
@@ -231,7 +231,9 @@ class Graph:
         """
         ends = {"source": source, "target": target}
         return cls(
-            **_convert.pandas_fields(nodes, edges, node_id, ends, features, edge_features, observed)
+            **conversions.pandas_fields(
+                nodes, edges, node_id, ends, features, edge_features, observed
+            )
         )
 
     def __repr__(self) -> str:

@@ -11,8 +11,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from skstruct._compiled.tiles import finish_polynomial, finish_rbf
-from skstruct._parameters import check_integer, check_number, check_option
+from skstruct._compiled.algebra.tiles import finish_polynomial, finish_rbf
+from skstruct._utils.parameters import check_integer, check_number, check_option
 
 __all__ = ["Kernel"]
 

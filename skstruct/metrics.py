@@ -4,21 +4,16 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn import get_config
 from sklearn.metrics import classification_report
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from skstruct._input.labels import (
-    check_sample_weight,
-    flatten_labels,
-    flatten_observed,
-    read_labels,
-)
-from skstruct._input.samples import as_samples, is_table, locate, offsets, split_rows
-from skstruct._parameters import check_flag, check_option
+from skstruct._data.samples import is_table, locate, offsets, split_rows
+from skstruct._data.truth import Truth, graph_sizes, is_flat, read_by_graph, read_truth
+from skstruct._utils.parameters import check_flag, check_option
 
 __all__ = [
     "graph_accuracy",
@@ -29,63 +24,10 @@ __all__ = [
 ]
 
 
-class _Truth(NamedTuple):
-    """The nodes that count towards a score."""
-
-    labels: np.ndarray  # their true labels
-    graphs: np.ndarray  # the graph that each is in
-    scored: np.ndarray  # a mask over all nodes that picks them
-    sizes: np.ndarray  # how many nodes each graph has, scored or not
-    weights: np.ndarray  # one for each graph
-
-
-def _is_flat(y: Any) -> bool:
-    """Whether y holds single labels, as a table's does, and not an array for each graph."""
-    first = next(iter(y.to_numpy() if hasattr(y, "columns") else y), ())
-    return isinstance(first, (str, bytes)) or not np.iterable(first)
-
-
-def _graph_sizes(y: Any, name: str) -> np.ndarray:
-    try:
-        if _is_flat(y):
-            return np.ones(len(y), np.int64)
-        return np.fromiter(map(len, y.to_numpy() if hasattr(y, "columns") else y), np.int64, len(y))
-    except TypeError as error:
-        raise TypeError(f"{name} must hold one array of labels for each graph.") from error
-
-
-def _read(y: Any, sizes: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
-    if np.iterable(y) and _is_flat(y) and (sizes == 1).all():
-        labels = read_labels(y, name)
-        if len(labels.known) != len(sizes):
-            raise ValueError(f"{name} has {len(labels.known)} labels for {len(sizes)} rows.")
-        return labels
-    return flatten_labels(y, sizes, name)
-
-
-def _read_truth(y_true: Any, sizes: np.ndarray, sample_weight: Any, X: Any) -> _Truth:
-    values, known = _read(y_true, sizes, "y_true")
-    scored = known
-    if X is not None and not is_table(X):
-        samples = as_samples(X)
-        if len(samples) != len(sizes):
-            raise ValueError(f"X has {len(samples)} graphs, but y_true has {len(sizes)}.")
-        if (observed := flatten_observed(samples, sizes)) is not None:
-            scored = known & ~observed.known
-    weights = check_sample_weight(sample_weight, len(sizes))
-    graphs = np.repeat(np.arange(len(sizes)), sizes)[scored]
-    if not weights[graphs].any():
-        raise ValueError(
-            "No node is left to score: each is unlabelled in y_true, observed in X, or in a "
-            "graph of weight zero. Label some nodes that are not observed."
-        )
-    return _Truth(values[scored[known]], graphs, scored, sizes, weights)
-
-
-def _pair_up(y_true: Any, y_pred: Any, sample_weight: Any, X: Any) -> tuple[_Truth, np.ndarray]:
+def _pair_up(y_true: Any, y_pred: Any, sample_weight: Any, X: Any) -> tuple[Truth, np.ndarray]:
     """Find the nodes to score, and their predicted labels."""
-    truth = _read_truth(y_true, _graph_sizes(y_pred, "y_pred"), sample_weight, X)
-    values, known = _read(y_pred, truth.sizes, "y_pred")
+    truth = read_truth(y_true, graph_sizes(y_pred, "y_pred"), sample_weight, X)
+    values, known = read_by_graph(y_pred, truth.sizes, "y_pred")
     if (lacking := truth.scored & ~known).any():
         graph, node = locate(offsets(truth.sizes), int(lacking.argmax()))
         raise ValueError(
@@ -177,7 +119,7 @@ def span_f1(y_true: Any, y_pred: Any, *, sample_weight: Any = None, X: Any = Non
     0.5
     """
     truth, predicted = _pair_up(y_true, y_pred, sample_weight, X)
-    if _is_flat(y_true):
+    if is_flat(y_true):
         raise ValueError("y_true is one flat array, but span_f1 needs an array for each sentence.")
     first, last, types = _spans(truth.labels, truth.graphs, "y_true")
     found_first, found_last, found_types = _spans(predicted, truth.graphs, "y_pred")
@@ -223,8 +165,8 @@ class _NodeScorer:
         if self._method == "predict":
             truth, values = _pair_up(y_true, response, sample_weight, X)
         else:
-            sizes = np.ones(len(response), int) if is_table(X) else _graph_sizes(response, "y_pred")
-            truth = _read_truth(y_true, sizes, sample_weight, X)
+            sizes = np.ones(len(response), int) if is_table(X) else graph_sizes(response, "y_pred")
+            truth = read_truth(y_true, sizes, sample_weight, X)
             values = np.vstack(list(response))[truth.scored]
             parameters = inspect.signature(self._metric).parameters
             classes = np.asarray(estimator.classes_).tolist()

@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator, KFold, PredefinedSplit
 
-from skstruct._input.labels import flatten_labels, read_labels
-from skstruct._input.samples import as_graphs, object_array
-from skstruct._parameters import check_flag, check_integer
+from skstruct._data.labels import flatten_labels, read_labels
+from skstruct._data.samples import as_graphs, object_array
+from skstruct._utils.parameters import check_flag, check_integer
 from skstruct.graph import Graph
 
 __all__ = ["TrainOnOneGroup", "node_split"]

@@ -13,10 +13,10 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin, cl
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from skstruct._input.batch import check_edges
-from skstruct._input.features import EDGES, NODES, Field, column_names
-from skstruct._input.labels import Labels, flatten_labels
-from skstruct._input.samples import as_graphs, is_table, offsets
+from skstruct._data.batch import check_edges
+from skstruct._data.features import EDGES, NODES, Field, column_names
+from skstruct._data.labels import Labels, flatten_labels
+from skstruct._data.samples import as_graphs, is_table, offsets
 from skstruct.graph import Graph
 
 __all__ = ["EdgeTransformer", "NodeTransformer"]

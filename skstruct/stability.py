@@ -16,9 +16,9 @@ from sklearn.utils import Bunch, check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
-from skstruct._input.labels import flatten_labels
-from skstruct._input.samples import as_graphs, is_table, locate, offsets
-from skstruct._parameters import check_integer, check_number
+from skstruct._data.labels import flatten_labels
+from skstruct._data.samples import as_graphs, is_table, locate, offsets
+from skstruct._utils.parameters import check_integer, check_number
 from skstruct.graph import Graph
 from skstruct.metrics import node_accuracy
 from skstruct.model_selection import TrainOnOneGroup, _one_graph

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from skstruct._compiled import fold, jit, simd, vectors
-from skstruct._compiled.ordering import Shuffler
+from skstruct._compiled.algebra import products, vectors
+from skstruct._compiled.graphs.shuffle import Shuffler
+from skstruct._compiled.toolchain import jit, simd
 
 
 def exp_and_log(values, exps, logs):
@@ -18,22 +19,22 @@ def exp_and_log(values, exps, logs):
         simd.store(logs, k, vectors.log(simd.load(exps, k)))
 
 
-def products(out, table, factors, rows):
-    fold.weighted_sum(out[0], table, factors)
-    fold.sparse_sum(out[1], table, factors, rows)
-    fold.max_plus(out[2], table, factors)
-    fold.add_sparse_outer(table, factors, rows, out[0])
+def all_products(out, table, factors, rows):
+    products.weighted_sum(out[0], table, factors)
+    products.sparse_sum(out[1], table, factors, rows)
+    products.max_plus(out[2], table, factors)
+    products.add_sparse_outer(table, factors, rows, out[0])
 
 
 @pytest.fixture(scope="module")
 def compiled_products():
-    return jit._njit(products)
+    return jit.compiled(all_products)
 
 
 def test_exp_and_log_are_accurate_to_rounding():
     values = np.append(np.linspace(-680, 700, 20_000), [0, -1e-9, -750, -np.inf])
     exps, logs = np.empty((2, len(values)))
-    jit._njit(exp_and_log)(values, exps, logs)
+    jit.compiled(exp_and_log)(values, exps, logs)
     assert_allclose(exps, np.exp(values), rtol=1e-15)
     assert_allclose(logs[:-2], np.log(exps[:-2]), rtol=1e-15)
 
@@ -59,11 +60,11 @@ def test_products_use_vector_instructions(compiled_products):
 
 def test_a_compiled_loop_cannot_allocate():
     with pytest.raises(numba.NumbaError, match=r"NRT|Only accept returning"):
-        jit._njit(lambda n: np.zeros(n).sum())(3)
+        jit.compiled(lambda n: np.zeros(n).sum())(3)
 
 
 def test_bounds_checks_cover_vector_loads():
-    last = jit._njit(boundscheck=True)(lambda values, at: simd.lane_sum(simd.load(values, at)))
+    last = jit.compiled(lambda v, at: simd.lane_sum(simd.load(v, at)), boundscheck=True)
     assert last(np.ones(8), 4) == 4
     with pytest.raises(IndexError):
         last(np.ones(8), 5)

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 from stored_models.make import MODELS, samples
 
-from skstruct._stored import FORMAT_VERSION
+from skstruct._utils.stored import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "stored_models"
 FILES = sorted(FOLDER.glob("format_*/*.pickle"))
@@ -45,7 +45,7 @@ def test_a_pickle_names_nothing_private_or_compiled(path):
 def test_a_newer_format_asks_for_an_upgrade(path, monkeypatch):
     model = pickle.loads(path.read_bytes())
     with monkeypatch.context() as future:
-        future.setattr("skstruct._stored.FORMAT_VERSION", FORMAT_VERSION + 1)
+        future.setattr("skstruct._utils.stored.FORMAT_VERSION", FORMAT_VERSION + 1)
         stored = pickle.dumps(model)
     with pytest.raises(ValueError, match=f"stored in format {FORMAT_VERSION + 1}.*Upgrade"):
         pickle.loads(stored)

@@ -14,21 +14,23 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skstruct._estimators.fitted_potentials import node_table
-from skstruct._estimators.forbidden import check_forbidden_pairs
-from skstruct._estimators.labelled import Labelled, apply_weights, read_labelled
-from skstruct._estimators.prediction import Predictor
-from skstruct._kernel_weights import KernelWeights
-from skstruct._memory import require_memory
-from skstruct._oracles.base import pad_rows, unpad_tables
-from skstruct._parameters import check_flag, check_integer, check_number, check_option
+from skstruct._compiled.algebra.layout import pad_rows, unpad_tables
+from skstruct._data.labelled import Labelled, apply_weights, read_labelled
+from skstruct._model.objective import Objective
+from skstruct._model.prediction import Predictor
+from skstruct._model.training import Training
+from skstruct._model.weights.base import Weights
+from skstruct._model.weights.fitted import node_table
+from skstruct._model.weights.kernel import KernelWeights
+from skstruct._model.weights.linear import LinearWeights
 from skstruct._solvers.loop import Fit, Solver, minimize, relative_gap
-from skstruct._solvers.objective import Objective, Training
-from skstruct._stored import StoredEstimator
-from skstruct._threads import Threads, count_parts
-from skstruct._weights import LinearWeights, Weights
+from skstruct._utils.memory import require_memory
+from skstruct._utils.parameters import check_flag, check_integer, check_number, check_option
+from skstruct._utils.stored import StoredEstimator
+from skstruct._utils.threads import Threads, count_parts
 from skstruct.inference import Inference, SumProductInference
 from skstruct.inference._built_in import BuiltIn, is_compiled
+from skstruct.inference._decoding.rules import check_forbidden_pairs
 from skstruct.kernels import Kernel
 from skstruct.metrics import node_accuracy
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from skstruct._estimators.base import GraphClassifier
 from skstruct._estimators.docs import public_classifier
+from skstruct._model.training import Training
 from skstruct._solvers.lbfgs import Lbfgs
 from skstruct._solvers.loop import Solver
-from skstruct._solvers.objective import Training
 from skstruct.inference import Inference
 
 

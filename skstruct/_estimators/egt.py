@@ -6,10 +6,10 @@ from typing import Any
 
 from skstruct._estimators.base import GraphClassifier
 from skstruct._estimators.docs import public_classifier
-from skstruct._parameters import check_option
+from skstruct._model.training import Training
 from skstruct._solvers.excessive_gap import AdaptiveGap, TheoryGap
 from skstruct._solvers.loop import Solver
-from skstruct._solvers.objective import Training
+from skstruct._utils.parameters import check_option
 from skstruct.inference import Inference
 
 _STEPS = {"adaptive": AdaptiveGap, "theory": TheoryGap}

@@ -15,15 +15,15 @@ from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import check_X_y
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skstruct._data.batch import MAX_ITEMS, Batch, check_edges, pack_table
+from skstruct._data.labelled import Labelled
+from skstruct._data.labels import check_sample_weight
 from skstruct._estimators.base import GraphClassifier
 from skstruct._estimators.docs import public_classifier
-from skstruct._estimators.labelled import Labelled
 from skstruct._estimators.stable import StableM3NClassifier
-from skstruct._input.batch import MAX_ITEMS, Batch, check_edges, pack_table
-from skstruct._input.labels import check_sample_weight
-from skstruct._memory import require_memory
-from skstruct._parameters import check_option
-from skstruct._stored import StoredEstimator
+from skstruct._utils.memory import require_memory
+from skstruct._utils.parameters import check_option
+from skstruct._utils.stored import StoredEstimator
 
 _CHUNK = 20_000  # nodes and edges labelled at a time
 

@@ -13,14 +13,15 @@ from sklearn.base import ClassifierMixin
 from sklearn.model_selection import KFold, check_cv
 from sklearn.utils.validation import check_is_fitted
 
+from skstruct._data.labelled import read_labelled
+from skstruct._data.samples import as_graphs, is_table, object_array
 from skstruct._estimators.docs import public_classifier
-from skstruct._estimators.labelled import read_labelled
-from skstruct._estimators.path import Fold, check_scoring, score_with, walk
 from skstruct._estimators.stable import StableM3NClassifier
-from skstruct._input.samples import as_graphs, is_table, object_array
-from skstruct._parameters import check_flag, check_integer, check_number
-from skstruct._stored import StoredEstimator
-from skstruct._threads import Threads
+from skstruct._tuning.path import Fold, walk
+from skstruct._tuning.scoring import check_scoring, score_with
+from skstruct._utils.parameters import check_flag, check_integer, check_number
+from skstruct._utils.stored import StoredEstimator
+from skstruct._utils.threads import Threads
 from skstruct.inference import Inference
 from skstruct.inference._built_in import is_compiled
 from skstruct.model_selection import node_split

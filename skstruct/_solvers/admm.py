@@ -7,24 +7,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from skstruct._compiled.admm import (
-    Admm,
-    Sweep,
-    admm_size,
-    admm_work,
-    empty_admm,
-    open_window,
-)
-from skstruct._compiled.admm_bounds import upper_bound
-from skstruct._compiled.admm_learning import Learner, feasible_gain, learn_edges, learn_nodes
-from skstruct._compiled.ordering import Shuffler
-from skstruct._compiled.rows import Potentials, Rows, Sink, Span
-from skstruct._compiled.vectors import combine
-from skstruct._input.samples import offsets
-from skstruct._oracles.base import fill_in_parts
+from skstruct._compiled.admm.bounds import upper_bound
+from skstruct._compiled.admm.learning import Learner, feasible_gain, learn_edges, learn_nodes
+from skstruct._compiled.admm.sweep import Admm, Sweep, admm_size, admm_work, empty_admm, open_window
+from skstruct._compiled.algebra.rows import Rows, Span
+from skstruct._compiled.algebra.vectors import combine
+from skstruct._compiled.graphs.potentials import Potentials, Sink
+from skstruct._compiled.graphs.shuffle import Shuffler
+from skstruct._data.samples import offsets
+from skstruct._model.objective import Objective
+from skstruct._model.weights.base import pieces
 from skstruct._solvers.loop import Solver, Step
-from skstruct._solvers.objective import Objective
-from skstruct._weights import pieces
+from skstruct.inference._oracles.potentials import fill_in_parts
 
 _WINDOW = 10
 

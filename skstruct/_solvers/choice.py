@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from skstruct._compiled.admm import admm_size
-from skstruct._kernel_weights import KernelWeights
-from skstruct._memory import fits
+from skstruct._compiled.admm.sweep import admm_size
+from skstruct._model.training import Training
+from skstruct._model.weights.kernel import KernelWeights
 from skstruct._solvers.admm import AdmmSolver
 from skstruct._solvers.cutting_plane import CuttingPlane
 from skstruct._solvers.frank_wolfe import FrankWolfe
 from skstruct._solvers.lbfgs import Lbfgs
 from skstruct._solvers.loop import Solver
-from skstruct._solvers.objective import Training
+from skstruct._utils.memory import fits
 from skstruct.inference import SumProductInference
 from skstruct.inference._built_in import is_compiled
 

@@ -8,10 +8,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from skstruct._compiled.vectors import combine
+from skstruct._compiled.algebra.vectors import combine
+from skstruct._model.objective import Objective
+from skstruct._model.weights.base import Weights
 from skstruct._solvers.loop import Solver, Step
-from skstruct._solvers.objective import Objective
-from skstruct._weights import Weights
 
 _PATIENCE = 50  # iterations for which an unused cut is kept
 

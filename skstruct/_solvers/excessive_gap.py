@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstruct._compiled.vectors import combine
-from skstruct._oracles.entropic import EntropicOracle
+from skstruct._compiled.algebra.vectors import combine
+from skstruct._model.objective import Objective
 from skstruct._solvers.loop import Solver, Step
-from skstruct._solvers.objective import Objective
+from skstruct.inference._oracles.entropic import EntropicOracle
 
 _MOST_SWEEPS = 12  # of one inference on cycles; the next goes on from there
 

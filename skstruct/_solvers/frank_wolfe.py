@@ -6,17 +6,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from skstruct._compiled.atoms import Atoms, empty_atoms, expand, measure, start_at
-from skstruct._compiled.frank_wolfe import Grams, Rule, StepWork, visit
-from skstruct._compiled.max_product import max_work
-from skstruct._compiled.ordering import Shuffler
-from skstruct._compiled.rows import Potentials, Rows, Span
-from skstruct._compiled.simd import LANES, zeros
-from skstruct._compiled.vectors import combine
-from skstruct._input.samples import offsets
-from skstruct._memory import fits
+from skstruct._compiled.algebra.rows import Rows, Span
+from skstruct._compiled.algebra.vectors import combine
+from skstruct._compiled.frank_wolfe.atoms import Atoms, empty_atoms, expand, measure, start_at
+from skstruct._compiled.frank_wolfe.learning import Grams, Rule, StepWork, visit
+from skstruct._compiled.graphs.potentials import Potentials
+from skstruct._compiled.graphs.shuffle import Shuffler
+from skstruct._compiled.toolchain.simd import LANES, zeros
+from skstruct._compiled.trees.max_product import max_work
+from skstruct._data.samples import offsets
+from skstruct._model.objective import Objective
 from skstruct._solvers.loop import Solver, Step, relative_gap
-from skstruct._solvers.objective import Objective
+from skstruct._utils.memory import fits
 
 _FIRST_SLOTS, _MOST_SLOTS = 16, 4096
 

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from skstruct._compiled.vectors import combine
+from skstruct._compiled.algebra.vectors import combine
+from skstruct._model.objective import Objective
+from skstruct._model.weights.base import Weights
+from skstruct._model.weights.preconditioner import make_preconditioner
 from skstruct._solvers.loop import Solver, Step
-from skstruct._solvers.objective import Objective
-from skstruct._solvers.preconditioner import make_preconditioner
-from skstruct._weights import Weights
 
 _MOST_SWEEPS = 200  # of one inference on cycles; the next goes on from there
 _MOST_TRIALS = 30

@@ -13,7 +13,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from skstruct._solvers.objective import Objective
+from skstruct._model.objective import Objective
 
 
 class Step(NamedTuple):

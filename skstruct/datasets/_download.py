@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from sklearn.datasets import get_data_home
 
-from skstruct._parameters import check_flag, check_number
+from skstruct._utils.parameters import check_flag, check_number
 from skstruct.datasets._text import GZIP_ERRORS, GZIP_MAGIC, FilePath
 
 # Several times the largest data set, so that a wrong address cannot fill the memory.

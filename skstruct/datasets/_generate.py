@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from sklearn.datasets import load_digits
 from sklearn.utils import check_random_state
 
-from skstruct._parameters import check_integer, check_number
+from skstruct._utils.parameters import check_integer, check_number
 from skstruct.graph import Graph
 
 # Pages of each class link mostly to pages of the next.

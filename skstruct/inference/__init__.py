@@ -1,8 +1,9 @@
 """Backends that maximise θ·μ − κΩ(μ) over the local polytope, given potentials and edges."""
 
-from skstruct.inference._base import Inference, InferenceResult
+from skstruct.inference._base import Inference
 from skstruct.inference._lp import LPInference
 from skstruct.inference._qp import QPInference
+from skstruct.inference._result import InferenceResult
 from skstruct.inference._sum_product import SumProductInference
 
 __all__ = ["Inference", "InferenceResult", "LPInference", "QPInference", "SumProductInference"]

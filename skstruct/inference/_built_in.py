@@ -6,26 +6,22 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from skstruct._compiled.rows import PLAIN, Potentials, Rows, identity_rows
-from skstruct._input.batch import check_edges
-from skstruct._memory import require_memory
-from skstruct._oracles.base import (
-    Accuracy,
-    Oracle,
-    level_ties,
-    make_sink,
-    pad_rows,
-    padding,
-    unpad_tables,
-)
-from skstruct._oracles.per_graph import PerGraphOracle
-from skstruct._oracles.quadratic import QuadraticOracle
-from skstruct._parameters import check_integer, check_number, check_option
-from skstruct._stored import StoredEstimator
-from skstruct._structure import Structure
-from skstruct._threads import Threads
-from skstruct.inference._base import Inference, InferenceResult
-from skstruct.inference._potentials import (
+from skstruct._compiled.algebra.layout import pad_rows, padding, unpad_tables
+from skstruct._compiled.algebra.rows import PLAIN, Rows, identity_rows
+from skstruct._compiled.graphs.potentials import Potentials
+from skstruct._data.batch import check_edges
+from skstruct._data.structure import Structure
+from skstruct._utils.memory import require_memory
+from skstruct._utils.parameters import check_integer, check_number, check_option
+from skstruct._utils.stored import StoredEstimator
+from skstruct._utils.threads import Threads
+from skstruct.inference._base import Inference
+from skstruct.inference._decoding.ties import level_ties
+from skstruct.inference._oracles.base import Accuracy, Oracle
+from skstruct.inference._oracles.lp_qp import LpQpOracle
+from skstruct.inference._oracles.per_graph import PerGraphOracle
+from skstruct.inference._oracles.potentials import make_sink
+from skstruct.inference._problem import (
     Problem,
     avoid_forbidden_pairs,
     check_problem,
@@ -33,6 +29,7 @@ from skstruct.inference._potentials import (
     soften,
 )
 from skstruct.inference._reference import Answer, solve_by_reference
+from skstruct.inference._result import InferenceResult
 
 
 class BuiltIn(StoredEstimator, Inference):
@@ -55,7 +52,7 @@ class BuiltIn(StoredEstimator, Inference):
     def _oracle(
         self, structure: Structure, n_labels: int, kappa: float, threads: Threads
     ) -> Oracle:
-        return QuadraticOracle(structure, n_labels, kappa, threads)
+        return LpQpOracle(structure, n_labels, kappa, threads)
 
     def solve(self, unary: Any, edges: Any, pairwise: Any, kappa: float = 0.0) -> InferenceResult:
         """Maximise θ·μ − κΩ(μ) over one graph; see :meth:`Inference.solve`."""

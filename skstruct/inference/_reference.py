@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from skstruct.inference._potentials import Problem, soften
+from skstruct.inference._problem import Problem, soften
 
 
 class Answer(NamedTuple):

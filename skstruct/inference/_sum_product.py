@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
-from skstruct._oracles.base import Oracle
-from skstruct._oracles.entropic import EntropicOracle, entropy_counts
-from skstruct._parameters import check_option
-from skstruct._structure import Structure
-from skstruct._threads import Threads
+from skstruct._data.structure import Structure
+from skstruct._utils.parameters import check_option
+from skstruct._utils.threads import Threads
 from skstruct.inference._built_in import BuiltIn, without_self_loops
+from skstruct.inference._oracles.base import Oracle
+from skstruct.inference._oracles.entropic import EntropicOracle, entropy_counts
 
 
 class SumProductInference(BuiltIn):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skstruct._parameters import check_option
+from skstruct._utils.parameters import check_option
 from skstruct.plotting._common import axes, fitted_model, pyplot
 
 _X_LABELS = {"iteration": "Iteration", "time": "Time (s)"}

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from skstruct._input.batch import check_edges
-from skstruct._input.labels import read_labels
+from skstruct._data.batch import check_edges
+from skstruct._data.labels import read_labels
 from skstruct.model_selection import _one_graph
 from skstruct.plotting._common import axes, plain, pyplot
 from skstruct.plotting._layout import layout

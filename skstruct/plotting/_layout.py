@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components, shortest_path
 from scipy.spatial.distance import cdist
 
-from skstruct._input.samples import offsets
+from skstruct._data.samples import offsets
 
 _PIVOTS = 30
 _MAX_REFINED = 3000  # refining takes time and memory quadratic in a component's size

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skstruct._parameters import check_integer
+from skstruct._utils.parameters import check_integer
 from skstruct.plotting._common import axes, fitted_model, plain, pyplot
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skstruct._parameters import check_integer
+from skstruct._utils.parameters import check_integer
 from skstruct.plotting._common import pyplot
 from skstruct.stability import stability_curve
 

@@ -17,7 +17,7 @@ from skstruct import (
     StableM3NClassifier,
     StableM3NClassifierCV,
 )
-from skstruct._stored import FORMAT_VERSION
+from skstruct._utils.stored import FORMAT_VERSION
 from skstruct.inference import LPInference, QPInference, SumProductInference
 from skstruct.preprocessing import EdgeTransformer, NodeTransformer
 

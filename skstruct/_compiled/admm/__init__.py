@@ -1,0 +1,1 @@
+"""Block-coordinate ADMM, for inference and for learning."""

@@ -1,0 +1,115 @@
+"""ADMM sweeps in which the weights follow the marginals, and the lower bound that they give."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skstruct._compiled.admm.bounds import rewound
+from skstruct._compiled.admm.sweep import Admm, AdmmWork, Sweep, update_edge, update_node
+from skstruct._compiled.algebra.rows import Rows, Span, scatter
+from skstruct._compiled.algebra.simplex import repair
+from skstruct._compiled.algebra.vectors import expectation, normalize
+from skstruct._compiled.graphs.ordering import Subgraphs
+from skstruct._compiled.graphs.potentials import Potentials, Sink, read_unary, residual
+from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.simd import prefetch
+
+_AHEAD = 6  # items between a prefetch and its use
+
+
+class Learner(NamedTuple):
+    """How the weights follow the marginals."""
+
+    write: Rows
+    weight: np.ndarray  # C · s of each node
+    node_curvature: np.ndarray  # C · s · ‖x‖²
+    edge_curvature: np.ndarray
+    tied: bool
+
+
+@entry
+def learn_nodes(
+    state: Admm, theta: Potentials, order: np.ndarray, work: AdmmWork, sweep: Sweep, rule: Learner
+) -> None:
+    change, step = work.vectors[0], work.vectors[1]
+    for node in order:
+        read_unary(theta, node, change)
+        if update_node(state, node, change, sweep, rule.node_curvature[node]):
+            residual(step, change, theta.truth[node])
+            scatter(rule.write, theta.node_table, node, rule.weight[node], step)
+
+
+@inline
+def _prefetch_row(array: np.ndarray, row: int, n_rows: int) -> None:
+    for at in range(row * array.shape[1], (row + n_rows) * array.shape[1], 8):
+        prefetch(array, at)
+
+
+@inline
+def _prefetch_edge(state: Admm, order: np.ndarray, position: int) -> None:
+    """Fetch what the edge a few places on will need; its nodes can be anywhere in memory."""
+    edge = order[min(position + _AHEAD, len(order) - 1)]
+    for side in range(2):
+        _prefetch_row(state.node, state.ends[edge, side], 1)
+        _prefetch_row(state.pull, state.ends[edge, side], 1)
+    _prefetch_row(state.edge, edge, 1)
+    _prefetch_row(state.edge_lag, edge, 1)
+    _prefetch_row(state.margin, 2 * edge, 2)
+    _prefetch_row(state.message, 2 * edge, 2)
+    _prefetch_row(state.message_lag, 2 * edge, 2)
+
+
+@inline
+def _follow_edge(
+    theta: Potentials, edge: int, weight: float, change: np.ndarray, tied: bool
+) -> None:
+    """Move the edge weights as a change in one edge's marginal asks; ``change`` is used up."""
+    width = len(theta.padding)
+    for a in range(theta.n_labels if tied else 0):
+        for b in range(a):
+            mean = 0.5 * (change[a * width + b] + change[b * width + a])
+            change[a * width + b] = change[b * width + a] = mean
+    scatter(theta.edges, theta.edge_table, edge, -weight, change)
+
+
+@entry
+def learn_edges(
+    state: Admm, theta: Potentials, order: np.ndarray, work: AdmmWork, sweep: Sweep, rule: Learner
+) -> None:
+    beyond_cache = state.edge.size > 2**17
+    for position, edge in enumerate(order):
+        if beyond_cache:
+            _prefetch_edge(state, order, position)
+        if update_edge(state, theta, edge, work, sweep, rule.edge_curvature[edge])[0]:
+            _follow_edge(theta, edge, rule.weight[state.ends[edge, 0]], work.table, rule.tied)
+
+
+@entry
+def feasible_gain(
+    state: Admm,
+    theta: Potentials,
+    parts: Subgraphs,
+    span: Span,
+    work: AdmmWork,
+    kappa: float,
+    rewind: float,
+    sink: Sink,
+) -> float:
+    """Put consistent marginals for a span of graphs in the sink; returns their ℓ(μ) − κ‖μ‖²."""
+    table, gain = work.table, 0.0
+    for node in range(parts.node_starts[span[0]], parts.node_starts[span[1]]):
+        marginal = sink.marginals[node]
+        rewound(marginal, state.node[node], state.node_lag[node], rewind)
+        normalize(marginal)
+        loss = theta.loss[node] * residual(work.vectors[0], marginal, theta.truth[node])
+        gain += sink.weight[node] * (loss - kappa * expectation(marginal, marginal))
+    for edge in range(parts.edge_starts[span[0]], parts.edge_starts[span[1]]):
+        source, target = sink.marginals[state.ends[edge, 0]], sink.marginals[state.ends[edge, 1]]
+        weight = sink.weight[state.ends[edge, 0]]
+        rewound(table, state.edge[edge], state.edge_lag[edge], rewind)
+        repair(table, source, target, theta.n_labels, work.vectors)
+        gain -= weight * kappa * expectation(table, table)
+        scatter(sink.edges, sink.edge_totals, edge, weight, table)
+    return gain

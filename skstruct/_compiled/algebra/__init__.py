@@ -1,0 +1,1 @@
+"""Arithmetic on vectors, tables and rows of features."""

@@ -1,0 +1,25 @@
+"""Label vectors and tables, padded as compiled code reads them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from skstruct._compiled.toolchain.simd import padded, zeros
+
+
+def padding(n_labels: int) -> np.ndarray:
+    return np.where(np.arange(padded(n_labels)) < n_labels, 0.0, -np.inf)
+
+
+def pad_rows(values: np.ndarray, fill: float = 0.0) -> np.ndarray:
+    """Lay out (n, K) scores, or (n, K, K) tables, as compiled code reads them."""
+    *outer, n_labels = values.shape
+    rows = zeros(len(values), padded(n_labels) * (n_labels if values.ndim == 3 else 1))
+    view = rows.reshape(*outer, padded(n_labels))
+    view[..., :n_labels], view[..., n_labels:] = values, fill
+    return rows
+
+
+def unpad_tables(tables: np.ndarray, n_labels: int) -> np.ndarray:
+    """View flat, padded tables as (n, K, K)."""
+    return tables.reshape(len(tables), n_labels, padded(n_labels))[:, :, :n_labels]

@@ -1,0 +1,159 @@
+"""Linear maps from a table of weights to the potentials of nodes or edges, and back."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from skstruct._compiled.algebra.products import (
+    add_outer,
+    add_sparse_outer,
+    sparse_sum,
+    weighted_sum,
+)
+from skstruct._compiled.algebra.vectors import add_into
+from skstruct._compiled.toolchain.jit import entry, inline, view
+from skstruct._compiled.toolchain.simd import LANES, any_greater, load, maximum, splat, store
+
+Span = tuple[int, int]  # the first item of a range, and one past its last
+PLAIN, SPARSE, DENSE = range(3)
+NO_INDICES, NO_VALUES = np.empty(0, np.int32), np.empty(0)
+_NO_STARTS = np.empty(0, np.int64)
+
+
+class Rows(NamedTuple):
+    """The feature vector of each item (node or edge).
+
+    A PLAIN item uses row ``row[item]`` of the table as it is. Any other has the features in row
+    ``row[item]`` of a matrix, and its block of the table starts at ``item % copies * stride``.
+    """
+
+    kind: int
+    row: np.ndarray
+    indptr: np.ndarray = _NO_STARTS
+    indices: np.ndarray = NO_INDICES
+    data: np.ndarray = NO_VALUES
+    width: int = 0
+    intercept: bool = False  # a constant 1 after the last column
+    copies: int = 1
+    stride: int = 0
+
+
+def identity_rows(n_items: int) -> Rows:
+    """Each item has a row of the table to itself."""
+    return Rows(PLAIN, np.arange(n_items, dtype=np.int32))
+
+
+def matrix_rows(matrix: Any, intercept: bool = False, copies: int = 1) -> Rows:
+    """View a checked float64 matrix, dense or CSR."""
+    n_rows, width = matrix.shape
+    row = np.arange(n_rows * copies, dtype=np.int32) // np.int32(copies)
+    rows = Rows(DENSE, row, width=width, intercept=intercept, copies=copies, stride=width + 1)
+    if not sp.issparse(matrix):
+        return rows._replace(data=matrix.reshape(-1))
+    indptr, indices = (
+        matrix.indptr.astype(np.int64, copy=False),
+        matrix.indices.astype(np.int32, copy=False),
+    )
+    return rows._replace(kind=SPARSE, indptr=indptr, indices=indices, data=matrix.data)
+
+
+@inline
+def _block_start(rows: Rows, item: int) -> int:
+    return 0 if rows.copies == 1 else item % rows.copies * rows.stride
+
+
+@inline
+def _multiply(rows: Rows, table: np.ndarray, item: int, out: np.ndarray) -> None:
+    row, block = rows.row[item], table[_block_start(rows, item) :]
+    if rows.kind == SPARSE:
+        start, stop = rows.indptr[row], rows.indptr[row + 1]
+        sparse_sum(out, block, rows.data[start:stop], rows.indices[start:stop])
+    else:
+        weighted_sum(out, block, rows.data[row * rows.width : (row + 1) * rows.width])
+    if rows.intercept:
+        add_into(out, 1.0, block[rows.width])
+
+
+@view
+def gather(rows: Rows, table: np.ndarray, item: int, scratch: np.ndarray) -> np.ndarray:
+    """Return features · table for one item, in the scratch array or as a view of the table."""
+    if rows.kind == PLAIN:
+        return table[rows.row[item]]
+    _multiply(rows, table, item, scratch)
+    return scratch
+
+
+@inline
+def scatter(rows: Rows, table: np.ndarray, item: int, factor: float, values: np.ndarray) -> None:
+    """table += factor · features ⊗ values for one item; ``values`` is used up."""
+    size = splat(0.0)
+    for k in range(0, len(values), LANES):
+        change = factor * load(values, k)
+        store(values, k, change)
+        size = maximum(size, maximum(change, 0.0 - change))
+    if not any_greater(size, 0.0):
+        return
+    row, block = rows.row[item], table[_block_start(rows, item) :]
+    if rows.kind == SPARSE:
+        start, stop = rows.indptr[row], rows.indptr[row + 1]
+        add_sparse_outer(block, rows.data[start:stop], rows.indices[start:stop], values)
+    elif rows.kind == DENSE:
+        add_outer(block, rows.data[row * rows.width : (row + 1) * rows.width], values)
+    if rows.kind == PLAIN or rows.intercept:
+        add_into(block[row if rows.kind == PLAIN else rows.width], 1.0, values)
+
+
+@inline
+def read_entry(rows: Rows, table: np.ndarray, edge: int, at: int) -> float:
+    """One entry of an edge's table."""
+    row = rows.row[edge]
+    if rows.kind == PLAIN:
+        return table[row, at]
+    value = 0.0
+    for t in range(rows.indptr[row], rows.indptr[row + 1]):
+        value += rows.data[t] * table[rows.indices[t], at]
+    return value
+
+
+@inline
+def add_entry(rows: Rows, table: np.ndarray, edge: int, at: int, amount: float) -> None:
+    row = rows.row[edge]
+    if rows.kind == PLAIN:
+        table[row, at] += amount
+        return
+    for t in range(rows.indptr[row], rows.indptr[row + 1]):
+        table[rows.indices[t], at] += amount * rows.data[t]
+
+
+@entry
+def multiply(out: np.ndarray, matrix: np.ndarray, table: np.ndarray) -> None:
+    """out = matrix · table, on the calling thread whatever BLAS is set to."""
+    for i in range(len(out)):
+        weighted_sum(out[i], table, matrix[i])
+
+
+@entry
+def compress(dense: np.ndarray, indptr: np.ndarray, indices: np.ndarray, data: np.ndarray) -> None:
+    """Fill CSR arrays, which have one entry to spare, without a branch."""
+    count = np.uint64(0)
+    for i in range(len(dense)):
+        for j in range(dense.shape[1]):
+            indices[count], data[count] = j, dense[i, j]
+            count += np.uint64(dense[i, j] != 0)
+        indptr[i + 1] = count
+
+
+@entry
+def squared_norms(rows: Rows, out: np.ndarray) -> None:
+    for item in range(len(out)):
+        row = rows.row[item]
+        start, stop = row * rows.width, (row + 1) * rows.width
+        if rows.kind == SPARSE:
+            start, stop = rows.indptr[row], rows.indptr[row + 1]
+        norm = 1.0 if rows.intercept or rows.kind == PLAIN else 0.0
+        for value in rows.data[start:stop]:
+            norm += value * value
+        out[item] = norm

@@ -1,0 +1,38 @@
+"""Turn a tile of inner products into kernel values, in place."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from skstruct._compiled.algebra.vectors import exp
+from skstruct._compiled.toolchain.jit import entry
+from skstruct._compiled.toolchain.simd import LANES, load, maximum, store
+
+
+@entry
+def finish_rbf(tile: np.ndarray, left: np.ndarray, right: np.ndarray, gamma: float) -> None:
+    """‖x − x′‖² = ‖x‖² + ‖x′‖² − 2 x·x′, given the squared norms on the left and right."""
+    whole = len(right) // LANES * LANES
+    for i in range(len(left)):
+        row = tile[i]
+        for j in range(0, whole, LANES):
+            distance = maximum(left[i] + load(right, j) - 2.0 * load(row, j), 0.0)
+            store(row, j, exp(-gamma * distance))
+        for j in range(whole, len(right)):
+            row[j] = math.exp(-gamma * max(left[i] + right[j] - 2.0 * row[j], 0.0))
+
+
+@entry
+def finish_polynomial(tile: np.ndarray, gamma: float, coef0: float, degree: int) -> None:
+    whole = tile.shape[1] // LANES * LANES
+    for row in tile:
+        for j in range(0, whole, LANES):
+            base = gamma * load(row, j) + coef0
+            power = base * 0.0 + 1.0
+            for _ in range(degree):
+                power *= base
+            store(row, j, power)
+        for j in range(whole, len(row)):
+            row[j] = (gamma * row[j] + coef0) ** degree

@@ -1,0 +1,1 @@
+"""Pairwise Frank-Wolfe on trees, for inference and for learning."""

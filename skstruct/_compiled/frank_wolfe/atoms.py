@@ -1,0 +1,266 @@
+"""Each tree's marginals as a mixture of a few labellings, its atoms."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skstruct._compiled.algebra.rows import Span, add_entry, gather
+from skstruct._compiled.algebra.vectors import fill, first_largest, largest
+from skstruct._compiled.graphs.ordering import Forest
+from skstruct._compiled.graphs.potentials import Potentials, Sink, read_unary
+from skstruct._compiled.toolchain.jit import entry, inline, routine
+from skstruct._compiled.trees.max_product import MaxWork, best_child, send_best
+
+
+class Atoms(NamedTuple):
+    labels: np.ndarray  # (positions, slots)
+    pairs: np.ndarray  # where the labels on the edge to the parent are found in a table
+    mass: np.ndarray  # (trees, slots), summing to 1 over the slots in use
+    used: np.ndarray  # how many slots
+
+
+def empty_atoms(n_positions: int, n_trees: int, n_slots: int) -> Atoms:
+    labels, pairs = np.zeros((2, n_positions, n_slots), np.int32)
+    return Atoms(labels, pairs, np.zeros((n_trees, n_slots)), np.zeros(n_trees, np.int64))
+
+
+class Tree(NamedTuple):
+    """One tree's share of the forest and of the atoms."""
+
+    node: np.ndarray
+    parent: np.ndarray
+    edge: np.ndarray
+    is_source: np.ndarray
+    labels: np.ndarray
+    pairs: np.ndarray
+    mass: np.ndarray
+    width: int
+
+
+@inline
+def open_tree(forest: Forest, atoms: Atoms, index: int, width: int) -> Tree:
+    start, stop = forest.starts[index], forest.starts[index + 1]
+    return Tree(
+        forest.node[start:stop],
+        forest.parent[start:stop],
+        forest.edge[start:stop],
+        forest.is_source[start:stop],
+        atoms.labels[start:stop],
+        atoms.pairs[start:stop],
+        atoms.mass[index],
+        width,
+    )
+
+
+@inline
+def admit(tree: Tree, count: int, labels: np.ndarray) -> int:
+    """Add a labelling with no mass unless it is an atom already; returns the new count."""
+    size = len(tree.node)
+    for slot in range(count):
+        k = 0
+        while k < size and tree.labels[k, slot] == labels[k]:
+            k += 1
+        if k == size:
+            return count
+    for k in range(size):
+        child, parent = labels[k], labels[tree.parent[k]]
+        source, target = (child, parent) if tree.is_source[k] else (parent, child)
+        tree.labels[k, count], tree.pairs[k, count] = child, source * tree.width + target
+    tree.mass[count] = 0.0
+    return count + 1
+
+
+@inline
+def prune(tree: Tree, count: int) -> int:
+    """Drop the atoms that have no mass; returns the new count."""
+    for slot in range(count - 1, -1, -1):
+        if tree.mass[slot] <= 0:
+            count -= 1
+            tree.mass[slot] = tree.mass[count]
+            for k in range(len(tree.node)):
+                tree.labels[k, slot] = tree.labels[k, count]
+                tree.pairs[k, slot] = tree.pairs[k, count]
+    return count
+
+
+@inline
+def extremes(tree: Tree, scores: np.ndarray) -> tuple[int, int, float]:
+    """The best atom, the worst that has mass, and how far the best is above the mean."""
+    to, away, best, worst, mean = 0, 0, -np.inf, np.inf, 0.0
+    for slot, score in enumerate(scores):
+        mean += tree.mass[slot] * score
+        to, best = (slot, score) if score > best else (to, best)
+        held = score if tree.mass[slot] > 0 else np.inf
+        away, worst = (slot, held) if held < worst else (away, worst)
+    return to, away, best - mean if best > worst else 0.0
+
+
+@inline
+def add_scores(
+    theta: Potentials, tree: Tree, unary: np.ndarray, scratch: np.ndarray, scores: np.ndarray
+) -> None:
+    """Add each atom's score under some unaries and the edge tables."""
+    root = len(tree.node) - 1
+    for slot in range(len(scores)):
+        scores[slot] += unary[root, tree.labels[root, slot]]
+    for k in range(root):
+        table = gather(theta.edges, theta.edge_table, tree.edge[k], scratch)
+        row, labels, pairs = unary[k], tree.labels[k], tree.pairs[k]
+        for slot in range(len(scores)):
+            scores[slot] += row[labels[slot]] + table[pairs[slot]]
+
+
+@inline
+def read_gradient(theta: Potentials, tree: Tree, count: int, kappa: float, out: np.ndarray) -> None:
+    """out = unary − 2κμ at each position."""
+    for k in range(len(tree.node)):
+        read_unary(theta, tree.node[k], out[k])
+        for slot in range(count if kappa > 0 else 0):
+            out[k, tree.labels[k, slot]] -= 2 * kappa * tree.mass[slot]
+
+
+@inline
+def _dent(table: np.ndarray, tree: Tree, k: int, count: int, by: float, saved: np.ndarray) -> None:
+    """table −= by · μ_edge. That touches a few entries, where a copy would touch them all."""
+    for slot in range(count):
+        at = tree.pairs[k, slot]
+        saved[slot] = table[at]
+        table[at] -= by * tree.mass[slot]
+
+
+@inline
+def _restore(table: np.ndarray, tree: Tree, k: int, count: int, saved: np.ndarray) -> None:
+    for slot in range(count - 1, -1, -1):
+        table[tree.pairs[k, slot]] = saved[slot]
+
+
+@routine
+def search(
+    theta: Potentials,
+    tree: Tree,
+    count: int,
+    kappa: float,
+    work: MaxWork,
+    saved: np.ndarray,
+    backtrack: bool,
+) -> float:
+    """Maximise θ − 2κμ over labellings, given its node part in ``work.belief``.
+
+    The edge table is changed for a moment, so no other thread may be reading it.
+    """
+    belief, root, n_labels = work.belief, len(tree.node) - 1, theta.n_labels
+    dents = count if kappa > 0 else 0
+    for k in range(root):
+        table = gather(theta.edges, theta.edge_table, tree.edge[k], work.table)
+        _dent(table, tree, k, dents, 2 * kappa, saved)
+        parent = belief[tree.parent[k]]
+        send_best(parent, belief[k], table, tree.is_source[k], n_labels, work.message)
+        _restore(table, tree, k, dents, saved)
+    if backtrack:
+        work.labels[root] = first_largest(belief[root])
+        for k in range(root - 1, -1, -1):
+            table = gather(theta.edges, theta.edge_table, tree.edge[k], work.table)
+            _dent(table, tree, k, dents, 2 * kappa, saved)
+            above = work.labels[tree.parent[k]]
+            work.labels[k] = best_child(above, belief[k], table, tree.is_source[k], n_labels)
+            _restore(table, tree, k, dents, saved)
+    return largest(belief[root])
+
+
+@inline
+def add_overlaps(tree: Tree, count: int, factor: float, out: np.ndarray, zero: np.ndarray) -> None:
+    """out[slot] += factor · (the atom · μ over edges); ``zero`` is a table of zeros, and stays."""
+    for k in range(len(tree.node) - 1):
+        for slot in range(count):
+            zero[tree.pairs[k, slot]] += tree.mass[slot]
+        for slot in range(count):
+            out[slot] += factor * zero[tree.pairs[k, slot]]
+        for slot in range(count):
+            zero[tree.pairs[k, slot]] = 0.0
+
+
+@inline
+def shift_agreement(codes: np.ndarray, to: int, away: int, amount: float, out: np.ndarray) -> None:
+    """Add an amount for each atom whose code is that of ``to``; take it off for ``away``."""
+    gained, lost = codes[to], codes[away]
+    for slot in range(len(out)):
+        out[slot] += amount * (int(codes[slot] == gained) - int(codes[slot] == lost))
+
+
+@inline
+def _squared_norm(tree: Tree, count: int, scores: np.ndarray, zero: np.ndarray) -> float:
+    """‖μ‖² over nodes and edges."""
+    scores[:count] = 0.0
+    add_overlaps(tree, count, 1.0, scores, zero)
+    norm = 0.0
+    for slot in range(count):
+        norm += tree.mass[slot] * scores[slot]
+    for k in range(len(tree.node)):
+        for slot in range(count):
+            zero[tree.labels[k, slot]] += tree.mass[slot]
+        for slot in range(count):
+            norm += zero[tree.labels[k, slot]] ** 2
+            zero[tree.labels[k, slot]] = 0.0
+    return norm
+
+
+@entry
+def measure(
+    theta: Potentials,
+    forest: Forest,
+    atoms: Atoms,
+    span: Span,
+    work: MaxWork,
+    kappa: float,
+    weight: np.ndarray,
+    scores: np.ndarray,
+    zero: np.ndarray,
+) -> tuple[float, float]:
+    """Weighted sums, over a span of trees, of ℓ(μ) − κ‖μ‖² and of a bound on inference.
+
+    By concavity, θ·ν − κ‖ν‖² ≤ (θ − 2κμ)·ν + κ‖μ‖² for all ν.
+    """
+    gain = bound = 0.0
+    for index in range(span[0], span[1]):
+        tree, count = open_tree(forest, atoms, index, len(theta.padding)), atoms.used[index]
+        penalty = kappa * _squared_norm(tree, count, scores, zero) if kappa > 0 else 0.0
+        loss = 0.0
+        for k, node in enumerate(tree.node):
+            for slot in range(count):
+                wrong = tree.labels[k, slot] != theta.truth[node]
+                loss += wrong * theta.loss[node] * tree.mass[slot]
+        read_gradient(theta, tree, count, kappa, work.belief)
+        best = search(theta, tree, count, kappa, work, scores, count < 0)
+        gain += weight[tree.node[0]] * (loss - penalty)
+        bound += weight[tree.node[0]] * (best + penalty)
+    return gain, bound
+
+
+@entry
+def start_at(forest: Forest, atoms: Atoms, width: int, labels: np.ndarray) -> None:
+    """Give each tree one atom; ``labels`` is listed by position."""
+    for index in range(len(atoms.used)):
+        tree = open_tree(forest, atoms, index, width)
+        atoms.used[index] = admit(tree, atoms.used[index], labels[forest.starts[index] :])
+        tree.mass[0] = 1.0
+
+
+@inline
+def add_marginals(tree: Tree, count: int, sink: Sink) -> None:
+    for k, node in enumerate(tree.node):
+        fill(sink.marginals[node], 0.0)
+        for slot in range(count):
+            sink.marginals[node, tree.labels[k, slot]] += tree.mass[slot]
+            if k < len(tree.node) - 1 and len(sink.edge_totals):
+                amount = sink.weight[node] * tree.mass[slot]
+                add_entry(sink.edges, sink.edge_totals, tree.edge[k], tree.pairs[k, slot], amount)
+
+
+@entry
+def expand(forest: Forest, atoms: Atoms, trees: np.ndarray, sink: Sink) -> None:
+    """Write the marginals of some trees."""
+    for index in trees:
+        tree = open_tree(forest, atoms, index, sink.marginals.shape[1])
+        add_marginals(tree, atoms.used[index], sink)

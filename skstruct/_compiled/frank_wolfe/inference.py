@@ -1,0 +1,169 @@
+"""QP inference on small trees by pairwise Frank-Wolfe steps.
+
+With a small κ the marginals mix a few labellings, and a few max-product passes find them. Each
+costs far less than an ADMM sweep, which projects every table.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skstruct._compiled.algebra.vectors import scale_into
+from skstruct._compiled.frank_wolfe.atoms import (
+    Atoms,
+    Tree,
+    add_marginals,
+    add_scores,
+    admit,
+    empty_atoms,
+    extremes,
+    prune,
+    search,
+)
+from skstruct._compiled.graphs.ordering import Forest
+from skstruct._compiled.graphs.potentials import Potentials, Sink
+from skstruct._compiled.graphs.stopping import Stopping, is_close
+from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.simd import zeros
+from skstruct._compiled.trees.max_product import MaxWork, max_work
+
+LARGEST_TREE = 100
+_SLOTS = 128
+
+
+class MixWork(NamedTuple):
+    """One thread's scratch arrays."""
+
+    atoms: Atoms  # of one tree at a time
+    search: MaxWork
+    agreement: np.ndarray  # (slots, slots): the nodes and edges on which two atoms agree
+    linear: np.ndarray  # θ · atom
+    scores: np.ndarray  # (θ − 2κμ) · atom
+
+
+def mix_work(n_labels: int, width: int, has_edges: bool) -> MixWork:
+    search_work = max_work(LARGEST_TREE, n_labels, width, has_edges)
+    atoms = empty_atoms(LARGEST_TREE, 1, _SLOTS)
+    return MixWork(atoms, search_work, zeros(_SLOTS, _SLOTS), zeros(_SLOTS), zeros(_SLOTS))
+
+
+@inline
+def _read_unaries(theta: Potentials, tree: Tree, count: int, by: float, out: np.ndarray) -> None:
+    """out = unary − by · μ."""
+    for k, node in enumerate(tree.node):
+        scale_into(out[k], 1.0, theta.node_table[node])
+        for slot in range(count):
+            out[k, tree.labels[k, slot]] -= by * tree.mass[slot]
+
+
+@inline
+def _measure_atoms(theta: Potentials, tree: Tree, first: int, count: int, work: MixWork) -> None:
+    """Find the atoms' scores under θ, and the agreements of those from ``first`` on."""
+    size = len(tree.node)
+    _read_unaries(theta, tree, count, 0.0, work.search.belief)
+    work.linear[:count] = 0.0
+    add_scores(theta, tree, work.search.belief, work.search.table, work.linear[:count])
+    for new in range(first, count):
+        for slot in range(new + 1):
+            same = int(tree.labels[size - 1, slot] == tree.labels[size - 1, new])
+            for k in range(size - 1):
+                same += tree.labels[k, slot] == tree.labels[k, new]
+                same += tree.pairs[k, slot] == tree.pairs[k, new]
+            work.agreement[new, slot] = work.agreement[slot, new] = same
+
+
+@inline
+def _reweigh(tree: Tree, count: int, kappa: float, work: MixWork) -> tuple[float, float]:
+    """Improve the mixture of the atoms at hand; returns θ·μ and ‖μ‖²."""
+    scores, agreement = work.scores[:count], work.agreement
+    for slot in range(count):
+        overlap = 0.0
+        for other in range(count):
+            overlap += agreement[slot, other] * tree.mass[other]
+        scores[slot] = work.linear[slot] - 2 * kappa * overlap
+    enough = 0.0
+    for _ in range(4 * count):
+        to, away, gap = extremes(tree, scores)
+        enough = max(enough, 0.05 * gap)
+        if not gap > enough:
+            break
+        curvature = 4 * kappa * (agreement[to, to] - agreement[to, away])
+        step = min((scores[to] - scores[away]) / curvature, tree.mass[away])
+        tree.mass[to] += step
+        tree.mass[away] -= step
+        for slot in range(count):
+            scores[slot] -= 2 * kappa * step * (agreement[to, slot] - agreement[away, slot])
+    linear = norm = 0.0
+    for slot in range(count):
+        linear += tree.mass[slot] * work.linear[slot]
+        for other in range(count):
+            norm += tree.mass[slot] * agreement[slot, other] * tree.mass[other]
+    return linear, norm
+
+
+@inline
+def _has_twins(scores: np.ndarray) -> bool:
+    """Equal scores hint at tied labels, which these steps would leave slightly unequal."""
+    twins = False
+    for count, score in enumerate(scores):
+        for other in scores[:count]:
+            twins |= abs(score - other) <= 1e-14 * abs(score)
+    return twins
+
+
+@entry
+def mix_labellings(
+    theta: Potentials,
+    forest: Forest,
+    jobs: np.ndarray,
+    work: MixWork,
+    kappa: float,
+    stopping: Stopping,
+    sink: Sink,
+    solved: np.ndarray,
+) -> None:
+    """Try each (graph, tree) in ``jobs``, the tree being the whole graph, and flag the solved.
+
+    ``theta`` holds each node's unary in a row.
+    """
+    for job in range(len(jobs)):
+        graph, start, stop = (
+            jobs[job, 0],
+            forest.starts[jobs[job, 1]],
+            forest.starts[jobs[job, 1] + 1],
+        )
+        tree = Tree(
+            forest.node[start:stop],
+            forest.parent[start:stop],
+            forest.edge[start:stop],
+            forest.is_source[start:stop],
+            work.atoms.labels,
+            work.atoms.pairs,
+            work.atoms.mass[0],
+            len(theta.padding),
+        )
+        count, lower, upper, norm = work.atoms.used[0], -np.inf, np.inf, 0.0
+        for _ in range(min(2 * _SLOTS, stopping.max_sweeps)):
+            _read_unaries(theta, tree, count, 2 * kappa, work.search.belief)
+            best = search(theta, tree, count, kappa, work.search, work.scores, kappa > 0)
+            upper = min(upper, best + kappa * norm)
+            if is_close(stopping, graph, lower, upper):
+                if _has_twins(work.linear[:count]):
+                    break
+                add_marginals(tree, count, sink)
+                stopping.lower[graph], stopping.upper[graph] = lower, max(upper, lower)
+                solved[graph] = True
+                break
+            measured = count
+            if count == _SLOTS:
+                count, measured = prune(tree, count), 0
+                if 2 * count > _SLOTS:
+                    break
+            count = admit(tree, count, work.search.labels)
+            if count == 1:
+                tree.mass[0] = 1.0
+            _measure_atoms(theta, tree, measured, count, work)
+            linear, norm = _reweigh(tree, count, kappa, work)
+            lower = linear - kappa * norm

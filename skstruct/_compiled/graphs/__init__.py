@@ -1,0 +1,1 @@
+"""What all algorithms on graphs read and write."""

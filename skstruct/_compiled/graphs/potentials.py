@@ -1,0 +1,115 @@
+"""What inference reads, θ, and where it writes marginals."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skstruct._compiled.algebra.rows import (
+    NO_INDICES,
+    NO_VALUES,
+    PLAIN,
+    Rows,
+    Span,
+    add_entry,
+    gather,
+    scatter,
+)
+from skstruct._compiled.algebra.vectors import fill, scale_into, total
+from skstruct._compiled.toolchain.jit import entry, inline, view
+from skstruct._compiled.toolchain.simd import LANES, load, store
+
+
+class Potentials(NamedTuple):
+    """θ, worked out on demand from features and weights.
+
+    In training, ``truth`` holds the labels, and each unary is loss-augmented and measured from
+    its true label's. Otherwise ``truth`` and ``loss`` are empty.
+    """
+
+    n_labels: int
+    nodes: Rows
+    node_table: np.ndarray  # (rows, padded K)
+    edges: Rows
+    edge_table: np.ndarray  # (rows, K · padded K)
+    padding: np.ndarray  # 0 for each label, then −∞
+    truth: np.ndarray = NO_INDICES
+    loss: np.ndarray = NO_VALUES
+
+
+class Sink(NamedTuple):
+    """Where inference puts marginals. Edge marginals are summed by feature, never kept."""
+
+    marginals: np.ndarray  # (n, padded K)
+    edges: Rows
+    edge_totals: np.ndarray  # Σ_e weight · z_e ⊗ μ_e; no rows if they are not wanted
+    weight: np.ndarray  # of each node; an edge has the weight of its nodes
+
+
+@inline
+def read_unary(theta: Potentials, node: int, out: np.ndarray) -> None:
+    """Write one node's unary potential, with −∞ in the padding."""
+    scores = gather(theta.nodes, theta.node_table, node, out)
+    shift = theta.loss[node] - scores[theta.truth[node]] if len(theta.truth) else 0.0
+    for k in range(0, len(out), LANES):
+        store(out, k, load(scores, k) + shift + load(theta.padding, k))
+    if len(theta.truth):
+        out[theta.truth[node]] = 0.0
+
+
+@view
+def open_total(sink: Sink, edge: int, scratch: np.ndarray) -> np.ndarray:
+    """Return a table to which an edge's weighted marginal is added before ``close_total``."""
+    if sink.edges.kind == PLAIN:
+        return sink.edge_totals[sink.edges.row[edge]]
+    fill(scratch, 0.0)
+    return scratch
+
+
+@inline
+def close_total(sink: Sink, edge: int, scratch: np.ndarray) -> None:
+    if sink.edges.kind != PLAIN:
+        scatter(sink.edges, sink.edge_totals, edge, 1.0, scratch)
+
+
+@entry
+def write_unaries(theta: Potentials, span: Span, out: np.ndarray) -> None:
+    for node in range(span[0], span[1]):
+        read_unary(theta, node, out[node])
+
+
+@entry
+def add_labelled_edges(sink: Sink, ends: np.ndarray, labels: np.ndarray) -> None:
+    """Add a labelling's edges to the sink, but for those whose nodes have the label −1."""
+    for edge in range(len(ends)):
+        source, target = ends[edge, 0], ends[edge, 1]
+        if labels[source] >= 0:
+            at = labels[source] * sink.marginals.shape[1] + labels[target]
+            add_entry(sink.edges, sink.edge_totals, edge, at, sink.weight[source])
+
+
+@inline
+def residual(out: np.ndarray, marginal: np.ndarray, label: int) -> float:
+    """Set out = ŷ − marginal, and return the mass on wrong labels.
+
+    That mass is summed, since 1 − marginal[label] would round away a small one.
+    """
+    scale_into(out, -1.0, marginal)
+    out[label] = 0.0
+    mass = out[label] = -total(out)
+    return mass
+
+
+@entry
+def collect_residuals(
+    rows: Rows, table: np.ndarray, theta: Potentials, sink: Sink, span: Span, scratch: np.ndarray
+) -> float:
+    """table += Σ_i weight_i · x_i ⊗ (ŷ_i − μ_i); returns the weighted loss of μ."""
+    loss = 0.0
+    for node in range(span[0], span[1]):
+        weight = sink.weight[node]
+        wrong = residual(scratch, sink.marginals[node], theta.truth[node])
+        loss += weight * theta.loss[node] * wrong
+        scatter(rows, table, node, weight, scratch)
+    return loss

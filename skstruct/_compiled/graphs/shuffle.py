@@ -1,0 +1,48 @@
+"""Random orders in which to visit nodes, edges or trees."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from skstruct._compiled.toolchain.jit import entry, inline
+
+_RUN = 64  # neighbouring items that a shuffle keeps together, for the cache
+
+
+@inline
+def _draw(state: np.ndarray, count: int) -> int:
+    """A random integer below ``count``, from the top of a linear congruential generator."""
+    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return np.int64(((state[0] >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32))  # type: ignore[return-value]
+
+
+@entry
+def shuffle(order: np.ndarray, runs: np.ndarray, state: np.ndarray) -> None:
+    """Fill ``order`` with a permutation: runs of neighbours in random order, each shuffled."""
+    for i in range(len(runs)):
+        j = _draw(state, i + 1)
+        runs[i] = runs[j]
+        runs[j] = i
+    start = 0
+    for run in runs:
+        first, last = run * len(order) // len(runs), (run + 1) * len(order) // len(runs)
+        for i in range(last - first):
+            j = _draw(state, i + 1)
+            order[start + i] = order[start + j]
+            order[start + j] = first + i
+        start += last - first
+
+
+class Shuffler:
+    """Fresh random orders of a range, from a seed."""
+
+    def __init__(self, count: int, seed: int, run: int = _RUN) -> None:
+        self._order = np.zeros(count, np.int32)
+        # Few runs would give few distinct orders, and small problems fit the cache anyway.
+        self._runs = np.zeros(count // run if count > 64 * run else min(count, 1), np.int64)
+        self._state = np.array([seed], np.uint64)
+
+    def draw(self) -> np.ndarray:
+        """The next order; it overwrites the one before."""
+        shuffle(self._order, self._runs, self._state)
+        return self._order

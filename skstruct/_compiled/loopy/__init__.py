@@ -1,0 +1,1 @@
+"""Sum-product on components with cycles."""

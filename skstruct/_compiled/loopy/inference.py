@@ -1,0 +1,143 @@
+"""Sweep the messages of graphs with cycles until their bounds meet.
+
+Strong couplings make plain sweeps crawl. Two kinds of jump then speed them up, and each is kept
+only if it lowers the upper bound.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skstruct._compiled.algebra.rows import Span
+from skstruct._compiled.algebra.vectors import add_into, combine, scale_into
+from skstruct._compiled.graphs.potentials import Potentials, Sink
+from skstruct._compiled.graphs.stopping import Stopping, is_close
+from skstruct._compiled.loopy.anderson import History, accelerate
+from skstruct._compiled.loopy.messages import (
+    Loopy,
+    LoopyWork,
+    feasible_value,
+    gather_beliefs,
+    sweep_backward,
+    sweep_forward,
+)
+from skstruct._compiled.toolchain.jit import entry, routine
+from skstruct._compiled.trees.soft_messages import KEY
+
+_PLAIN = 20  # sweeps before Anderson acceleration starts
+_STRIDE = 40  # sweeps between jumps along the drift
+
+
+class Jumps(NamedTuple):
+    """One thread's view of the backward messages, on which all else depends."""
+
+    messages: np.ndarray  # flat
+    starts: np.ndarray  # of each graph's messages
+    history: History
+    anchor: np.ndarray  # the messages a stride ago
+
+
+class Task(NamedTuple):
+    theta: Potentials
+    state: Loopy
+    graph: int
+    work: LoopyWork
+    temperature: float
+
+
+@routine
+def _bound(task: Task) -> float:
+    """The upper bound, worked out afresh from the backward messages."""
+    gather_beliefs(task.theta, task.state, task.graph)
+    return sweep_forward(task.theta, task.state, task.graph, task.work, task.temperature)
+
+
+@routine
+def _retreat(task: Task, messages: np.ndarray, plain: np.ndarray, limit: float) -> float:
+    """Draw accelerated messages back to the plain ones until the bound is within a limit."""
+    bound = np.inf
+    for kept in (0.25, 0.1, 0.01, 0.0):
+        if kept > 0:
+            combine(messages, kept, messages, 1 - kept, plain)
+        else:
+            scale_into(messages, 1.0, plain)  # even if they have overflowed
+        bound = _bound(task)
+        if bound <= limit:
+            break
+    return bound
+
+
+@routine
+def _follow_drift(task: Task, messages: np.ndarray, change: np.ndarray, bound: float) -> float:
+    """Go on along a change, in doubling steps, while the bound falls."""
+    for power in range(40):
+        add_into(messages, 2.0**power, change)
+        trial = _bound(task)
+        if not trial < bound:
+            add_into(messages, -(2.0**power), change)
+            return _bound(task)
+        bound = trial
+    return bound
+
+
+@entry
+def pass_messages(
+    theta: Potentials,
+    state: Loopy,
+    span: Span,
+    work: LoopyWork,
+    jumps: Jumps,
+    temperature: float,
+    stopping: Stopping,
+    sink: Sink,
+) -> None:
+    """Solve a span of graphs; ``theta`` holds each node's unary in a row."""
+    work.factor.facts[KEY], history = -1, jumps.history
+    for graph in range(span[0], span[1]):
+        if state.parts.node_starts[graph] == state.parts.node_starts[graph + 1]:
+            continue
+        task = Task(theta, state, graph, work, temperature)
+        messages = jumps.messages[jumps.starts[graph] : jumps.starts[graph + 1]]
+        start, anchor = history.start[: len(messages)], jumps.anchor[: len(messages)]
+        upper, step, check, age = _bound(task), 1.0, 2, 0
+        for sweep in range(1, stopping.max_sweeps + 1):
+            limit = upper + 1e-14 * abs(upper)
+            if sweep > _PLAIN:
+                scale_into(start, 1.0, messages)
+            sweep_backward(theta, state, graph, work, temperature, step)
+            if sweep > _PLAIN:
+                accelerate(messages, history, age)
+                upper, age = _bound(task), age + 1
+            else:
+                upper = sweep_forward(theta, state, graph, work, temperature)
+            if age > 1 and not upper <= limit:
+                upper, age = _retreat(task, messages, history.image, limit), 0
+            # A plain tree-reweighted update can overshoot too.
+            step = step if upper <= limit else max(0.5 * step, 0.1)
+            if sweep % _STRIDE == 0:
+                combine(start, 1.0, messages, -1.0, anchor)
+                scale_into(anchor, 1.0, messages)
+                if sweep > _STRIDE:
+                    upper, age = _follow_drift(task, messages, start, upper), 0
+            if sweep == check:
+                check += max(2, sweep // 3)
+                lower = feasible_value(theta, state, graph, work, temperature, sink, sweep < 0)
+                if is_close(stopping, graph, lower, upper):
+                    break
+            if stopping.interrupted[0]:
+                return
+        add_edges = len(sink.edge_totals) > 0
+        lower = feasible_value(theta, state, graph, work, temperature, sink, add_edges)
+        stopping.lower[graph] += lower
+        stopping.upper[graph] += max(upper, lower)
+
+
+@entry
+def bound_maximum(
+    theta: Potentials, state: Loopy, span: Span, work: LoopyWork, upper: np.ndarray
+) -> None:
+    """Add to each graph's entry a bound on its LP, from the messages as they stand."""
+    for graph in range(span[0], span[1]):
+        upper[graph] += _bound(Task(theta, state, graph, work, 0.0))

@@ -1,0 +1,1 @@
+"""How the loops are compiled, and the vector type that they are written in."""

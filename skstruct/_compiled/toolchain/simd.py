@@ -1,0 +1,234 @@
+"""A four-lane float64 vector type for numba.
+
+Label counts are small and known only at run time, so LLVM's own vectoriser would leave most of
+each loop to its scalar remainder. LLVM maps this type to whatever registers the CPU has.
+Arithmetic operators work on vectors, and a number stands for a vector of that number.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from skstruct._compiled.toolchain.jit import intrinsic
+
+LANES = 4
+DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+VECTOR, _BITS = ir.VectorType(DOUBLE, LANES), ir.VectorType(INT64, LANES)
+
+
+def padded(n_labels: int) -> int:
+    """Round up to whole vectors."""
+    return -(-n_labels // LANES) * LANES
+
+
+def zeros(*shape: int) -> np.ndarray:
+    """Allocate float64 zeros that start on a cache line, so that no vector straddles two."""
+    size = shape[0] * (shape[1] if len(shape) > 1 else 1)
+    memory = np.zeros(size + 8)
+    start = -memory.__array_interface__["data"][0] % 64 // 8
+    return memory[start : start + size].reshape(shape)
+
+
+class VectorType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="skstruct.Vector")
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, VECTOR)
+
+
+Vector = Any  # for annotations
+_vector = VectorType()
+
+
+def broadcast(builder: Any, value: Any) -> Any:
+    """Emit a vector with one value in every lane."""
+    empty = VECTOR(ir.Undefined)
+    first = builder.insert_element(empty, value, INT32(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(INT32, LANES)(None))
+
+
+def larger(builder: Any, left: Any, right: Any) -> Any:
+    """Emit a lane-wise maximum."""
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+def fused(builder: Any, *vectors: Any) -> Any:
+    """Emit ``left * right + addend``."""
+    kind = ir.FunctionType(VECTOR, [VECTOR] * 3)
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.fmuladd.v4f64")
+    return builder.call(function, vectors)
+
+
+def address(context: Any, builder: Any, kind: Any, array: Any, at: Any, count: Any) -> Any:
+    """Emit a pointer to ``count`` items of a contiguous array; honours NUMBA_BOUNDSCHECK."""
+    array = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        with builder.if_then(builder.icmp_signed(">", count, INT64(0))):
+            for end in (at, builder.sub(builder.add(at, count), INT64(1))):
+                cgutils.do_boundscheck(context, builder, end, array.nitems)
+    return builder.gep(array.data, [at])
+
+
+def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vectors = [
+            value
+            if kind == _vector
+            else broadcast(builder, context.cast(builder, value, kind, types.float64))
+            for kind, value in zip(signature.args, args)
+        ]
+        return emit(builder, *vectors)
+
+    return lower
+
+
+def _define_operator(function: Any, instruction: str) -> None:
+    def typer(left: Any, right: Any) -> Any:
+        return _vector if _vector in (left, right) else None
+
+    type_callable(function)(lambda context: typer)
+    lower = _lowering(lambda builder, left, right: getattr(builder, instruction)(left, right))
+    for kinds in [(VectorType, VectorType), (VectorType, types.Number), (types.Number, VectorType)]:
+        lower_builtin(function, *kinds)(lower)
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define_operator(getattr(operator, _name), _instruction)
+    _define_operator(getattr(operator, "i" + _name), _instruction)
+
+
+def _reduce(builder: Any, vector: Any, join: Callable[..., Any]) -> Any:
+    def pick(source: Any, lanes: list[int]) -> Any:
+        return builder.shuffle_vector(source, source, ir.VectorType(INT32, 2)(lanes))
+
+    pair = join(pick(vector, [0, 1]), pick(vector, [2, 3]))
+    return join(*(builder.extract_element(pair, INT32(lane)) for lane in (0, 1)))
+
+
+def _bits(value: int) -> Any:
+    return _BITS([value] * LANES)
+
+
+def _vector_address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    at = context.cast(builder, args[1], signature.args[1], types.int64)
+    pointer = address(context, builder, signature.args[0], args[0], at, INT64(LANES))
+    return builder.bitcast(pointer, VECTOR.as_pointer())
+
+
+@intrinsic
+def load(typing: Any, array: Any, at: Any) -> Any:
+    """Read ``array[at : at + LANES]``."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_vector_address(context, builder, signature, args), align=8)
+
+    return _vector(array, at), lower
+
+
+@intrinsic
+def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
+    """Write ``array[at : at + LANES]``."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _vector_address(context, builder, signature, args), align=8)
+        return context.get_dummy_value()
+
+    return types.none(array, at, _vector), lower
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> Any:
+    """Start to bring the cache line of a flat position in from memory."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = address(context, builder, array, args[0], args[1], INT64(0))
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT32, INT32, INT32])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [builder.bitcast(pointer, cgutils.voidptr_t), *map(INT32, (0, 3, 1))])
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), lower
+
+
+@intrinsic
+def splat(typing: Any, value: Any) -> Any:
+    """One number in every lane."""
+    return _vector(value), _lowering(lambda builder, vector: vector)
+
+
+@intrinsic
+def maximum(typing: Any, left: Any, right: Any) -> Any:
+    """The larger of the two in each lane; ``right`` where either is NaN."""
+    return _vector(left, right), _lowering(larger)
+
+
+@intrinsic
+def where_greater(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """``then if left > right else otherwise`` in each lane."""
+    return _vector(left, right, then, otherwise), _lowering(
+        lambda builder, a, b, c, d: builder.select(builder.fcmp_ordered(">", a, b), c, d)
+    )
+
+
+@intrinsic
+def any_greater(typing: Any, left: Any, right: Any) -> Any:
+    """Whether ``left > right`` in some lane."""
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        lanes = builder.bitcast(builder.fcmp_ordered(">", a, b), ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", lanes, lanes.type(0))
+
+    return types.boolean(left, right), _lowering(emit)
+
+
+@intrinsic
+def lane_sum(typing: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+    return types.float64(vector), _lowering(lambda builder, v: _reduce(builder, v, builder.fadd))
+
+
+@intrinsic
+def lane_max(typing: Any, vector: Any) -> Any:
+    """The largest lane."""
+    return types.float64(vector), _lowering(
+        lambda builder, v: _reduce(builder, v, lambda a, b: larger(builder, a, b))
+    )
+
+
+@intrinsic
+def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
+    """``left * right + addend``, in one instruction where the CPU has it."""
+    return _vector(left, right, addend), _lowering(fused)
+
+
+@intrinsic
+def low_bits_as_exponent(typing: Any, vector: Any) -> Any:
+    """Map 2⁵² + 1023 + n to 2ⁿ, for an integer n."""
+    return _vector(vector), _lowering(
+        lambda builder, v: builder.bitcast(
+            builder.shl(builder.bitcast(v, _BITS), _bits(52)), VECTOR
+        )
+    )
+
+
+@intrinsic
+def exponent_as_low_bits(typing: Any, vector: Any) -> Any:
+    """Map x > 0 to 2⁵² + 1023 + ⌊log₂ x⌋."""
+
+    def emit(builder: Any, v: Any) -> Any:
+        exponent = builder.lshr(builder.bitcast(v, _BITS), _bits(52))
+        return builder.bitcast(builder.or_(exponent, _bits((1023 + 52) << 52)), VECTOR)
+
+    return _vector(vector), _lowering(emit)

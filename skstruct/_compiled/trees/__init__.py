@@ -1,0 +1,1 @@
+"""Exact message passing on trees."""

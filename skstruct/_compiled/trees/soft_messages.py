@@ -1,0 +1,107 @@
+"""The sum-product message of one edge, at any temperature.
+
+While a table's range is at most ``WARM`` temperatures, its exponentials are worked out once and
+a message is a matrix product. A colder edge stays in the log domain, where nearly all terms are
+negligible and are passed over.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skstruct._compiled.algebra.products import max_plus, weighted_sum
+from skstruct._compiled.algebra.rows import gather
+from skstruct._compiled.algebra.vectors import exp, exponentiate, fill, largest, log
+from skstruct._compiled.graphs.potentials import Potentials
+from skstruct._compiled.toolchain.jit import inline, routine
+from skstruct._compiled.toolchain.simd import LANES, any_greater, load, maximum, store, zeros
+
+# A term that underflows at e⁻⁷⁰⁸ can be magnified by the range twice, and must stay negligible.
+WARM = 300.0
+_NEGLIGIBLE = -37.0  # e⁻³⁷ is below rounding
+KEY, TEMPERATURE, TOP, RANGE = range(4)
+
+
+class Factor(NamedTuple):
+    """The table in use, both ways round: exp((θ − top) / T) if warm, and θ − top if cold."""
+
+    by_source: np.ndarray
+    by_target: np.ndarray
+    facts: np.ndarray  # indexed by KEY, TEMPERATURE, TOP and RANGE
+    table: np.ndarray  # scratch
+    terms: np.ndarray  # scratch
+
+
+def empty_factor(n_labels: int, width: int, has_edges: bool) -> Factor:
+    size = n_labels * width * has_edges
+    return Factor(zeros(size), zeros(size), np.full(4, -1.0), zeros(size), zeros(width))
+
+
+@inline
+def is_warm(factor: Factor) -> bool:
+    return factor.facts[RANGE] <= WARM * factor.facts[TEMPERATURE]
+
+
+@routine
+def _prepare(factor: Factor, table: np.ndarray, padding: np.ndarray, n_labels: int) -> None:
+    width, top, bottom = len(padding), -np.inf, np.inf
+    for a in range(n_labels):
+        for value in table[a * width : a * width + n_labels]:
+            top, bottom = max(top, value), min(bottom, value)
+    factor.facts[TOP], factor.facts[RANGE] = top, top - bottom
+    warm, coldness = is_warm(factor), 1 / factor.facts[TEMPERATURE]
+    fill(factor.by_target, 0.0 if warm else -np.inf)
+    for a in range(n_labels):
+        for k in range(0, width, LANES):
+            score = load(table, a * width + k) - top + load(padding, k)
+            store(factor.by_source, a * width + k, exp(score * coldness) if warm else score)
+        for b in range(n_labels):
+            factor.by_target[b * width + a] = factor.by_source[a * width + b]
+
+
+@inline
+def select(factor: Factor, theta: Potentials, edge: int, temperature: float) -> None:
+    """Make an edge's table the one in use, unless it already is."""
+    key = theta.edges.row[edge]
+    if factor.facts[KEY] != key or factor.facts[TEMPERATURE] != temperature:
+        factor.facts[KEY], factor.facts[TEMPERATURE] = key, temperature
+        table = gather(theta.edges, theta.edge_table, edge, factor.table)
+        _prepare(factor, table, theta.padding, theta.n_labels)
+
+
+@routine
+def _send_cold(
+    out: np.ndarray, scores: np.ndarray, table: np.ndarray, factor: Factor, n_labels: int
+) -> None:
+    temperature, terms, width = factor.facts[TEMPERATURE], factor.terms, len(out)
+    coldness, cutoff = 1 / temperature, _NEGLIGIBLE * temperature
+    floor = largest(scores) - factor.facts[RANGE] + cutoff
+    max_plus(out, table, scores[:n_labels])
+    fill(terms, 0.0)
+    for b in range(n_labels):
+        if scores[b] >= floor:
+            for k in range(0, width, LANES):
+                shortfall = scores[b] + load(table, b * width + k) - load(out, k)
+                if any_greater(shortfall, cutoff):
+                    store(terms, k, load(terms, k) + exp(shortfall * coldness))
+    for k in range(0, width, LANES):
+        if any_greater(load(terms, k), 1.0):
+            store(out, k, load(out, k) + temperature * log(maximum(load(terms, k), 1.0)))
+
+
+@inline
+def send_soft(
+    out: np.ndarray, scores: np.ndarray, factor: Factor, from_source: bool, n_labels: int
+) -> None:
+    """out[a] = T log Σ_b exp((scores[b] + θ[b, a] − top) / T), along or against the edge."""
+    table = factor.by_source if from_source else factor.by_target
+    if not is_warm(factor):
+        _send_cold(out, scores, table, factor, n_labels)
+        return
+    temperature = factor.facts[TEMPERATURE]
+    top = exponentiate(factor.terms, scores, temperature)
+    weighted_sum(out, table, factor.terms[:n_labels])
+    for k in range(0, len(out), LANES):
+        store(out, k, top + temperature * log(load(out, k)))

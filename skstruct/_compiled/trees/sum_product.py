@@ -1,0 +1,213 @@
+"""Exact marginals and the log partition function on trees."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from skstruct._compiled.algebra.products import weighted_sum
+from skstruct._compiled.algebra.rows import Span
+from skstruct._compiled.algebra.vectors import (
+    TINY,
+    add_into,
+    exp,
+    exponentiate,
+    fill,
+    largest,
+    log,
+    normalize,
+    scale_into,
+    total,
+)
+from skstruct._compiled.graphs.ordering import Forest
+from skstruct._compiled.graphs.potentials import (
+    Potentials,
+    Sink,
+    close_total,
+    open_total,
+    read_unary,
+)
+from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.simd import LANES, any_greater, load, maximum, store, zeros
+from skstruct._compiled.trees.soft_messages import (
+    KEY,
+    TOP,
+    Factor,
+    empty_factor,
+    is_warm,
+    select,
+    send_soft,
+)
+
+_NO_MASS = 1e-18
+
+
+class SumWork(NamedTuple):
+    """One thread's scratch arrays."""
+
+    belief: np.ndarray  # of each position's subtree: probabilities below a warm edge, else scores
+    message: np.ndarray  # from each position to its parent, along a warm edge
+    vector: np.ndarray
+    table: np.ndarray
+    factor: Factor
+
+
+def sum_work(size: int, n_labels: int, width: int, has_edges: bool) -> SumWork:
+    factor = empty_factor(n_labels, width, has_edges)
+    return SumWork(
+        zeros(size, width), zeros(size, width), zeros(width), zeros(len(factor.table)), factor
+    )
+
+
+@inline
+def _add_log(scores: np.ndarray, message: np.ndarray, temperature: float) -> None:
+    for k in range(0, len(scores), LANES):
+        store(scores, k, load(scores, k) + temperature * log(load(message, k)))
+
+
+@inline
+def _upward(theta: Potentials, forest: Forest, tree: int, work: SumWork, heat: float) -> float:
+    """Send messages to the root, and return T log Z.
+
+    A warm message to the very next position is multiplied in, so a chain takes no logarithms.
+    """
+    start, factor, n_labels = forest.starts[tree], work.factor, theta.n_labels
+    root = forest.starts[tree + 1] - start - 1
+    value, pending = 0.0, False
+    for k in range(root + 1):
+        belief, parent = work.belief[k], forest.parent[start + k]
+        if k < root:
+            select(factor, theta, forest.edge[start + k], heat)
+            value += factor.facts[TOP]
+        if k < root and not is_warm(factor):
+            if pending:
+                _add_log(belief, work.message[k - 1], heat)
+            top = largest(belief)
+            for j in range(0, len(belief), LANES):
+                store(belief, j, load(belief, j) - top)
+            send_soft(work.vector, belief, factor, forest.is_source[start + k], n_labels)
+            add_into(work.belief[parent], 1.0, work.vector)
+            value, pending = value + top, False
+            continue
+        value += exponentiate(belief, belief, heat)
+        if pending:
+            for j in range(0, len(belief), LANES):
+                store(belief, j, load(belief, j) * load(work.message[k - 1], j))
+        mass = total(belief)
+        scale_into(belief, 1 / mass, belief)
+        value += heat * math.log(mass)
+        if k < root:
+            table = factor.by_source if forest.is_source[start + k] else factor.by_target
+            weighted_sum(work.message[k], table, belief[:n_labels])
+            pending = parent == k + 1
+            if not pending:
+                _add_log(work.belief[parent], work.message[k], heat)
+    return value
+
+
+@inline
+def _descend_warm(
+    child: np.ndarray, parent: np.ndarray, work: SumWork, k: int, is_source: bool, n_labels: int
+) -> None:
+    """μ_child = belief ⊙ (table · ratio), leaving ratio = μ_parent / message in the message."""
+    ratio, belief = work.message[k], work.belief[k]
+    for j in range(0, len(ratio), LANES):
+        store(ratio, j, load(parent, j) / maximum(load(ratio, j), TINY))
+    table = work.factor.by_target if is_source else work.factor.by_source
+    weighted_sum(child, table, ratio[:n_labels])
+    for j in range(0, len(child), LANES):
+        store(child, j, load(child, j) * load(belief, j))
+
+
+@inline
+def _add_warm_marginal(
+    out: np.ndarray,
+    table: np.ndarray,
+    source: np.ndarray,
+    target: np.ndarray,
+    marginal: np.ndarray,
+    weight: float,
+) -> None:
+    """out += weight · table ⊙ (source ⊗ target), in the rows where the marginal has mass."""
+    width = len(source)
+    for a in range(width):
+        if marginal[a] > _NO_MASS:
+            row = weight * source[a]
+            for j in range(0, width, LANES):
+                at = a * width + j
+                store(out, at, load(out, at) + row * load(table, at) * load(target, j))
+
+
+@inline
+def _descend_cold(
+    child: np.ndarray,
+    parent: np.ndarray,
+    work: SumWork,
+    k: int,
+    is_source: bool,
+    heat: float,
+    out: np.ndarray,
+    weight: float,
+) -> None:
+    """Spread each likely label of the parent over the child's, adding to ``out`` unless empty."""
+    table = work.factor.by_target if is_source else work.factor.by_source
+    width, given, coldness = len(child), work.vector, 1 / heat
+    fill(child, 0.0)
+    for a in range(width):
+        if parent[a] <= _NO_MASS:
+            continue
+        for j in range(0, width, LANES):
+            store(given, j, load(work.belief[k], j) + load(table, a * width + j))
+        top = largest(given)
+        for j in range(0, width, LANES):
+            score = (load(given, j) - top) * coldness
+            store(given, j, exp(score) if any_greater(score, -42.0) else maximum(score, 0.0))
+        normalize(given)
+        add_into(child, parent[a], given)
+        if len(out) and is_source:
+            for b in range(len(out) // width):
+                out[b * width + a] += weight * parent[a] * given[b]
+        elif len(out):
+            add_into(out[a * width : (a + 1) * width], weight * parent[a], given)
+
+
+@entry
+def sum_product(
+    theta: Potentials,
+    forest: Forest,
+    span: Span,
+    work: SumWork,
+    temperature: float,
+    values: np.ndarray,
+    sink: Sink,
+) -> None:
+    """Write each tree's T log Z and its marginals."""
+    factor, wants_edges = work.factor, len(sink.edge_totals) > 0
+    factor.facts[KEY] = -1
+    for tree in range(span[0], span[1]):
+        start = forest.starts[tree]
+        root = forest.starts[tree + 1] - start - 1
+        for k in range(root + 1):
+            read_unary(theta, forest.node[start + k], work.belief[k])
+        values[tree] = _upward(theta, forest, tree, work, temperature)
+        weight = sink.weight[forest.node[start]]
+        scale_into(sink.marginals[forest.node[start + root]], 1.0, work.belief[root])
+        for k in range(root - 1, -1, -1):
+            edge, is_source = forest.edge[start + k], forest.is_source[start + k]
+            child = sink.marginals[forest.node[start + k]]
+            parent = sink.marginals[forest.node[start + forest.parent[start + k]]]
+            select(factor, theta, edge, temperature)
+            out = open_total(sink, edge, work.table) if wants_edges else work.table[:0]
+            if is_warm(factor):
+                _descend_warm(child, parent, work, k, is_source, theta.n_labels)
+                if wants_edges:
+                    source, target, marginal = work.belief[k], work.message[k], child
+                    if not is_source:
+                        source, target, marginal = target, source, parent
+                    _add_warm_marginal(out, factor.by_source, source, target, marginal, weight)
+            else:
+                _descend_cold(child, parent, work, k, is_source, temperature, out, weight)
+            if wants_edges:
+                close_total(sink, edge, work.table)

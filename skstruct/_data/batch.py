@@ -1,0 +1,210 @@
+"""Many graphs as one set of flat, checked arrays."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from skstruct._data.features import EDGES, NODES, column_names, stack_features
+from skstruct._data.labels import Labels, flatten_observed
+from skstruct._data.samples import locate, offsets
+from skstruct.graph import Graph
+
+MAX_ITEMS = np.iinfo(np.int32).max
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Batch:
+    """The disjoint union of some graphs. Every index in it is in range."""
+
+    features: Any  # (n, d) float64, C-ordered or CSR
+    node_starts: np.ndarray  # graph g has nodes node_starts[g] to node_starts[g + 1]
+    edges: np.ndarray  # (m, 2) int32 in the batch's numbering, without self-loops
+    edge_starts: np.ndarray
+    edge_features: Any = None  # (m, p) like features; None for the constant 1
+    observed: Labels | None = None
+    feature_names: np.ndarray | None = None
+    edge_feature_names: np.ndarray | None = None
+    first: int = 0  # the place in X of graph 0
+    # Multi-label data: this many consecutive nodes share a row of features, each with weights of
+    # its own, and edge e uses table edge_kinds[e] alone.
+    copies: int = 1
+    edge_kinds: np.ndarray | None = None
+
+    @property
+    def n_graphs(self) -> int:
+        return len(self.node_starts) - 1
+
+    @property
+    def n_nodes(self) -> int:
+        return int(self.node_starts[-1])
+
+    @property
+    def n_tables(self) -> int:
+        """How many tables of label pairs a model of this data has."""
+        if self.edge_kinds is not None:
+            return int(self.edge_kinds.max(initial=0)) + 1
+        return 1 if self.edge_features is None else self.edge_features.shape[1]
+
+    def keep_edges(self, keep: np.ndarray) -> Batch:
+        """Drop the edges that the mask leaves out, with their features."""
+        if keep.all():
+            return self
+        return dataclasses.replace(
+            self,
+            edges=self.edges[keep],
+            edge_starts=offsets(keep)[self.edge_starts],
+            edge_features=None if self.edge_features is None else self.edge_features[keep],
+            edge_kinds=None if self.edge_kinds is None else self.edge_kinds[keep],
+        )
+
+    def keep_nodes(self, keep: np.ndarray) -> Batch:
+        """Take the subgraph on the nodes of a mask, without ``observed``."""
+        if keep.all():
+            return self
+        batch = self.keep_edges(keep[self.edges].all(axis=1))
+        number = offsets(keep)
+        return dataclasses.replace(
+            batch,
+            features=self.features[keep[:: self.copies]],
+            node_starts=number[self.node_starts],
+            edges=number[batch.edges].astype(np.int32),
+            observed=None,
+        )
+
+
+def check_edges(edges: Any, n_nodes: int, place: str) -> np.ndarray:
+    """Return one graph's edges as (m, 2) int64, or say what is wrong with them."""
+    if np.ma.is_masked(edges):
+        raise ValueError(f"{place} has masked entries; drop those edges.")
+    try:
+        edges = np.asarray(() if edges is None else edges)
+        if edges.dtype.kind == "O":
+            edges = edges.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"{place} must be an (n_edges, 2) array of node numbers ({error}). For an adjacency "
+            "matrix, use Graph.from_adjacency."
+        ) from error
+    if edges.shape in ((0,), (0, 2), (2, 0)):
+        return np.empty((0, 2), np.int64)
+    if edges.ndim != 2 or edges.shape[1] != 2:
+        cure = "Give one (source, target) row for each edge."
+        if edges.ndim == 2 and len(edges) == 2:
+            cure = "Transpose it: pass edges.T."
+        elif edges.shape == (n_nodes, n_nodes):
+            cure = "For an adjacency matrix, use Graph.from_adjacency."
+        raise ValueError(f"{place} has shape {edges.shape}, but must be (n_edges, 2). {cure}")
+    if edges.dtype.kind not in "iuf":
+        raise ValueError(
+            f"{place} holds {edges.dtype.name} values, but must hold integer node numbers. For "
+            "nodes with names, use Graph.from_pandas or Graph.from_networkx."
+        )
+    if edges.dtype.kind == "f" and (fractional := edges != np.floor(edges)).any():
+        raise ValueError(
+            f"{place} holds {edges[fractional][0]}, but node numbers must be integers."
+        )
+    if (outside := (edges < 0) | (edges >= n_nodes)).any():
+        node = edges[outside][0]
+        span = f" (0 to {n_nodes - 1})" if n_nodes else ""
+        note = " Node numbers cannot be negative." if node < 0 else ""
+        raise ValueError(
+            f"{place} refers to node {node}, but the graph has {n_nodes} nodes{span}.{note}"
+        )
+    return edges.astype(np.int64, copy=False)
+
+
+def _chain_edges(node_starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    sizes = np.diff(node_starts)
+    has_next = np.ones(node_starts[-1], bool)
+    has_next[node_starts[1:][sizes > 0] - 1] = False
+    sources = np.flatnonzero(has_next).astype(np.int32)
+    return np.column_stack([sources, sources + 1]), offsets(np.maximum(sizes - 1, 0))
+
+
+def _stack_edges(
+    parts: list[Any], node_starts: np.ndarray, first: int
+) -> tuple[np.ndarray, np.ndarray]:
+    sizes = np.diff(node_starts)
+
+    def check(index: int) -> np.ndarray:
+        return check_edges(parts[index], sizes[index], f"X[{first + index}].edges")
+
+    if set(map(type, parts)) != {np.ndarray} or any(
+        kind != "i" or shape != (2,) for kind, shape in {(p.dtype.kind, p.shape[1:]) for p in parts}
+    ):
+        parts = [check(index) for index in range(len(parts))]
+    counts = np.array(list(map(len, parts)))
+    edges, starts = np.concatenate(parts, dtype=np.int64), offsets(counts)
+    outside = (edges < 0) | (edges >= np.repeat(sizes, counts)[:, None])
+    if outside.any():
+        check(locate(starts, int(outside.argmax()) // 2)[0])
+    edges += np.repeat(node_starts[:-1], counts)[:, None]
+    return edges.astype(np.int32, order="C"), starts
+
+
+def _stack_edge_features(parts: list[Any], edge_starts: np.ndarray, first: int) -> Any:
+    given = np.array([part is not None for part in parts])
+    if not given.any():
+        return None
+    field, counts = EDGES._replace(first=first), np.diff(edge_starts)
+    if (lacking := ~given & (counts > 0)).any():
+        raise ValueError(
+            f"X[{first + lacking.argmax()}] has no edge_features, but X[{first + given.argmax()}] "
+            "has. Give edge features to every graph or to none."
+        )
+    matrix, starts = stack_features([[] if part is None else part for part in parts], field)
+    if (wrong := np.diff(starts) != counts).any():
+        index = int(wrong.argmax())
+        raise ValueError(
+            f"{field.place(index)} has {np.diff(starts)[index]} rows, but the graph has "
+            f"{counts[index]} edges. Give one row for each edge."
+        )
+    if matrix.shape[1] == 0 and counts.any():
+        raise ValueError(f"{field.place(int(counts.argmax()))} has no columns; pass None instead.")
+    return matrix if matrix.shape[1] else None
+
+
+def pack(samples: Sequence[Any], first: int = 0) -> Batch:
+    """Check and flatten the samples that ``as_samples`` lists, from place ``first`` in X."""
+    if not samples:
+        raise ValueError("X is empty; it needs at least one graph.")
+    all_chains = not any(issubclass(kind, Graph) for kind in set(map(type, samples)))
+    parts = samples if all_chains else [s.features if isinstance(s, Graph) else s for s in samples]
+    field = NODES._replace(first=first)
+    features, node_starts = stack_features(parts, field)
+    names = column_names(parts, field)
+    if node_starts[-1] > MAX_ITEMS:
+        raise ValueError(f"X has {node_starts[-1]} nodes; the limit is {MAX_ITEMS}.")
+    if all_chains:
+        return Batch(
+            features, node_starts, *_chain_edges(node_starts), feature_names=names, first=first
+        )
+    graphs = [s if isinstance(s, Graph) else Graph.chain(s) for s in samples]
+    edges, edge_starts = _stack_edges([graph.edges for graph in graphs], node_starts, first)
+    if len(edges) > MAX_ITEMS:
+        raise ValueError(f"X has {len(edges)} edges; the limit is {MAX_ITEMS}.")
+    edge_parts = [graph.edge_features for graph in graphs]
+    batch = Batch(
+        features,
+        node_starts,
+        edges,
+        edge_starts,
+        _stack_edge_features(edge_parts, edge_starts, first),
+        flatten_observed(graphs, np.diff(node_starts), first),
+        names,
+        column_names(edge_parts, EDGES._replace(first=first)),
+        first,
+    )
+    return batch.keep_edges(edges[:, 0] != edges[:, 1])
+
+
+def pack_table(table: Any) -> Batch:
+    """Make each row of a validated table a one-node graph."""
+    features, _ = stack_features([table], NODES)
+    n_rows = features.shape[0]
+    no_edges = np.empty((0, 2), np.int32)
+    return Batch(features, np.arange(n_rows + 1), no_edges, np.zeros(n_rows + 1, np.int64))

@@ -1,0 +1,287 @@
+"""Turn images, adjacency matrices, networkx graphs and data frames into a Graph's fields.
+
+Neither pandas nor networkx is imported: their objects are used through their own methods.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from skstruct._utils.parameters import check_flag, check_option
+
+Fields = dict[str, Any]
+
+# (rows, columns) from a pixel to its neighbour: right, down, down-right, down-left.
+_STEPS = ((0, 1), (1, 0), (1, 1), (1, -1))
+
+
+def _real_array(values: Any, name: str) -> np.ndarray:
+    try:
+        array = np.asarray(values)
+        array = array.astype(np.float64) if array.dtype.kind == "O" else array
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers ({error}).") from error
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} holds {array.dtype.name} values, but must hold real numbers.")
+    return array
+
+
+def _contrast(pixels: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The constant 1, and exp(−d / (2 · mean d)) for squared colour distances d."""
+    if not (finite := np.isfinite(pixels).all(axis=1)).all():
+        raise ValueError(
+            f"image has NaN or infinity at pixel {finite.argmin()}, so its contrast is undefined. "
+            "Fill in the missing values."
+        )
+    differences = np.subtract(pixels[edges[:, 0]], pixels[edges[:, 1]], dtype=np.float64)
+    distances = np.square(differences).sum(axis=1)
+    scale = 2 * distances.mean() if distances.any() else 1.0
+    return np.column_stack([np.ones(len(edges)), np.exp(-distances / scale)])
+
+
+def grid_fields(image: Any, connectivity: int, edge_features: str | None, observed: Any) -> Fields:
+    image = _real_array(image, "image")
+    if image.ndim not in (2, 3):
+        raise ValueError(
+            f"image has shape {image.shape}, but must be (height, width) or "
+            "(height, width, channels). Make one graph for each image."
+        )
+    if np.ndim(connectivity) or connectivity not in (4, 8):
+        raise ValueError(f"connectivity must be 4 or 8; got {connectivity!r}.")
+    if edge_features is not None:
+        check_option("edge_features", edge_features, ["direction", "contrast"], "None")
+    height, width = image.shape[:2]
+    pixels = image.reshape(height * width, image.shape[2] if image.ndim == 3 else 1)
+    numbers = np.arange(height * width).reshape(height, width)
+    blocks = []
+    for down, right in _STEPS[: int(connectivity) // 2]:
+        sources = numbers[: height - down, max(-right, 0) : width - max(right, 0)].ravel()
+        blocks.append(np.column_stack([sources, sources + down * width + right]))
+    fields = {"features": pixels, "edges": np.concatenate(blocks), "observed": observed}
+    if edge_features == "direction":
+        fields["edge_features"] = np.repeat(np.eye(len(blocks)), list(map(len, blocks)), axis=0)
+    elif edge_features == "contrast":
+        fields["edge_features"] = _contrast(pixels, fields["edges"])
+    if np.ndim(observed) == 2:
+        if np.shape(observed) != (height, width):
+            raise ValueError(
+                f"observed has shape {np.shape(observed)}, but the image is {height} by {width}. "
+                "Give one entry for each pixel."
+            )
+        # As objects, so that a NaN among strings does not become "nan".
+        labels = observed if isinstance(observed, np.ndarray) else np.array(observed, dtype=object)
+        fields["observed"] = labels.reshape(-1)
+    return fields
+
+
+def _read_adjacency(matrix: Any, n_nodes: int) -> Any:
+    """Copy a matrix to float64 CSR, with sorted indices and no stored zeros."""
+    if not sp.issparse(matrix):
+        matrix = _real_array(matrix, "matrix")
+    elif matrix.dtype.kind == "c":
+        raise ValueError("matrix is complex, but must hold real numbers.")
+    if matrix.shape != (n_nodes, n_nodes):
+        raise ValueError(
+            f"matrix has shape {matrix.shape}, but features has {n_nodes} rows, so it must be "
+            f"{(n_nodes, n_nodes)}. For a list of edges, use Graph(features, edges)."
+        )
+    matrix = sp.csr_array(matrix, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    if not (finite := np.isfinite(matrix.data)).all():
+        entries, first = matrix.tocoo(), finite.argmin()
+        raise ValueError(
+            f"matrix[{entries.row[first]}, {entries.col[first]}] is {entries.data[first]}. "
+            "Use 0 where there is no edge."
+        )
+    return matrix
+
+
+def _is_symmetric(matrix: Any) -> bool:
+    """Compare with the transpose, allowing for the rounding in a computed similarity."""
+    mirror = matrix.T.tocsr()
+    return (
+        np.array_equal(matrix.indptr, mirror.indptr)
+        and np.array_equal(matrix.indices, mirror.indices)
+        and np.allclose(matrix.data, mirror.data, rtol=1e-6, atol=0)
+    )
+
+
+def adjacency_fields(n_nodes: int, matrix: Any, directed: bool | None, weighted: bool) -> Fields:
+    check_flag("weighted", weighted)
+    matrix = _read_adjacency(matrix, n_nodes)
+    entries = matrix.tocoo()
+    edges, weights = np.column_stack([entries.row, entries.col]).astype(np.int64), entries.data
+    if _is_symmetric(matrix) if directed is None else not check_flag("directed", directed):
+        keys = edges.min(axis=1) * n_nodes + edges.max(axis=1)
+        pairs, pair_of, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        edges = np.column_stack(np.divmod(pairs, n_nodes))
+        weights = np.bincount(pair_of, weights) / counts
+    return {"edges": edges, "edge_features": weights[:, None] if weighted else None}
+
+
+def _as_list(names: Any) -> list[Any]:
+    return [names] if isinstance(names, str) or not np.iterable(names) else list(names)
+
+
+def _listing(names: Iterable[Any]) -> str:
+    shown = [repr(name) for name in names]
+    return ", ".join(shown[:10] + ["..."] * (len(shown) > 10)) or "none"
+
+
+def _attribute(items: Sequence[tuple[Any, dict]], name: Any, kind: str) -> list[Any]:
+    for key, attributes in items:
+        if name not in attributes:
+            raise ValueError(
+                f"The {kind} {key!r} has no attribute {name!r} (it has {_listing(attributes)}). "
+                f"Set it on every {kind}."
+            )
+    return [attributes[name] for _, attributes in items]
+
+
+def _is_numeric(value: Any) -> bool:
+    if isinstance(value, (list, tuple)):
+        return all(map(_is_numeric, value))
+    return sp.issparse(value) or np.asarray(value).dtype.kind in "biuf"
+
+
+def _numeric_block(values: list[Any], keys: list[Any], name: Any, kind: str) -> Any:
+    rows = [value.reshape(1, -1) if sp.issparse(value) else np.ravel(value) for value in values]
+    for key, row in zip(keys, rows):
+        if row.shape != rows[0].shape:
+            raise ValueError(
+                f"The attribute {name!r} has shape {row.shape} at {kind} {key!r}, but "
+                f"{rows[0].shape} at {kind} {keys[0]!r}. Give it one shape throughout."
+            )
+    return sp.vstack(rows, format="csr") if sp.issparse(rows[0]) else np.array(rows, np.float64)
+
+
+def _attribute_features(items: Sequence[tuple[Any, dict]], names: Any, kind: str) -> Any:
+    """Put numeric attributes side by side; leave any others as items for a transformer."""
+    listed = _as_list(names)
+    if not listed or not items:
+        return np.ones((len(items), max(len(listed), 1)))
+    columns = [_attribute(items, name, kind) for name in listed]
+    if all(map(_is_numeric, columns)):
+        keys = [key for key, _ in items]
+        blocks = [_numeric_block(values, keys, name, kind) for values, name in zip(columns, listed)]
+        if any(map(sp.issparse, blocks)):
+            return sp.hstack([sp.csr_array(block) for block in blocks], format="csr")
+        return np.hstack(blocks)
+    if listed[0] is names:
+        return columns[0]
+    return [dict(zip(listed, values)) for values in zip(*columns)]
+
+
+def networkx_fields(g: Any, features: Any, edge_features: Any, observed: Any) -> Fields:
+    if not hasattr(g, "is_multigraph"):
+        raise TypeError(f"g must be a networkx graph; got {type(g).__name__}.")
+    nodes = list(g.nodes(data=True))
+    links = [((source, target), data) for source, target, data in g.edges(data=True)]
+    if features is None:
+        present = {name: None for _, data in nodes for name in data if name != observed}
+        if present and "features" not in present:
+            raise ValueError(
+                f"The nodes have the attributes {_listing(present)}, any of which may be the "
+                "label. Name the features with features=[...], or pass features=[] for none."
+            )
+        features = "features" if present else []
+    number = {node: index for index, (node, _) in enumerate(nodes)}
+    fields = {
+        "features": _attribute_features(nodes, features, "node"),
+        "edges": [(number[source], number[target]) for (source, target), _ in links],
+    }
+    if edge_features is not None:
+        fields["edge_features"] = _attribute_features(links, edge_features, "edge")
+    if observed is not None:
+        if not np.isscalar(observed):
+            raise TypeError(
+                "observed must be the name of a node attribute. To give the labels themselves, "
+                "use .replace(observed=labels) on the result."
+            )
+        fields["observed"] = np.fromiter((data.get(observed) for _, data in nodes), object)
+    return fields
+
+
+def _columns(frame: Any, place: str, names: list[Any], argument: str) -> Any:
+    present = list(frame.columns)
+    for name in names:
+        if (count := present.count(name)) != 1:
+            raise ValueError(
+                f"{place} has {count or 'no'} columns named {name!r} (it has "
+                f"{_listing(present)}). Name the right one with {argument}=..."
+            )
+    return frame[names]
+
+
+def _column(frame: Any, place: str, name: Any, argument: str) -> Any:
+    if np.iterable(name) and not isinstance(name, (str, tuple)):
+        raise TypeError(f"{argument} must name one column of {place}; got {type(name).__name__}.")
+    return _columns(frame, place, [name], argument).iloc[:, 0]
+
+
+def _node_ids(nodes: Any, node_id: Any) -> Any:
+    if node_id is None or (node_id == nodes.index.name and node_id not in nodes.columns):
+        ids, place = nodes.index.to_flat_index(), "The index of nodes"
+    else:
+        column = _column(nodes, "nodes", node_id, "node_id")
+        ids, place = column.to_frame().set_index(node_id).index, f"nodes[{node_id!r}]"
+    if ids.hasnans:
+        raise ValueError(f"{place} has no id in row {ids.isna().argmax()}. Give each node one.")
+    if ids.has_duplicates:
+        raise ValueError(
+            f"{place} holds the id {ids[ids.duplicated()].tolist()[0]!r} more than once. Give "
+            "each node one row, or name the column of ids with node_id=..."
+        )
+    return ids
+
+
+def pandas_fields(
+    nodes: Any,
+    edges: Any,
+    node_id: Any,
+    ends: Fields,
+    features: Any,
+    edge_features: Any,
+    observed: Any,
+) -> Fields:
+    """``ends`` maps "source" and "target" to the columns of ``edges`` that hold them."""
+    for place, frame in (("nodes", nodes), ("edges", edges)):
+        if not (hasattr(frame, "iloc") and hasattr(frame, "columns")):
+            raise TypeError(f"{place} must be a pandas DataFrame; got {type(frame).__name__}.")
+    if node_id is None and "id" in nodes.columns:
+        node_id = "id"
+    ids = _node_ids(nodes, node_id)
+    columns = [_column(edges, "edges", name, argument) for argument, name in ends.items()]
+    numbers = np.column_stack([ids.get_indexer(column) for column in columns])
+    keep = (numbers >= 0).all(axis=1)
+    if not keep.all():
+        row, end = np.argwhere(numbers < 0)[0]
+        first = f"{columns[end].tolist()[row]!r}, in row {row} of edges"
+        if (numbers < 0).all():
+            raise ValueError(
+                f"No link names a node: the first id is {first}, but the nodes' ids are "
+                f"{_listing(ids[:11].tolist())}. Give the ids one type in both tables, or name "
+                "their column with node_id=..."
+            )
+        warnings.warn(
+            f"Dropped {(~keep).sum()} of {len(edges)} links because they name an id that is not "
+            f"in nodes. The first is {first}.",
+            stacklevel=3,
+        )
+    fields = {"edges": numbers[keep]}
+    if observed is not None:
+        fields["observed"] = _column(nodes, "nodes", observed, "observed")
+    if features is None:
+        fields["features"] = nodes.loc[:, [name not in (node_id, observed) for name in nodes]]
+    else:
+        fields["features"] = _columns(nodes, "nodes", _as_list(features), "features")
+    if edge_features is not None:
+        names = _as_list(edge_features)
+        fields["edge_features"] = _columns(edges, "edges", names, "edge_features").loc[keep]
+    return fields

@@ -1,0 +1,172 @@
+"""Stack the feature matrices of many graphs into one, dense or sparse."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from skstruct._data.samples import locate, offsets
+
+_LARGEST = 1e70
+
+
+class Field(NamedTuple):
+    """Which features are being read, for error messages."""
+
+    name: str
+    item: str
+    transformer: str
+    first: int = 0
+
+    def place(self, index: int) -> str:
+        return f"X[{self.first + index}].{self.name}"
+
+
+NODES = Field("features", "node", "NodeTransformer")
+EDGES = Field("edge_features", "edge", "EdgeTransformer")
+
+
+def _as_dense(part: Any) -> np.ndarray:
+    if np.ma.isMA(part):
+        return np.ma.filled(part.astype(np.float64), np.nan)
+    if hasattr(part, "iloc") and not np.any([dtype.kind == "c" for dtype in np.ravel(part.dtypes)]):
+        return part.to_numpy(dtype=np.float64, na_value=np.nan)
+    array = np.asarray(part)
+    if array.dtype.kind in "USMm" and array.size:
+        raise ValueError(f"it holds {array.dtype.name} values")
+    return array if array.dtype.kind in "biufc" else array.astype(np.float64)
+
+
+def _as_matrix(part: Any, field: Field, index: int) -> Any:
+    """Convert one graph's features to a 2-d array or a CSR matrix of real numbers."""
+    if hasattr(part, "columns") and hasattr(part, "sparse") and len(part.columns):
+        all_zero_filled = all(dtype.fill_value == 0 for dtype in part.dtypes)
+        part = part.sparse.to_coo() if all_zero_filled else part
+    if not sp.issparse(part):
+        try:
+            part = _as_dense(part)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"{field.place(index)} is not a rectangular array of numbers ({error}). To use "
+                f"text, dicts or categories, put a {field.transformer} before the model."
+            ) from error
+        if part.shape == (0,):
+            part = part.reshape(0, 0)
+    if part.dtype.kind == "c":
+        raise ValueError(f"{field.place(index)} is complex. Complex data not supported.")
+    if part.ndim != 2:
+        raise ValueError(
+            f"{field.place(index)} has shape {part.shape}, but must be 2-d, with a row for each "
+            f"{field.item}. For a single feature, use .reshape(-1, 1)."
+        )
+    return part.tocsr() if sp.issparse(part) else part
+
+
+def _stack_sparse(parts: Sequence[Any], starts: np.ndarray, width: int, field: Field) -> Any:
+    """Stack CSR matrices; scipy's vstack takes longer over small ones than a fit does."""
+    ends = np.concatenate([part.indptr[1:] for part in parts], dtype=np.int64)
+    counts = [part.indptr[-1] for part in parts]
+    ends += np.repeat(offsets(counts)[:-1], [part.shape[0] for part in parts])
+    data = np.concatenate([p.data[:n] for p, n in zip(parts, counts)], dtype=np.float64)
+    indices = np.concatenate([p.indices[:n] for p, n in zip(parts, counts)])
+    indptr = np.concatenate([[0], ends])
+    # scipy builds a matrix from raw arrays without looking at the indices.
+    broken = np.flatnonzero(np.diff(indptr) < 0)
+    if len(indices) and (indices.min() < 0 or indices.max() >= width):
+        broken = np.array([locate(indptr, int(((indices < 0) | (indices >= width)).argmax()))[0]])
+    if len(broken):
+        graph, row = locate(starts, broken[0])
+        raise ValueError(f"{field.place(graph)} is a corrupt sparse matrix: see its row {row}.")
+    matrix = sp.csr_array((data, indices, indptr), shape=(len(ends), width))
+    matrix.sum_duplicates()
+    return matrix
+
+
+def is_moderate(values: np.ndarray) -> bool:
+    """Whether all are finite, and so small that the square of a product of two is as well."""
+    return bool(values.min(initial=0) > -_LARGEST and values.max(initial=0) < _LARGEST)
+
+
+def _check_finite(matrix: Any, starts: np.ndarray, field: Field) -> None:
+    values = matrix.data if sp.issparse(matrix) else matrix.reshape(-1)
+    if is_moderate(values):
+        return
+    position = int((np.abs(values) < _LARGEST).argmin())
+    if sp.issparse(matrix):
+        row, column = locate(matrix.indptr, position)[0], matrix.indices[position]
+    else:
+        row, column = divmod(position, matrix.shape[1])
+    graph, row = locate(starts, row)
+    value = values[position]
+    found, cure = f"{value:g}", "That would overflow. Scale the features down."
+    if not np.isfinite(value):
+        found = "NaN" if np.isnan(value) else "infinity"
+        cure = f"Replace it, for example with {field.transformer}(SimpleImputer()) for NaN."
+    raise ValueError(
+        f"{field.place(graph)} contains {found} at {field.item} {row}, column {column}. {cure}"
+    )
+
+
+def _stack_alike(parts: Sequence[Any]) -> np.ndarray | None:
+    """Stack real 2-d arrays of one width in a single call; None for anything else."""
+    if set(map(type, parts)) != {np.ndarray} or parts[0].ndim != 2:
+        return None
+    if len(parts) == 1 and parts[0].dtype == np.float64:
+        return parts[0]
+    try:
+        return np.concatenate(parts, dtype=np.float64)
+    except (TypeError, ValueError):
+        return None
+
+
+def stack_features(parts: Sequence[Any], field: Field) -> tuple[Any, np.ndarray]:
+    """Return all rows as one float64 matrix, and the row at which each graph starts.
+
+    The matrix is CSR if any part is sparse, and otherwise C-ordered. It may be the caller's
+    own array, so it must never be written to.
+    """
+    matrix = _stack_alike(parts)
+    if matrix is not None:
+        starts = offsets(list(map(len, parts)))
+    else:
+        if not set(map(type, parts)) <= {sp.csr_array, sp.csr_matrix} or any(
+            part.ndim != 2 or part.dtype.kind == "c" for part in parts
+        ):
+            parts = [_as_matrix(part, field, index) for index, part in enumerate(parts)]
+        starts = offsets([part.shape[0] for part in parts])
+        filled = np.flatnonzero(np.diff(starts)).tolist() or [0]
+        width = parts[filled[0]].shape[1]
+        for index in filled:
+            if parts[index].shape[1] != width:
+                raise ValueError(
+                    f"{field.place(index)} has {parts[index].shape[1]} columns, but "
+                    f"{field.place(filled[0])} has {width}. All graphs need the same features."
+                )
+        parts = [parts[index] for index in filled]
+        if any(map(sp.issparse, parts)):
+            parts = [part if sp.issparse(part) else sp.csr_array(part * 1.0) for part in parts]
+            matrix = _stack_sparse(parts, starts, width, field)
+        else:
+            matrix = np.concatenate(parts, dtype=np.float64)
+    if not sp.issparse(matrix):
+        matrix = np.require(matrix, requirements=["C", "A", "W", "E"])
+    _check_finite(matrix, starts, field)
+    return matrix, starts
+
+
+def column_names(parts: Sequence[Any], field: Field) -> np.ndarray | None:
+    """The string column names that the DataFrames among the parts share, if any."""
+    if not any(hasattr(kind, "columns") for kind in set(map(type, parts))):
+        return None
+    named = [(i, list(part.columns)) for i, part in enumerate(parts) if hasattr(part, "columns")]
+    first, names = named[0]
+    for index, other in named:
+        if other != names:
+            raise ValueError(
+                f"{field.place(index)} and {field.place(first)} have different column names, or "
+                "the same names in another order."
+            )
+    return np.array(names, dtype=object) if all(isinstance(n, str) for n in names) else None

@@ -1,0 +1,190 @@
+"""Labels of any type, some of them missing, and the weights of graphs."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from skstruct._data.samples import locate, offsets
+from skstruct.graph import Graph
+
+
+class Labels(NamedTuple):
+    """The labels of some nodes: ``values`` has one entry for each true entry of ``known``."""
+
+    values: np.ndarray
+    known: np.ndarray
+
+
+def _is_missing(label: Any) -> bool:
+    if label is None or label is np.ma.masked or type(label).__name__ in ("NAType", "NaTType"):
+        return True
+    return isinstance(label, (float, np.floating)) and label != label
+
+
+def _exact_integers(items: list[Any], place: str) -> np.ndarray:
+    """Left to itself, numpy would round a mix of signed and unsigned integers to floats."""
+    items = list(map(int, items))
+    low, high = min(items), max(items)
+    for dtype in (np.int64, np.uint64):
+        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+            return np.array(items, dtype)
+    raise ValueError(
+        f"Labels from {low} to {high}, in {place}, fit no integer type; pass them as strings."
+    )
+
+
+def _narrow(values: np.ndarray, place: str) -> np.ndarray:
+    """Give an object array of labels the plain dtype that they share."""
+    items = values.tolist()
+    types = set(map(type, items))
+    if all(issubclass(kind, str) for kind in types):
+        return values.astype(str)
+    if all(issubclass(kind, (numbers.Real, np.bool_)) for kind in types):
+        array = np.array(items)
+        whole = all(issubclass(kind, (numbers.Integral, np.bool_)) for kind in types)
+        return _exact_integers(items, place) if whole and array.dtype.kind in "fO" else array
+    names = " and ".join(sorted(kind.__name__ for kind in types))
+    raise ValueError(
+        f"{place} holds labels of type {names}; they must be all strings or all numbers, "
+        "one for each node."
+    )
+
+
+def read_labels(labels: Any, place: str) -> Labels:
+    """Read one graph's labels; None, NaN, pd.NA and masked entries are unknown."""
+    if isinstance(labels, np.ndarray):
+        values = np.ma.getdata(labels)
+    elif hasattr(labels, "to_numpy") and not isinstance(getattr(labels, "dtype", None), np.dtype):
+        values = np.asarray(labels.astype(object) if hasattr(labels, "astype") else labels)
+    else:
+        # Left to itself, numpy would turn a NaN among strings into "nan".
+        values = np.asarray(labels, dtype=None if hasattr(labels, "dtype") else object)
+    if values.ndim != 1:
+        found = f"is the single value {labels!r}" if not values.ndim else f"is {values.shape}"
+        raise ValueError(f"{place} {found}, but must be a 1-d array with one label for each node.")
+    known = ~np.ma.getmaskarray(labels) if np.ma.isMA(labels) else np.ones(len(values), bool)
+    if values.dtype.kind == "T":
+        values = values.astype(object)
+    if values.dtype.kind == "f":
+        known &= ~np.isnan(values)
+    elif values.dtype.kind == "O":
+        if not set(map(type, values.tolist())) <= {str, int, bool}:
+            known &= ~np.fromiter(map(_is_missing, values), bool, len(values))
+        return Labels(_narrow(values[known], place), known)
+    return Labels(values[known], known)
+
+
+def _join(parts: Sequence[np.ndarray], place: str, first: int) -> np.ndarray:
+    """Concatenate the graphs' labels, without letting numpy change what they are."""
+    kinds = {part.dtype.kind in "US": index for index, part in enumerate(parts, first) if len(part)}
+    if len(kinds) > 1:
+        raise ValueError(
+            f"{place.format(kinds[True])} holds strings but {place.format(kinds[False])} holds "
+            "numbers; use one type of label throughout."
+        )
+    parts = [part for part in parts if len(part)]
+    values = np.concatenate(parts) if parts else np.empty(0, int)
+    if values.dtype.kind == "f" and all(part.dtype.kind in "biu" for part in parts):
+        return _exact_integers([item for part in parts for item in part], place.format(":"))
+    return values
+
+
+def _is_plain(parts: Sequence[Any]) -> bool:
+    """Whether all are 1-d arrays of one kind that cannot mark a label as missing."""
+    if set(map(type, parts)) != {np.ndarray}:
+        return False
+    forms = {(part.dtype.kind, part.ndim) for part in parts}
+    return len(forms) == 1 and forms <= {(kind, 1) for kind in "biuU"}
+
+
+def _flatten(parts: Sequence[Any], sizes: Any, place: str, first: int = 0) -> Labels:
+    if _is_plain(parts) and np.array_equal(list(map(len, parts)), sizes):
+        values = np.concatenate(parts)
+        return Labels(values, np.ones(len(values), bool))
+    read = [read_labels(part, place.format(first + index)) for index, part in enumerate(parts)]
+    for index, (labels, size) in enumerate(zip(read, sizes), first):
+        if len(labels.known) != size:
+            raise ValueError(
+                f"{place.format(index)} has {len(labels.known)} labels, but graph {index} has "
+                f"{size} nodes. Give one for each node, with None for an unknown one."
+            )
+    known = np.concatenate([np.empty(0, bool), *(labels.known for labels in read)])
+    return Labels(_join([labels.values for labels in read], place, first), known)
+
+
+def flatten_labels(y: Any, sizes: Any, name: str = "y") -> Labels:
+    """Check that y has a label array for each graph of the given sizes, and join them."""
+    if y is None:
+        raise ValueError(f"This estimator requires {name} to be passed, but the target y is None.")
+    if isinstance(y, (str, Mapping)) or not np.iterable(y):
+        raise TypeError(f"{name} must hold one array of labels for each graph; got {y!r}.")
+    parts = list(cast(Any, y).to_numpy() if hasattr(y, "columns") else y)
+    if parts and all(isinstance(part, str) or not np.iterable(part) for part in parts):
+        cure = f"pass [{name}]" if len(sizes) == 1 else "split it by graph"
+        raise ValueError(
+            f"{name} is one flat array of {len(parts)} labels, but there are {len(sizes)} graphs "
+            f"and each needs its own array of labels: {cure}."
+        )
+    if len(parts) != len(sizes):
+        raise ValueError(
+            f"There are {len(sizes)} graphs, but {name} has {len(parts)} label arrays; "
+            "give one for each graph."
+        )
+    labels = _flatten(parts, sizes, name + "[{}]")
+    values = labels.values
+    if values.dtype.kind in "fc":
+        wrong = ~np.isfinite(values) | (values != np.round(values.real))
+        if wrong.any():
+            graph, node = locate(offsets(sizes), np.flatnonzero(labels.known)[wrong.argmax()])
+            raise ValueError(
+                f"Unknown label type: continuous. {name}[{graph}][{node}] is "
+                f"{values[wrong.argmax()]}, but labels must be classes, such as integers or "
+                "strings."
+            )
+    return labels
+
+
+def flatten_observed(samples: Sequence[Any], sizes: Any, first: int = 0) -> Labels | None:
+    """Join the graphs' ``observed`` labels; None if no graph has the field."""
+    parts = [sample.observed if isinstance(sample, Graph) else None for sample in samples]
+    if all(part is None for part in parts):
+        return None
+    parts = [np.full(size, np.nan) if part is None else part for part, size in zip(parts, sizes)]
+    return _flatten(parts, sizes, "X[{}].observed", first)
+
+
+def encode(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Find each label's position among the classes, or -1 if it is not one."""
+    position = {label: index for index, label in enumerate(classes.tolist())}
+    distinct, inverse = np.unique(values, return_inverse=True)
+    return np.array([position.get(label, -1) for label in distinct.tolist()], np.int32)[inverse]
+
+
+def check_sample_weight(sample_weight: Any, n_graphs: int) -> np.ndarray:
+    """Return one finite, non-negative weight for each graph."""
+    if sample_weight is None:
+        return np.ones(n_graphs)
+    try:
+        weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError("sample_weight must hold one number for each graph.") from error
+    if weights.ndim == 0:
+        weights = np.full(n_graphs, weights)
+    if weights.shape != (n_graphs,):
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}, but there are {n_graphs} graphs. "
+            "Give one weight for each graph, not for each node."
+        )
+    wrong = ~(np.isfinite(weights) & (weights >= 0))
+    if wrong.any():
+        raise ValueError(
+            f"sample_weight[{wrong.argmax()}] is {weights[wrong.argmax()]}, but weights must be "
+            "finite and not negative."
+        )
+    if n_graphs and not weights.any():
+        raise ValueError("sample_weight is zero for every graph; at least one must be positive.")
+    return weights

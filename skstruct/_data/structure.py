@@ -1,0 +1,99 @@
+"""The shape of a batch of graphs: its trees, and its components with cycles."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from skstruct._compiled.graphs.ordering import Forest, Subgraphs, peel_leaves
+from skstruct._data.batch import Batch
+from skstruct._data.samples import offsets
+
+
+class Structure:
+    """Edges without self-loops over nodes listed graph by graph. Views are built on first use."""
+
+    def __init__(self, edges: np.ndarray, node_starts: np.ndarray, edge_starts: np.ndarray) -> None:
+        self.edges = np.ascontiguousarray(edges, dtype=np.int32)
+        self.node_starts, self.edge_starts = node_starts, edge_starts
+        self.n_graphs, self.n_nodes = len(node_starts) - 1, int(node_starts[-1])
+        self.n_edges = len(edges)
+
+    @classmethod
+    def of_batch(cls, batch: Batch) -> Structure:
+        return cls(batch.edges, batch.node_starts, batch.edge_starts)
+
+    @classmethod
+    def of_one_graph(cls, n_nodes: int, edges: np.ndarray) -> Structure:
+        return cls(edges, offsets([n_nodes]), offsets([len(edges)]))
+
+    @cached_property
+    def graph_of_node(self) -> np.ndarray:
+        return np.repeat(np.arange(self.n_graphs, dtype=np.int32), np.diff(self.node_starts))
+
+    @cached_property
+    def _peeled(self) -> tuple[np.ndarray, ...]:
+        work = np.zeros((5, self.n_nodes), np.int32)
+        count = peel_leaves(self.edges, work)
+        return work[1], work[2], work[3, :count], work[4]
+
+    @cached_property
+    def in_cyclic_component(self) -> np.ndarray:
+        return self._peeled[3] < 0
+
+    @cached_property
+    def is_forest(self) -> bool:
+        return not self.in_cyclic_component.any()
+
+    @cached_property
+    def has_cycle(self) -> np.ndarray:
+        """For each graph."""
+        return np.diff(self.cyclic.node_starts) > 0
+
+    @cached_property
+    def forest(self) -> Forest:
+        link, parent, order, root = self._peeled
+        order = order if self.is_forest else order[root[order] >= 0]
+        order = order[np.argsort(root[order], kind="stable")]
+        above = parent[order]
+        is_root = above == order
+        starts = np.concatenate([[0], np.flatnonzero(is_root) + 1]).astype(np.int64)
+        position = np.empty(self.n_nodes, np.int32)
+        position[order] = np.arange(len(order)) - np.repeat(starts[:-1], np.diff(starts))
+        edge = link[order]
+        is_source = self.edges[edge, 0] == order if self.n_edges else is_root
+        return Forest(starts, order, position[above], edge, is_source)
+
+    @cached_property
+    def largest_tree(self) -> int:
+        return int(np.diff(self.forest.starts).max(initial=0))
+
+    @cached_property
+    def graph_of_tree(self) -> np.ndarray:
+        return self.graph_of_node[self.forest.node[self.forest.starts[:-1]]]
+
+    def sum_by_graph(self, tree_values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.graph_of_tree, tree_values, self.n_graphs).astype(np.float64)
+
+    @cached_property
+    def whole(self) -> Subgraphs:
+        """Every node and edge."""
+        nodes, edges = (np.arange(n, dtype=np.int32) for n in (self.n_nodes, self.n_edges))
+        return Subgraphs(self.node_starts, nodes, self.edge_starts, edges, self.edges)
+
+    @cached_property
+    def cyclic(self) -> Subgraphs:
+        """The components with cycles."""
+        return self.components(self.in_cyclic_component)
+
+    def components(self, nodes: np.ndarray) -> Subgraphs:
+        """The components whose nodes a mask holds."""
+        edges = nodes[self.edges[:, 0]]
+        return Subgraphs(
+            offsets(nodes)[self.node_starts],
+            np.flatnonzero(nodes).astype(np.int32),
+            offsets(edges)[self.edge_starts],
+            np.flatnonzero(edges).astype(np.int32),
+            self.edges,
+        )

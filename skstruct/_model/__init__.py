@@ -1,0 +1,1 @@
+"""The objective and its parts, and predictions from its weights."""

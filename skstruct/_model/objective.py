@@ -1,0 +1,142 @@
+"""The learning objective J, and the formulas for its two bounds."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from skstruct._compiled.algebra.vectors import inner
+from skstruct._compiled.graphs.potentials import Potentials, Sink, add_labelled_edges
+from skstruct._compiled.toolchain.simd import zeros
+from skstruct._model.training import Training
+from skstruct._utils.memory import require_memory
+from skstruct._utils.threads import Threads
+from skstruct.inference._built_in import make_oracle
+from skstruct.inference._oracles.base import Accuracy, Oracle
+from skstruct.inference._oracles.potentials import make_sink
+
+# A bound that is the difference of large sums is moved outwards by this fraction of them.
+ROUNDING = 2e-15
+
+
+class Objective:
+    """J(w) = ½‖w‖² + C Σ s_g ξ_g for some data, backend, C and κ."""
+
+    def __init__(
+        self, training: Training, C: float, kappa: float, backend: Any, threads: Threads
+    ) -> None:
+        self.training, self.C, self.kappa = training, C, kappa
+        self.backend, self.threads = backend, threads
+        self.weights, self.structure = training.weights, training.structure
+        self.graph_weight = C * training.graph_weight
+        self.node_weight = np.repeat(self.graph_weight, np.diff(self.structure.node_starts))
+        self.total_weight = float(self.node_weight.sum())
+
+    def require_memory(self, solver: str, n_vectors: int, n_numbers: float = 0) -> None:
+        """Refuse a solver that needs more weight vectors and other numbers than can be held."""
+        weights, batch = self.weights, self.training.batch
+        require_memory(
+            n_vectors * weights.size + 2 * batch.n_nodes * weights.width + n_numbers,
+            f"Fitting {weights.n_labels:,} classes to {batch.n_nodes:,} nodes with "
+            f"{batch.features.shape[1]:,} features and {len(batch.edges):,} edges by {solver}",
+            "Tables grow with the square of the number of classes; use fewer classes, features "
+            "or edges.",
+        )
+
+    def potentials(self, w: np.ndarray) -> Potentials:
+        """The loss-augmented potentials, as a view of w."""
+        weights = self.weights
+        return Potentials(
+            weights.n_labels,
+            weights.node_rows,
+            weights.node_table(w),
+            weights.edge_rows,
+            weights.edge_part(w),
+            weights.padding,
+            self.training.labels,
+            self.training.loss,
+        )
+
+    @cached_property
+    def sink(self) -> Sink:
+        weights = self.weights
+        shape = (self.structure.n_nodes, weights.n_labels)
+        return make_sink(*shape, weights.edge_rows, weights.n_tables, self.node_weight)
+
+    def cleared_sink(self) -> Sink:
+        self.sink.edge_totals[...] = 0.0
+        return self.sink
+
+    @cached_property
+    def true_edges(self) -> np.ndarray:
+        """C Σ s_g f(ŷ) over edges."""
+        sink = self.sink._replace(edge_totals=zeros(*self.sink.edge_totals.shape))
+        add_labelled_edges(sink, self.structure.edges, self.training.labels)
+        return sink.edge_totals
+
+    @cached_property
+    def oracle(self) -> Oracle:
+        shape = (self.structure, self.weights.n_labels, self.kappa)
+        return make_oracle(self.backend, *shape, self.threads)
+
+    @cached_property
+    def true_penalty(self) -> float:
+        """C Σ s_g κ Ω(ŷ)."""
+        if self.kappa == 0:
+            return 0.0
+        return self.kappa * self.total(self.oracle.regularizer_at(self.training.labels))
+
+    def total(self, per_graph: np.ndarray) -> float:
+        """C Σ s_g · value."""
+        return float(np.sum(self.graph_weight * per_graph))
+
+    def accuracy(self, allowed: float, max_sweeps: int) -> Accuracy:
+        """Ask inference for an error in J of at most ``allowed``."""
+        return Accuracy(1e-14, max_sweeps, allowed / self.total_weight)
+
+    def _slack(self, w: np.ndarray, inference: float) -> tuple[float, float]:
+        """Turn a weighted value of inference into a slack, and say how much rounding it holds.
+
+        Unaries are measured from the true label's, so only edges are left to subtract.
+        """
+        truth = inner(self.weights.edge_part(w).reshape(-1), self.true_edges.reshape(-1))
+        # Each node's logarithm or squared norm is rounded at the size of κ, however small it is.
+        error = ROUNDING * (
+            abs(inference) + abs(truth) + abs(self.true_penalty) + self.kappa * self.total_weight
+        )
+        return inference - truth + self.true_penalty, error
+
+    def upper(self, w: np.ndarray, inference: float) -> float:
+        """Bound J(w), given a bound on the weighted sum of the loss-augmented maxima."""
+        return 0.5 * self.weights.dot(w, w) + max(sum(self._slack(w, inference)), 0.0)
+
+    def lower(self, w_of_marginals: np.ndarray, gain: float) -> float:
+        """D(μ), given w(μ) and gain = C Σ s_g [ℓ(μ) − κΩ(μ) + κΩ(ŷ)]."""
+        error = ROUNDING * abs(self.true_penalty)
+        return gain - error - 0.5 * self.weights.dot(w_of_marginals, w_of_marginals)
+
+    def collect_edges(self, out: np.ndarray) -> None:
+        """Set the edge part of w(μ) from the sink."""
+        tables = self.weights.edge_part(out)
+        np.subtract(self.true_edges, self.sink.edge_totals, out=tables)
+        self.weights.tie(tables)
+
+    def collect(self, out: np.ndarray) -> float:
+        """Set out = w(μ) from the sink, and return C Σ s_g ℓ(μ)."""
+        self.collect_edges(out)
+        return self.weights.collect(out, self.potentials(out), self.sink, self.threads)
+
+    def cut(self, w: np.ndarray, out: np.ndarray, accuracy: Accuracy) -> tuple[float, float]:
+        """Infer at w, set out = w(μ), and return a bound on J(w) and the gain of μ.
+
+        For every v, J(v) ≥ ½‖v‖² − v · w(μ) + gain.
+        """
+        bounds = self.oracle.run(self.potentials(w), self.cleared_sink(), accuracy)
+        gain = self.collect(out)
+        if self.kappa > 0:
+            slack, error = self._slack(w, self.total(bounds.lower))
+            margin = self.weights.dot(w, out)
+            gain = slack + margin - error - ROUNDING * abs(margin)
+        return self.upper(w, self.total(bounds.upper)), gain

@@ -1,0 +1,1 @@
+"""The kinds of weights. Each exports, loads and preconditions itself; none is type-tested."""

@@ -1,0 +1,132 @@
+"""Weights held implicitly, as one vector β for each training node."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from skstruct._compiled.algebra.rows import identity_rows, matrix_rows
+from skstruct._compiled.algebra.vectors import inner
+from skstruct._compiled.graphs.potentials import Potentials, Sink
+from skstruct._data.batch import Batch
+from skstruct._model.weights.base import BlockSolver, Weights
+from skstruct._utils.memory import require_memory
+from skstruct._utils.threads import Threads
+from skstruct.kernels import Kernel, _tile_side
+
+_REPEATS = 3  # a block's kernel rows cost far more than another visit to it
+
+
+class KernelWeights(Weights):
+    """The node part is β followed by Gram · β, so unaries and inner products need no kernel."""
+
+    def __init__(
+        self,
+        batch: Batch,
+        n_labels: int,
+        intercept: bool,
+        tied: bool,
+        kernel: Kernel,
+        cache_size: float,
+    ) -> None:
+        super().__init__(batch, n_labels, intercept, tied)
+        self.kernel, self.cache_size, self.n_nodes = kernel, cache_size, batch.n_nodes
+        self.node_rows, self.n_node_rows = identity_rows(self.n_nodes), 2 * self.n_nodes
+        self.n_block_rows = _tile_side(cache_size)
+
+    @cached_property
+    def _cached_rows(self) -> np.ndarray:
+        """As many leading rows of the Gram matrix as fit beside the tiles in use."""
+        features, side = self.batch.features, self.n_block_rows
+        room = max(self.cache_size * 2**20 / 8 - 4 * side**2, 0)
+        count = min(int(room // self.n_nodes), self.n_nodes)
+        require_memory(count * self.n_nodes, "The kernel cache", "Lower cache_size.")
+        rows = np.empty((count, self.n_nodes))
+        for i in range(0, count, side):
+            for j in range(0, self.n_nodes, side):
+                left = features[i : min(i + side, count)]
+                rows[i : i + side, j : j + side] = self.kernel(left, features[j : j + side])
+        return rows
+
+    @cached_property
+    def node_norms(self) -> np.ndarray:
+        side = min(self.n_block_rows, 64)
+        blocks = (self.batch.features[i : i + side] for i in range(0, self.n_nodes, side))
+        norms = np.concatenate([self.kernel(block, block).diagonal().copy() for block in blocks])
+        if (norms < 0).any():
+            raise ValueError("The kernel is not positive semi-definite: k(x, x) < 0 for some x.")
+        return norms + self.intercept
+
+    def beta(self, w: np.ndarray) -> np.ndarray:
+        return self.node_part(w)[: self.n_nodes]
+
+    def node_table(self, w: np.ndarray) -> np.ndarray:
+        return self.node_part(w)[self.n_nodes :]
+
+    def dot(self, left: np.ndarray, right: np.ndarray) -> float:
+        size = self.n_nodes * self.width
+        return inner(left[:size], right[size : 2 * size]) + inner(
+            left[2 * size :], right[2 * size :]
+        )
+
+    def _add_product(self, unary: np.ndarray, nodes: np.ndarray, change: np.ndarray) -> None:
+        """unary += Gram[:, nodes] · change."""
+        moved = change.any(axis=1)
+        nodes, change, cache = nodes[moved], change[moved], self._cached_rows
+        cached = nodes < len(cache)
+        if 2 * cached.sum() > len(cache):
+            spread = np.zeros((len(cache), self.width))
+            spread[nodes[cached]] = change[cached]
+            unary += cache.T @ spread
+        elif cached.any():
+            rows, side = nodes[cached], self.n_block_rows
+            for i in range(0, len(rows), side):
+                part = change[cached][i : i + side]
+                for j in range(0, self.n_nodes, side):
+                    unary[j : j + side] += cache[rows[i : i + side], j : j + side].T @ part
+        if not cached.all():
+            features = self.batch.features
+            unary += self.kernel.dot(
+                features, features[nodes[~cached]], change[~cached], cache_size=self.cache_size
+            )
+        if self.intercept:
+            unary += change.sum(axis=0)
+
+    def _beta_of(self, marginals: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        beta, true_label = -weight[:, None] * marginals, (np.arange(len(truth)), truth)
+        beta[true_label] = 0.0
+        beta[true_label] = -beta.sum(axis=1)
+        return beta
+
+    def collect(self, w: np.ndarray, theta: Potentials, sink: Sink, threads: Threads) -> float:
+        beta, nodes = self.beta(w), np.arange(self.n_nodes)
+        beta[...] = self._beta_of(sink.marginals, theta.truth, sink.weight)
+        self.node_table(w)[...] = 0.0
+        self._add_product(self.node_table(w), nodes, beta)
+        return float(np.sum(theta.loss * beta[nodes, theta.truth]))
+
+    def sweep(
+        self, w: np.ndarray, theta: Potentials, order: np.ndarray, sink: Sink, solver: BlockSolver
+    ) -> None:
+        """Solve for a block of items against its own Gram matrix, then tell all other nodes."""
+        ends, first = np.cumsum(solver.item_sizes[order]), 0
+        row = np.zeros(self.n_nodes, np.int32)
+        while first < len(order):
+            last = np.searchsorted(
+                ends, self.n_block_rows + (ends[first - 1] if first else 0), "right"
+            )
+            items, first = order[first:last], int(last)
+            nodes = solver.marginals(items)[0]
+            row[nodes] = np.arange(len(nodes))
+            block = self.batch.features[nodes]
+            gram = self.kernel(block, block)
+            gram += self.intercept
+            local = theta._replace(
+                nodes=self.node_rows._replace(row=row), node_table=self.node_table(w)[nodes]
+            )
+            solver.visit(local, matrix_rows(gram)._replace(row=row), items, _REPEATS)
+            marginals = solver.marginals(items)[1][nodes]
+            beta = self._beta_of(marginals, theta.truth[nodes], sink.weight[nodes])
+            self._add_product(self.node_table(w), nodes, beta - self.beta(w)[nodes])
+            self.beta(w)[nodes] = beta

@@ -1,0 +1,88 @@
+"""One fold's walk over a grid of C and κ."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skstruct._data.batch import pack
+from skstruct._data.labelled import read_labelled
+from skstruct._data.labels import encode
+from skstruct._data.samples import as_samples, is_table
+from skstruct._data.structure import Structure
+from skstruct._data.truth import read_truth
+from skstruct._estimators.stable import StableM3NClassifier
+from skstruct._model.prediction import Job
+from skstruct._tuning.scoring import score_with
+from skstruct._utils.threads import Threads
+from skstruct.inference._oracles.base import Oracle
+
+_SCORING_TOL = 1e-4  # of inference; a tighter one changes hardly a label
+
+
+class Fold(NamedTuple):
+    X: Any
+    y: np.ndarray
+    weight: np.ndarray | None
+    train: np.ndarray
+    test: np.ndarray
+
+    def part(self, rows: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray | None]:
+        X = self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
+        return X, self.y[rows], None if self.weight is None else self.weight[rows]
+
+
+class _WarmAccuracy:
+    """Scores model after model on the same graphs, each inference starting from the last."""
+
+    def __init__(self, X: Any, y: Any, weight: Any, classes: np.ndarray, threads: Threads) -> None:
+        self.batch = batch = pack(as_samples(X))
+        self.structure = Structure.of_batch(batch)
+        truth = read_truth(y, np.diff(batch.node_starts), weight, X)
+        self.scored, self.labels = truth.scored, encode(truth.labels, classes)
+        self.weight, self.threads = truth.weights[truth.graphs], threads
+        self.oracles: dict[type, Oracle] = {}
+
+    def __call__(self, model: StableM3NClassifier) -> float:
+        predictor = model._predictor()
+        oracle = predictor.oracle(self.structure, self.threads)
+        oracle = self.oracles.setdefault(type(oracle), oracle)
+        oracle.kappa = predictor.kappa
+        if isinstance(model.inference, str):
+            predictor.accuracy = predictor.accuracy._replace(relative=_SCORING_TOL)
+        job = Job(self.batch, self.structure, predictor.potentials.of(self.batch), oracle)
+        right = predictor.labels(job, self.threads)[self.scored] == self.labels
+        return float(np.average(right, weights=self.weight))
+
+
+def walk(
+    model: StableM3NClassifier,
+    fold: Fold,
+    Cs: list[float],
+    kappas: list[float],
+    scoring: Any,
+    interrupted: np.ndarray,
+) -> Iterator[tuple[tuple[float, float], tuple[float, float, float]]]:
+    """Yield each (C, κ) with its score, fit time and score time.
+
+    For each κ, the path starts afresh at the least C, where fits are easiest. Starting from
+    another κ takes more sweeps than that.
+    """
+    training, test = (
+        model._prepare(read_labelled(*fold.part(fold.train), model)),
+        fold.part(fold.test),
+    )
+    with Threads(None, interrupted) as threads:
+        is_accuracy = scoring in (None, "accuracy") and not is_table(fold.X)
+        accuracy = _WarmAccuracy(*test, training.classes, threads) if is_accuracy else None
+        for kappa in sorted(set(kappas), reverse=True):
+            model.__dict__.pop("_warm", None)
+            for C in sorted(set(Cs)):
+                model.C, model.kappa, began = C, kappa, time.perf_counter()
+                model._fit(training, began, interrupted)
+                fitted = time.perf_counter()
+                score = accuracy(model) if accuracy else score_with(scoring, model, *test)
+                yield (C, kappa), (score, fitted - began, time.perf_counter() - fitted)

@@ -1,0 +1,1 @@
+"""What every layer needs: parameters, memory, threads and the stored format."""

@@ -1,0 +1,1 @@
+"""Labels from potentials: ties, constraints and search."""

@@ -1,0 +1,58 @@
+"""What all oracles share."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skstruct._compiled.graphs.potentials import Potentials, Sink
+from skstruct._compiled.graphs.stopping import Stopping
+from skstruct._compiled.toolchain.simd import padded
+from skstruct._data.structure import Structure
+from skstruct._utils.threads import Threads
+
+
+class Accuracy(NamedTuple):
+    """A graph is done when its bounds are within either tolerance, or after the sweeps."""
+
+    relative: float
+    max_sweeps: int
+    per_node: float = 0.0
+
+
+class Bounds(NamedTuple):
+    """For each graph: the value of the marginals found, and a bound on the best value."""
+
+    lower: np.ndarray
+    upper: np.ndarray
+
+
+class Oracle:
+    """Maximises θ·μ − κΩ(μ) on every graph of a structure. Each run starts where the last ended."""
+
+    def __init__(self, structure: Structure, n_labels: int, kappa: float, threads: Threads) -> None:
+        self.structure, self.kappa, self.threads = structure, kappa, threads
+        self.n_labels, self.width = n_labels, padded(n_labels)
+        self.work_shape = (n_labels, self.width, structure.n_edges > 0)
+
+    def run(self, theta: Potentials, sink: Sink, accuracy: Accuracy) -> Bounds:
+        """Write feasible node marginals, and add the edge marginals to the sink's totals."""
+        raise NotImplementedError
+
+    def regularizer_at(self, labels: np.ndarray) -> np.ndarray:
+        """Ω of a labelling, for each graph."""
+        return np.zeros(self.structure.n_graphs)
+
+    def _stopping(self, exact: np.ndarray, accuracy: Accuracy) -> Stopping:
+        return Stopping(
+            exact,
+            exact.copy(),
+            float(accuracy.relative),
+            accuracy.per_node * np.diff(self.structure.node_starts).astype(np.float64),
+            int(accuracy.max_sweeps),
+            self.threads.interrupted,
+        )
+
+    def _may_take_long(self, n_edges: int, accuracy: Accuracy) -> bool:
+        return n_edges * self.n_labels * self.width * accuracy.max_sweeps > 2e8

@@ -1,0 +1,110 @@
+"""LP and QP inference."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from skstruct._compiled.admm.inference import Schedule, infer
+from skstruct._compiled.admm.sweep import Admm, admm_size, admm_work, empty_admm
+from skstruct._compiled.algebra.rows import NO_INDICES, Span
+from skstruct._compiled.frank_wolfe.inference import LARGEST_TREE, mix_labellings, mix_work
+from skstruct._compiled.graphs.ordering import Subgraphs
+from skstruct._compiled.graphs.potentials import Potentials, Sink, add_labelled_edges
+from skstruct._compiled.graphs.stopping import Stopping
+from skstruct._compiled.trees.max_product import max_product, max_work
+from skstruct._data.samples import offsets
+from skstruct._data.structure import Structure
+from skstruct._utils.memory import require_memory
+from skstruct._utils.threads import Threads
+from skstruct.inference._oracles.base import Accuracy, Bounds, Oracle
+from skstruct.inference._oracles.potentials import explicit, fill_in_parts
+
+
+def label_trees(
+    theta: Potentials, structure: Structure, threads: Threads, labels: np.ndarray = NO_INDICES
+) -> np.ndarray:
+    """Return the best score of each graph's trees; ``labels``, if given, gets their labelling."""
+    forest = structure.forest
+    values = np.zeros(len(forest.starts) - 1)
+    shape = (structure.largest_tree, theta.n_labels, len(theta.padding), structure.n_edges > 0)
+    if len(values):
+        threads.map(
+            lambda span: max_product(theta, forest, span, max_work(*shape), values, labels),
+            threads.spans(forest.starts),
+        )
+    return structure.sum_by_graph(values)
+
+
+class LpQpOracle(Oracle):
+    """Ω = ‖μ‖², by ADMM; at κ = 0, trees are solved by max-product instead."""
+
+    @cached_property
+    def _state(self) -> tuple[Admm, Schedule]:
+        n_nodes, n_edges = self.structure.n_nodes, self.structure.n_edges
+        require_memory(
+            admm_size(n_nodes, n_edges, self.n_labels, self.width),
+            f"Inference on {n_nodes:,} nodes and {n_edges:,} edges with {self.n_labels:,} classes",
+            "Each edge holds a table of label pairs, so use fewer classes or fewer edges.",
+        )
+        state = empty_admm(self.structure.edges, n_nodes, self.n_labels, self.width)
+        flags = (np.ones(count, bool) for count in (n_nodes, n_nodes, n_edges))
+        return state, Schedule(np.zeros(self.structure.n_graphs), *flags)
+
+    def run(self, theta: Potentials, sink: Sink, accuracy: Accuracy) -> Bounds:
+        structure, kappa = self.structure, self.kappa
+        exact = np.zeros(structure.n_graphs) if kappa > 0 else self._solve_trees(theta, sink)
+        if kappa == 0 and structure.is_forest:
+            return Bounds(exact, exact)
+        theta, stopping = explicit(theta), self._stopping(exact, accuracy)
+        parts = self._mix_small_trees(theta, sink, stopping) if kappa > 0 else structure.cyclic
+        if len(parts.nodes) == 0:
+            return Bounds(stopping.lower, stopping.upper)
+        state, schedule = self._state
+        schedule.node_due[:] = schedule.edge_due[:] = True
+
+        def solve(span: Span, sink: Sink) -> None:
+            work = admm_work(*self.work_shape)
+            infer(state, theta, parts, span, work, kappa, schedule, stopping, sink)
+
+        long = self._may_take_long(len(parts.edges), accuracy)
+        fill_in_parts(self.threads, parts.node_starts, sink, solve, long)
+        return Bounds(stopping.lower, stopping.upper)
+
+    def _mix_small_trees(self, theta: Potentials, sink: Sink, stopping: Stopping) -> Subgraphs:
+        """Try Frank-Wolfe on graphs that are one small tree, and return what is left for ADMM."""
+        structure, sizes = self.structure, np.diff(self.structure.node_starts)
+        is_small = (
+            (np.diff(structure.edge_starts) == sizes - 1) & (sizes > 1) & (sizes <= LARGEST_TREE)
+        )
+        if not is_small.any():
+            return structure.whole
+        trees = np.flatnonzero((is_small & ~structure.has_cycle)[structure.graph_of_tree])
+        jobs, solved = (
+            np.column_stack([structure.graph_of_tree[trees], trees]),
+            np.zeros_like(is_small),
+        )
+
+        def solve(span: Span, sink: Sink) -> None:
+            own, work = (
+                theta._replace(edge_table=theta.edge_table.copy()),
+                mix_work(*self.work_shape),
+            )
+            part = jobs[span[0] : span[1]]
+            mix_labellings(own, structure.forest, part, work, self.kappa, stopping, sink, solved)
+
+        fill_in_parts(self.threads, offsets(sizes[jobs[:, 0]]), sink, solve)
+        return structure.components(~solved[structure.graph_of_node])
+
+    def _solve_trees(self, theta: Potentials, sink: Sink) -> np.ndarray:
+        labels, nodes = np.full(self.structure.n_nodes, -1, np.int32), self.structure.forest.node
+        values = label_trees(theta, self.structure, self.threads, labels)
+        sink.marginals[nodes] = 0.0
+        sink.marginals[nodes, labels[nodes]] = 1.0
+        if len(sink.edge_totals):
+            add_labelled_edges(sink, self.structure.edges, labels)
+        return values
+
+    def regularizer_at(self, labels: np.ndarray) -> np.ndarray:
+        return np.diff(self.structure.node_starts + self.structure.edge_starts).astype(np.float64)

@@ -1,0 +1,68 @@
+"""Other views of a batch's potentials, and places for its marginals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from skstruct._compiled.algebra.layout import unpad_tables
+from skstruct._compiled.algebra.rows import NO_INDICES, NO_VALUES, PLAIN, Rows, Span, identity_rows
+from skstruct._compiled.graphs.potentials import Potentials, Sink, write_unaries
+from skstruct._compiled.toolchain.simd import padded, zeros
+from skstruct._utils.threads import Threads
+
+
+def make_sink(
+    n_nodes: int, n_labels: int, edges: Rows, n_totals: int = 0, weight: np.ndarray | None = None
+) -> Sink:
+    width = padded(n_labels)
+    weight = np.ones(n_nodes) if weight is None else weight
+    return Sink(zeros(n_nodes, width), edges, zeros(n_totals, n_labels * width), weight)
+
+
+def with_unaries(theta: Potentials, unary: np.ndarray) -> Potentials:
+    """Replace the node part by an explicit array, with −∞ in its padding."""
+    nodes = identity_rows(len(unary))
+    return theta._replace(nodes=nodes, node_table=unary, truth=NO_INDICES, loss=NO_VALUES)
+
+
+def explicit(theta: Potentials) -> Potentials:
+    """Work out all unaries once, for a method that reads them many times."""
+    unary = zeros(len(theta.nodes.row), len(theta.padding))
+    write_unaries(theta, (0, len(unary)), unary)
+    return with_unaries(theta, unary)
+
+
+def fill_in_parts(
+    threads: Threads,
+    starts: np.ndarray,
+    sink: Sink,
+    function: Callable[[Span, Sink], Any],
+    long: bool = False,
+) -> list[Any]:
+    """Call a function on runs of items, each run with edge totals of its own, and add those up."""
+    spans = threads.spans(starts)
+    others = [sink._replace(edge_totals=zeros(*sink.edge_totals.shape)) for _ in spans[1:]]
+    results = threads.map(lambda job: function(*job), zip(spans, [sink, *others]), long)
+    for other in others:
+        sink.edge_totals[...] += other.edge_totals
+    return results
+
+
+def edge_matrix(rows: Rows, edges: Any, n_tables: int) -> Any:
+    """The features of some edges, as a sparse matrix with a column for each table."""
+    row = rows.row[edges]
+    if rows.kind == PLAIN:
+        return sp.csr_array((np.ones(len(row)), row, np.arange(len(row) + 1)), (len(row), n_tables))
+    return sp.csr_array((rows.data, rows.indices, rows.indptr), (len(rows.indptr) - 1, n_tables))[
+        row
+    ]
+
+
+def edge_tables(theta: Potentials, edges: Any) -> np.ndarray:
+    """The (m, K, K) potentials of some edges."""
+    tables = edge_matrix(theta.edges, edges, len(theta.edge_table)) @ theta.edge_table
+    return unpad_tables(tables, theta.n_labels).copy()
