@@ -11,6 +11,7 @@ import numpy as np
 from skstruct._data.features import EDGES, NODES, column_names, stack_features
 from skstruct._data.labels import Labels, flatten_observed
 from skstruct._data.samples import locate, offsets
+from skstruct._utils.types import Matrix
 from skstruct.graph import Graph
 
 MAX_ITEMS = np.iinfo(np.int32).max
@@ -20,19 +21,15 @@ MAX_ITEMS = np.iinfo(np.int32).max
 class Batch:
     """The disjoint union of some graphs. Every index in it is in range."""
 
-    features: Any  # (n, d) float64, C-ordered or CSR
+    features: Matrix  # (n, d)
     node_starts: np.ndarray  # graph g has nodes node_starts[g] to node_starts[g + 1]
     edges: np.ndarray  # (m, 2) int32 in the batch's numbering, without self-loops
     edge_starts: np.ndarray
-    edge_features: Any = None  # (m, p) like features; None for the constant 1
+    edge_features: Matrix | None = None  # (m, p); None for the constant 1
     observed: Labels | None = None
     feature_names: np.ndarray | None = None
     edge_feature_names: np.ndarray | None = None
     first: int = 0  # the place in X of graph 0
-    # Multi-label data: this many consecutive nodes share a row of features, each with weights of
-    # its own, and edge e uses table edge_kinds[e] alone.
-    copies: int = 1
-    edge_kinds: np.ndarray | None = None
 
     @property
     def n_graphs(self) -> int:
@@ -45,8 +42,6 @@ class Batch:
     @property
     def n_tables(self) -> int:
         """How many tables of label pairs a model of this data has."""
-        if self.edge_kinds is not None:
-            return int(self.edge_kinds.max(initial=0)) + 1
         return 1 if self.edge_features is None else self.edge_features.shape[1]
 
     def keep_edges(self, keep: np.ndarray) -> Batch:
@@ -58,7 +53,6 @@ class Batch:
             edges=self.edges[keep],
             edge_starts=offsets(keep)[self.edge_starts],
             edge_features=None if self.edge_features is None else self.edge_features[keep],
-            edge_kinds=None if self.edge_kinds is None else self.edge_kinds[keep],
         )
 
     def keep_nodes(self, keep: np.ndarray) -> Batch:
@@ -69,7 +63,7 @@ class Batch:
         number = offsets(keep)
         return dataclasses.replace(
             batch,
-            features=self.features[keep[:: self.copies]],
+            features=self.features[keep],
             node_starts=number[self.node_starts],
             edges=number[batch.edges].astype(np.int32),
             observed=None,
@@ -202,9 +196,10 @@ def pack(samples: Sequence[Any], first: int = 0) -> Batch:
     return batch.keep_edges(edges[:, 0] != edges[:, 1])
 
 
-def pack_table(table: Any) -> Batch:
+def pack_table(table: Matrix, first: int = 0) -> Batch:
     """Make each row of a validated table a one-node graph."""
     features, _ = stack_features([table], NODES)
     n_rows = features.shape[0]
     no_edges = np.empty((0, 2), np.int32)
-    return Batch(features, np.arange(n_rows + 1), no_edges, np.zeros(n_rows + 1, np.int64))
+    starts = np.arange(n_rows + 1, dtype=np.int64)
+    return Batch(features, starts, no_edges, np.zeros_like(starts), first=first)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from skstruct._estimators.base import GraphClassifier
 from skstruct._estimators.docs import public_classifier
 from skstruct._model.training import Training
+from skstruct._solvers.base import Solver
 from skstruct._solvers.lbfgs import Lbfgs
-from skstruct._solvers.loop import Solver
+from skstruct._utils.types import KernelChoice, LabelPairs, Seed
 from skstruct.inference import Inference
+from skstruct.inference._oracles.abilities import Abilities
 
 
 @public_classifier
@@ -52,8 +52,8 @@ class CRFClassifier(GraphClassifier):
         tol: float = 1e-3,
         fit_intercept: bool = True,
         directed: bool = True,
-        forbidden_pairs: Any = None,
-        kernel: Any = "linear",
+        forbidden_pairs: LabelPairs = None,
+        kernel: KernelChoice = "linear",
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 1.0,
@@ -61,7 +61,7 @@ class CRFClassifier(GraphClassifier):
         max_iter: int | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         self.C = C
@@ -81,8 +81,8 @@ class CRFClassifier(GraphClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _backend(self) -> tuple[Inference, float]:
-        return self._sum_product_backend("tree-reweighted"), 1.0
+    def _backend(self) -> Abilities:
+        return self._sum_product_backend("tree-reweighted", 1.0)
 
-    def _solver(self, training: Training, backend: Inference, kappa: float) -> type[Solver]:
+    def _solver(self, training: Training, backend: Abilities) -> type[Solver]:
         return Lbfgs

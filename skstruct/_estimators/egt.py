@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from skstruct._estimators.base import GraphClassifier
 from skstruct._estimators.docs import public_classifier
 from skstruct._model.training import Training
+from skstruct._solvers.base import Solver
 from skstruct._solvers.excessive_gap import AdaptiveGap, TheoryGap
-from skstruct._solvers.loop import Solver
 from skstruct._utils.parameters import check_option
+from skstruct._utils.types import ClassWeight, KernelChoice, LabelPairs, Seed
 from skstruct.inference import Inference
+from skstruct.inference._oracles.abilities import Abilities
 
 _STEPS = {"adaptive": AdaptiveGap, "theory": TheoryGap}
 
@@ -57,11 +57,11 @@ class EGTM3NClassifier(GraphClassifier):
         inference: str | Inference = "sum-product",
         step: str = "adaptive",
         tol: float = 1e-2,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         fit_intercept: bool = True,
         directed: bool = True,
-        forbidden_pairs: Any = None,
-        kernel: Any = "linear",
+        forbidden_pairs: LabelPairs = None,
+        kernel: KernelChoice = "linear",
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 1.0,
@@ -69,7 +69,7 @@ class EGTM3NClassifier(GraphClassifier):
         max_iter: int | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         self.C = C
@@ -91,9 +91,9 @@ class EGTM3NClassifier(GraphClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _backend(self) -> tuple[Inference, float]:
+    def _backend(self) -> Abilities:
         check_option("step", self.step, _STEPS)
-        return self._sum_product_backend("separable"), 0.0
+        return self._sum_product_backend("separable", 0.0)
 
-    def _solver(self, training: Training, backend: Inference, kappa: float) -> type[Solver]:
+    def _solver(self, training: Training, backend: Abilities) -> type[Solver]:
         return _STEPS[self.step]

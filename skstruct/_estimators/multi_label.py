@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
-import dataclasses
 import time
+from functools import partial
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.special import entr
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import check_X_y
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skstruct._data.batch import MAX_ITEMS, Batch, check_edges, pack_table
+from skstruct._data.batch import check_edges, pack_table
 from skstruct._data.labelled import Labelled
 from skstruct._data.labels import check_sample_weight
 from skstruct._estimators.base import GraphClassifier
 from skstruct._estimators.docs import public_classifier
 from skstruct._estimators.stable import StableM3NClassifier
+from skstruct._model.weights.per_label import FittedPerLabel, LabelGraph, PerLabelWeights
 from skstruct._utils.memory import require_memory
 from skstruct._utils.parameters import check_option
 from skstruct._utils.stored import StoredEstimator
+from skstruct.inference._decoding.decoder import Decoder, Task
 
 _CHUNK = 20_000  # nodes and edges labelled at a time
 
@@ -38,25 +41,6 @@ def _chow_liu(y: np.ndarray, weight: np.ndarray) -> np.ndarray:
     # Information is at most log 2, so every cost is positive, as a present edge's must be.
     tree = minimum_spanning_tree(np.triu(1 - information, 1)).tocoo()
     return np.unique(np.sort(np.column_stack([tree.row, tree.col]), axis=1), axis=0)
-
-
-def _as_graphs(table: Any, n_labels: int, pairs: np.ndarray, first: int = 0) -> Batch:
-    n_rows = table.shape[0]
-    job = f"Joining {len(pairs):,} pairs of {n_labels:,} labels in each of {n_rows:,} rows"
-    cure = "Use structure='tree', or a list of fewer pairs."
-    require_memory(4 * n_rows * (n_labels + len(pairs)), job, cure)
-    if n_rows * max(n_labels, len(pairs)) > MAX_ITEMS:
-        raise ValueError(f"{job} passes the limit of {MAX_ITEMS:,} nodes or edges. {cure}")
-    rows = np.arange(n_rows + 1, dtype=np.int64)
-    return dataclasses.replace(
-        pack_table(table),
-        node_starts=rows * n_labels,
-        edges=(rows[:-1, None, None] * n_labels + pairs).reshape(-1, 2).astype(np.int32),
-        edge_starts=rows * len(pairs),
-        edge_kinds=np.tile(np.arange(len(pairs), dtype=np.int32), n_rows),
-        copies=n_labels,
-        first=first,
-    )
 
 
 def _as_indicators(y: Any, name: str) -> np.ndarray:
@@ -143,7 +127,7 @@ class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator)
             raise ValueError(f"structure[{loops.argmax()}] joins a label to itself; remove it.")
         return pairs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> MultiLabelClassifier:
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> MultiLabelClassifier:
         """Fit all labels and pairs in one objective.
 
         Parameters
@@ -163,10 +147,10 @@ class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator)
             _as_indicators(y, type(self).__name__),
             check_sample_weight(sample_weight, y.shape[0]),
         )
-        pairs, labels = self._pairs(y.astype(np.float64), weight), y.astype(np.int32).ravel()
-        batch = _as_graphs(table, y.shape[1], pairs)
-        data = Labelled(batch, np.array([0, 1], y.dtype), labels, weight)
-        estimator._fit(estimator._prepare(data), began)
+        pairs = self._pairs(y.astype(np.float64), weight)
+        data = Labelled(pack_table(table), np.array([0, 1], y.dtype), y.astype(np.int32), weight)
+        kind = partial(PerLabelWeights, graph=LabelGraph(y.shape[1], pairs))
+        estimator._fit(estimator._prepare(data, kind), began)
         validate_data(self, X, skip_check_array=True)
         self.estimator_, self.pairs_, self.classes_ = estimator, pairs, np.arange(y.shape[1])
         for name in ("objective_", "dual_objective_", "duality_gap_", "n_iter_", "history_"):
@@ -185,28 +169,23 @@ class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator)
     def pairwise_coef_(self) -> np.ndarray:
         return self.estimator_.pairwise_coef_[: len(self.pairs_)]
 
-    def _infer(self, X: Any, task: str) -> np.ndarray:
+    def _infer(self, X: Any, task: Task) -> np.ndarray:
         check_is_fitted(self, "estimator_")
         table = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
-        n_labels, predictor = len(self.classes_), self.estimator_._predictor()
-        size = max(_CHUNK // (n_labels + len(self.pairs_)), 1)
-
-        def read(first: int) -> Batch:
-            return _as_graphs(table[first : first + size], n_labels, self.pairs_, first)
-
-        firsts = range(0, table.shape[0], size)
-        return np.concatenate(predictor.run(getattr(predictor, task), read, firsts, lambda _, v: v))
+        graph = LabelGraph(len(self.classes_), self.pairs_)
+        predictor = self.estimator_._predictor(FittedPerLabel(self.estimator_, graph))
+        return predictor.by_row(task, table, max(_CHUNK // (graph.n_nodes + len(graph.pairs)), 1))
 
     def predict(self, X: Any) -> np.ndarray:
         """Return a 0/1 matrix of shape (n_rows, n_labels)."""
-        labels = self._infer(X, "labels")
+        labels = self._infer(X, Decoder.labels)
         return self.estimator_.classes_[labels].reshape(-1, len(self.classes_))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the marginal of each label's presence, of shape (n_rows, n_labels)."""
-        return self._infer(X, "marginals")[:, 1].reshape(-1, len(self.classes_))
+        return self._infer(X, Decoder.marginals)[:, 1].reshape(-1, len(self.classes_))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Return subset accuracy: the share of rows whose labels are all right."""
         predicted, y = self.predict(X), _as_indicators(y, type(self).__name__)
         if y.shape != predicted.shape:

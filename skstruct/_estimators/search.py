@@ -8,6 +8,7 @@ import time
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn.base import ClassifierMixin
 from sklearn.model_selection import KFold, check_cv
@@ -18,12 +19,12 @@ from skstruct._data.samples import as_graphs, is_table, object_array
 from skstruct._estimators.docs import public_classifier
 from skstruct._estimators.stable import StableM3NClassifier
 from skstruct._tuning.path import Fold, walk
-from skstruct._tuning.scoring import check_scoring, score_with
+from skstruct._tuning.scoring import Scoring, check_scoring, score_with
 from skstruct._utils.parameters import check_flag, check_integer, check_number
 from skstruct._utils.stored import StoredEstimator
 from skstruct._utils.threads import Threads
+from skstruct._utils.types import ClassWeight, KernelChoice, LabelPairs, Seed
 from skstruct.inference import Inference
-from skstruct.inference._built_in import is_compiled
 from skstruct.model_selection import node_split
 
 _OWN = ("Cs", "kappas", "cv", "scoring", "observe")
@@ -104,24 +105,24 @@ class StableM3NClassifierCV(ClassifierMixin, StoredEstimator):
         Cs: Any = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0),
         kappas: Any = (0.0, 0.1, 1.0),
         cv: Any = None,
-        scoring: Any = None,
+        scoring: Scoring = None,
         n_jobs: int | None = None,
         *,
         observe: bool = False,
         inference: str | Inference = "qp",
         solver: str = "auto",
         tol: float = 1e-3,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         fit_intercept: bool = True,
         directed: bool = True,
-        forbidden_pairs: Any = None,
-        kernel: Any = "linear",
+        forbidden_pairs: LabelPairs = None,
+        kernel: KernelChoice = "linear",
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 1.0,
         cache_size: float = 500,
         max_iter: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         self.Cs = Cs
@@ -150,15 +151,18 @@ class StableM3NClassifierCV(ClassifierMixin, StoredEstimator):
         shared = {k: v for k, v in self.get_params(deep=False).items() if k not in _OWN}
         return StableM3NClassifier(**shared | changes)
 
-    def _folds(self, X: Any, y: Any, weight: Any, groups: Any, seed: int) -> list[Fold]:
+    def _folds(
+        self, X: Any, y: Any, weight: Any, groups: ArrayLike | None, seed: int
+    ) -> list[Fold]:
         cv = self.cv
         if is_table(X):
             X = X.tocsr() if hasattr(X, "tocsr") else X if hasattr(X, "iloc") else np.asarray(X)
             y = np.asarray(y)
             splits = check_cv(cv, y, classifier=True).split(X, y, groups)
         elif len(graphs := as_graphs(X)) == 1:
-            options = {"observe": self.observe, "groups": groups, "random_state": seed}
-            copies, y, splits = node_split(graphs[0], next(iter(y)), cv, **options)
+            copies, y, splits = node_split(
+                graphs[0], next(iter(y)), cv, observe=self.observe, groups=groups, random_state=seed
+            )
             X, weight = object_array(copies), None if weight is None else weight.repeat(len(copies))
         else:
             X, y = object_array(graphs), object_array(list(y))
@@ -174,7 +178,12 @@ class StableM3NClassifierCV(ClassifierMixin, StoredEstimator):
         return folds
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
     ) -> StableM3NClassifierCV:
         """Score every C and κ on every fold, and fit the best on all the data.
 
@@ -204,7 +213,7 @@ class StableM3NClassifierCV(ClassifierMixin, StoredEstimator):
         folds = self._folds(X, y, weight, groups, seed)
         with (
             tqdm(total=len(folds) * len(set(candidates)), disable=not self.verbose) as bar,
-            Threads(self.n_jobs if is_compiled(final._backend()[0]) else None) as threads,
+            Threads(self.n_jobs if final._backend().is_compiled else None) as threads,
         ):
 
             def measure(fold: Fold) -> list[tuple[float, float, float]]:
@@ -248,7 +257,7 @@ class StableM3NClassifierCV(ClassifierMixin, StoredEstimator):
         """Infer each node's marginal; see :meth:`StableM3NClassifier.predict_proba`."""
         return self._fitted().predict_proba(X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Score by ``scoring``, which by default is the accuracy over nodes."""
         return score_with(self.scoring, self._fitted(), X, y, sample_weight)
 

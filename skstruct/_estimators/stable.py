@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from skstruct._estimators.base import GraphClassifier
 from skstruct._estimators.docs import public_classifier
 from skstruct._model.training import Training
+from skstruct._solvers.base import Solver
 from skstruct._solvers.choice import SOLVERS, choose_solver
-from skstruct._solvers.loop import Solver
 from skstruct._utils.parameters import check_number, check_option
+from skstruct._utils.types import ClassWeight, KernelChoice, LabelPairs, Seed
 from skstruct.inference import Inference, LPInference, QPInference, SumProductInference
-from skstruct.inference._built_in import is_built_in
+from skstruct.inference._oracles.abilities import Abilities
 
 _BACKENDS = {"lp": LPInference, "qp": QPInference, "sum-product": SumProductInference}
 
@@ -67,11 +66,11 @@ class StableM3NClassifier(GraphClassifier):
         inference: str | Inference = "qp",
         solver: str = "auto",
         tol: float = 1e-3,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         fit_intercept: bool = True,
         directed: bool = True,
-        forbidden_pairs: Any = None,
-        kernel: Any = "linear",
+        forbidden_pairs: LabelPairs = None,
+        kernel: KernelChoice = "linear",
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 1.0,
@@ -79,7 +78,7 @@ class StableM3NClassifier(GraphClassifier):
         max_iter: int | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         self.C = C
@@ -102,12 +101,12 @@ class StableM3NClassifier(GraphClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _backend(self) -> tuple[Inference, float]:
+    def _backend(self) -> Abilities:
         kappa, backend = check_number("kappa", self.kappa), self.inference
         check_option("solver", self.solver, ["auto", *SOLVERS])
         if not isinstance(backend, Inference):
             backend = _BACKENDS[check_option("inference", backend, _BACKENDS, "an Inference")]()
-        return backend, backend._kappa(kappa) if is_built_in(backend) else kappa
+        return backend._abilities(kappa)
 
-    def _solver(self, training: Training, backend: Inference, kappa: float) -> type[Solver]:
-        return choose_solver(self.solver, training, backend, kappa)
+    def _solver(self, training: Training, backend: Abilities) -> type[Solver]:
+        return choose_solver(self.solver, training, backend)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from skstruct._compiled.toolchain.simd import zeros
 from skstruct._model.training import Training
 from skstruct._utils.memory import require_memory
 from skstruct._utils.threads import Threads
-from skstruct.inference._built_in import make_oracle
+from skstruct.inference._oracles.abilities import Abilities
 from skstruct.inference._oracles.base import Accuracy, Oracle
+from skstruct.inference._oracles.entropic import EntropicOracle
 from skstruct.inference._oracles.potentials import make_sink
 
 # A bound that is the difference of large sums is moved outwards by this fraction of them.
@@ -24,23 +25,33 @@ ROUNDING = 2e-15
 class Objective:
     """J(w) = ½‖w‖² + C Σ s_g ξ_g for some data, backend, C and κ."""
 
-    def __init__(
-        self, training: Training, C: float, kappa: float, backend: Any, threads: Threads
-    ) -> None:
-        self.training, self.C, self.kappa = training, C, kappa
+    def __init__(self, training: Training, C: float, backend: Abilities, threads: Threads) -> None:
+        self.training, self.C, self.kappa = training, C, backend.kappa
         self.backend, self.threads = backend, threads
         self.weights, self.structure = training.weights, training.structure
         self.graph_weight = C * training.graph_weight
         self.node_weight = np.repeat(self.graph_weight, np.diff(self.structure.node_starts))
         self.total_weight = float(self.node_weight.sum())
+        self._refuse_overflow()
+
+    def _refuse_overflow(self) -> None:
+        weights = self.weights
+        norm = float(max(weights.node_norms.max(), weights.edge_norms.max(initial=1.0)))
+        if not norm * float(self.node_weight.max()) + self.kappa < 1e100:
+            raise ValueError(
+                f"C={self.C:g}, kappa={self.kappa:g} and features of length "
+                f"{math.sqrt(norm):.3g} would overflow. Scale the features down, or lower C or "
+                "kappa."
+            )
 
     def require_memory(self, solver: str, n_vectors: int, n_numbers: float = 0) -> None:
         """Refuse a solver that needs more weight vectors and other numbers than can be held."""
-        weights, batch = self.weights, self.training.batch
+        weights, structure = self.weights, self.structure
         require_memory(
-            n_vectors * weights.size + 2 * batch.n_nodes * weights.width + n_numbers,
-            f"Fitting {weights.n_labels:,} classes to {batch.n_nodes:,} nodes with "
-            f"{batch.features.shape[1]:,} features and {len(batch.edges):,} edges by {solver}",
+            n_vectors * weights.size + 2 * structure.n_nodes * weights.width + n_numbers,
+            f"Fitting {weights.n_labels:,} classes to {structure.n_nodes:,} nodes with "
+            f"{weights.batch.features.shape[1]:,} features and {structure.n_edges:,} edges "
+            f"by {solver}",
             "Tables grow with the square of the number of classes; use fewer classes, features "
             "or edges.",
         )
@@ -55,7 +66,6 @@ class Objective:
             weights.edge_rows,
             weights.edge_part(w),
             weights.padding,
-            self.training.labels,
             self.training.loss,
         )
 
@@ -73,20 +83,24 @@ class Objective:
     def true_edges(self) -> np.ndarray:
         """C Σ s_g f(ŷ) over edges."""
         sink = self.sink._replace(edge_totals=zeros(*self.sink.edge_totals.shape))
-        add_labelled_edges(sink, self.structure.edges, self.training.labels)
+        add_labelled_edges(sink, self.structure.edges, self.training.loss.truth)
         return sink.edge_totals
 
     @cached_property
     def oracle(self) -> Oracle:
-        shape = (self.structure, self.weights.n_labels, self.kappa)
-        return make_oracle(self.backend, *shape, self.threads)
+        return self.backend.oracle(self.structure, self.weights.n_labels, self.kappa, self.threads)
+
+    def smoother(self) -> EntropicOracle:
+        """An oracle for this objective with an entropy added, at a temperature of 1 for now."""
+        assert self.backend.smoother is not None
+        return self.backend.smoother(self.structure, self.weights.n_labels, 1.0, self.threads)
 
     @cached_property
     def true_penalty(self) -> float:
         """C Σ s_g κ Ω(ŷ)."""
         if self.kappa == 0:
             return 0.0
-        return self.kappa * self.total(self.oracle.regularizer_at(self.training.labels))
+        return self.kappa * self.total(self.oracle.regularizer_at(self.training.loss.truth))
 
     def total(self, per_graph: np.ndarray) -> float:
         """C Σ s_g · value."""
@@ -126,7 +140,7 @@ class Objective:
     def collect(self, out: np.ndarray) -> float:
         """Set out = w(μ) from the sink, and return C Σ s_g ℓ(μ)."""
         self.collect_edges(out)
-        return self.weights.collect(out, self.potentials(out), self.sink, self.threads)
+        return self.weights.collect(out, self.training.loss, self.sink, self.threads)
 
     def cut(self, w: np.ndarray, out: np.ndarray, accuracy: Accuracy) -> tuple[float, float]:
         """Infer at w, set out = w(μ), and return a bound on J(w) and the gain of μ.

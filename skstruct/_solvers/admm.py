@@ -17,7 +17,8 @@ from skstruct._compiled.graphs.shuffle import Shuffler
 from skstruct._data.samples import offsets
 from skstruct._model.objective import Objective
 from skstruct._model.weights.base import pieces
-from skstruct._solvers.loop import Solver, Step
+from skstruct._solvers.base import Solver, Step
+from skstruct.inference._oracles.abilities import Omega
 from skstruct.inference._oracles.potentials import fill_in_parts
 
 _WINDOW = 10
@@ -105,11 +106,12 @@ class AdmmSolver(Solver):
     """For LP and QP inference on any graph. An iteration is a sweep over all nodes and edges."""
 
     name, default_max_iter = "admm", 20_000
+    omegas = (Omega.NONE, Omega.SQUARES)
     _state: Admm | None = None
 
     def _begin(self, objective: Objective) -> _Run:
         structure, weights = objective.structure, objective.weights
-        labels, shape = objective.training.labels, (weights.n_labels, weights.width)
+        labels, shape = objective.training.loss.truth, (weights.n_labels, weights.width)
         if self._state is None:
             size = admm_size(structure.n_nodes, structure.n_edges, *shape)
             objective.require_memory("ADMM", 4, size + 8 * structure.n_edges)

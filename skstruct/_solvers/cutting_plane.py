@@ -10,8 +10,10 @@ import numpy as np
 
 from skstruct._compiled.algebra.vectors import combine
 from skstruct._model.objective import Objective
+from skstruct._model.training import Training
 from skstruct._model.weights.base import Weights
-from skstruct._solvers.loop import Solver, Step
+from skstruct._solvers.base import Solver, Step
+from skstruct.inference._oracles.abilities import Abilities, Omega
 
 _PATIENCE = 50  # iterations for which an unused cut is kept
 
@@ -78,6 +80,11 @@ class CuttingPlane(Solver):
     """Works with any backend. An iteration is one round of inference and one small QP."""
 
     name, default_max_iter = "cutting-plane", 2000
+    omegas, needs_compiled = tuple(Omega), False
+
+    @classmethod
+    def cost(cls, training: Training, backend: Abilities) -> float:
+        return math.inf
 
     def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
         objective.require_memory("cutting planes", min(max_iter, _PATIENCE) + 3)
@@ -86,7 +93,7 @@ class CuttingPlane(Solver):
         if self.start is not None:
             w[...] = self.start
         best, lower = math.inf, 0.0
-        max_sweeps = getattr(objective.backend, "max_iter", 1)
+        max_sweeps = objective.backend.accuracy.max_sweeps
         for iteration in range(1, max_iter + 1):
             allowed = 0.02 * min(best - lower, lower) if lower > 0 else 1e-3 * objective.C
             vector = weights.zeros()

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from skstruct._compiled.algebra.vectors import combine
+from skstruct._compiled.graphs.loss import Loss
 from skstruct._model.objective import Objective
-from skstruct._solvers.loop import Solver, Step
-from skstruct.inference._oracles.entropic import EntropicOracle
+from skstruct._solvers.base import Solver, Step
+from skstruct.inference._oracles.abilities import Omega
 
 _MOST_SWEEPS = 12  # of one inference on cycles; the next goes on from there
 
@@ -39,8 +40,7 @@ class Iterate(NamedTuple):
 class _Run:
     def __init__(self, objective: Objective) -> None:
         self.objective, self.weights = objective, objective.weights
-        shape = (objective.structure, self.weights.n_labels, 1.0)
-        self.oracle = EntropicOracle(*shape, objective.threads, objective.backend.entropy)
+        self.oracle = objective.smoother()
         self.entropy = objective.total(self.oracle.largest_entropy())
 
     def blend(self, old: np.ndarray, new: np.ndarray, tau: float) -> np.ndarray:
@@ -70,9 +70,7 @@ class _Run:
 
     def uniform_weights(self) -> np.ndarray:
         w = self.weights.zeros()
-        theta = self.objective.potentials(w)._replace(
-            loss=np.zeros_like(self.objective.node_weight)
-        )
+        theta = self.objective.potentials(w)._replace(loss=Loss())
         self.oracle.run(theta, self.objective.cleared_sink(), self.objective.accuracy(0.0, 1))
         self.objective.collect(w)
         return w
@@ -104,6 +102,7 @@ class AdaptiveGap(Solver):
     """Takes the longest steps that keep J_T(w) ≤ D(α). An iteration is one sum-product pass."""
 
     name, default_max_iter = "excessive gap", 10_000
+    omegas = (Omega.NONE,)
     _last: tuple[float, Iterate, float] | None = None  # C, the iterate and τ
 
     def _first_temperature(self, run: _Run) -> float:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from skstruct._compiled.admm.sweep import admm_size
 from skstruct._compiled.algebra.rows import Rows, Span
 from skstruct._compiled.algebra.vectors import combine
 from skstruct._compiled.frank_wolfe.atoms import Atoms, empty_atoms, expand, measure, start_at
@@ -16,8 +17,11 @@ from skstruct._compiled.toolchain.simd import LANES, zeros
 from skstruct._compiled.trees.max_product import max_work
 from skstruct._data.samples import offsets
 from skstruct._model.objective import Objective
-from skstruct._solvers.loop import Solver, Step, relative_gap
+from skstruct._model.training import Training
+from skstruct._solvers.base import Solver, Step
+from skstruct._solvers.loop import relative_gap
 from skstruct._utils.memory import fits
+from skstruct.inference._oracles.abilities import Abilities, Omega
 
 _FIRST_SLOTS, _MOST_SLOTS = 16, 4096
 
@@ -92,8 +96,33 @@ class FrankWolfe(Solver):
     """For LP and QP inference on forests. An iteration runs max-product once on every tree."""
 
     name, default_max_iter = "frank-wolfe", 5000
+    omegas = (Omega.NONE, Omega.SQUARES)
     _atoms: Atoms | None = None
     _C: float
+
+    @classmethod
+    def obstacle(cls, training: Training, backend: Abilities) -> str | None:
+        structure, most = training.structure, training.weights.largest_item
+        if reason := super().obstacle(training, backend):
+            return reason
+        if not structure.is_forest:
+            return f"needs forests, but X[{structure.has_cycle.argmax()}] has a cycle"
+        if structure.largest_tree > most:
+            return (
+                f"takes trees of up to {most} nodes with this kernel and cache_size, but one has "
+                f"{structure.largest_tree}"
+            )
+        return None
+
+    @classmethod
+    def cost(cls, training: Training, backend: Abilities) -> float:
+        """A tree needs more atoms the larger it is, while ADMM pays for a table on every edge."""
+        structure, weights = training.structure, training.weights
+        sizes = np.diff(structure.forest.starts).astype(np.float64)
+        typical_size = np.square(sizes).sum() / sizes.sum()
+        limit = (20 if backend.kappa > 0 else 50) * weights.n_labels  # where they take as long
+        size = admm_size(structure.n_nodes, structure.n_edges, weights.n_labels, weights.width)
+        return 0.5 if structure.n_edges and (typical_size <= limit or not fits(size)) else 2.0
 
     def _begin(self, objective: Objective) -> _Run:
         if self._atoms is None:
@@ -106,7 +135,7 @@ class FrankWolfe(Solver):
                 starts[-1] + _FIRST_SLOTS * len(forest.node),
             )
             self._atoms = empty_atoms(len(forest.node), len(sizes), _FIRST_SLOTS)
-            truth = objective.training.labels[forest.node]
+            truth = objective.training.loss.truth[forest.node]
             start_at(forest, self._atoms, objective.weights.width, truth)
             self._grams = Grams(starts, np.empty(starts[-1]), np.zeros(len(sizes), bool))
             self._w = objective.weights.zeros()

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from skstruct._compiled.algebra.vectors import combine
 from skstruct._model.objective import Objective
-from skstruct._model.weights.base import Weights
-from skstruct._model.weights.preconditioner import make_preconditioner
-from skstruct._solvers.loop import Solver, Step
+from skstruct._model.weights.base import Preconditioner, Weights
+from skstruct._solvers.base import Solver, Step
+from skstruct.inference._oracles.abilities import Omega
 
 _MOST_SWEEPS = 200  # of one inference on cycles; the next goes on from there
 _MOST_TRIALS = 30
@@ -21,7 +21,7 @@ _MOST_TRIALS = 30
 class _Curvature:
     """The inverse Hessian that the last few steps and changes of gradient imply."""
 
-    def __init__(self, weights: Weights, precondition: Callable[[np.ndarray], None], length: int):
+    def __init__(self, weights: Weights, precondition: Preconditioner, length: int):
         self.weights, self.precondition, self.length = weights, precondition, length
         self.pairs: deque[tuple[np.ndarray, np.ndarray, float]] = deque()
         self.scale = 1.0
@@ -76,12 +76,13 @@ class Lbfgs(Solver):
     """For sum-product inference at κ > 0. An iteration is one pass of inference."""
 
     name, default_max_iter = "lbfgs", 5000
+    omegas = (Omega.ENTROPY,)
 
     def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
         weights, dot = objective.weights, objective.weights.dot
         length = 20 if weights.size < 2e5 else 6
         objective.require_memory("L-BFGS", 2 * length + 7)
-        precondition = make_preconditioner(objective)
+        precondition = weights.preconditioner(objective.node_weight / objective.kappa)
         curvature, mixture = _Curvature(weights, precondition, length), _Mixture(weights)
         w, trial, gradient, trial_gradient, direction = (weights.zeros() for _ in range(5))
         if self.start is not None:

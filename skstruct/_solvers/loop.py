@@ -5,40 +5,14 @@ from __future__ import annotations
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
-from types import MappingProxyType
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from skstruct._model.objective import Objective
-
-
-class Step(NamedTuple):
-    """J(weights) ≤ upper, and lower ≤ min J. The solver may go on to overwrite the weights."""
-
-    iteration: int
-    weights: np.ndarray
-    upper: float
-    lower: float
-    notes: Mapping[str, float] = MappingProxyType({})
-
-
-class Solver:
-    """A method of minimising J. It may be run again on the same data with another C or κ."""
-
-    name: ClassVar[str]
-    default_max_iter: ClassVar[int]
-
-    def __init__(self, seed: int, start: np.ndarray | None = None) -> None:
-        self.seed = seed
-        self.start = start  # weights from which a primal method may begin
-
-    def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
-        """Yield bounds now and then, and always at the last iteration."""
-        raise NotImplementedError
+from skstruct._solvers.base import Solver
 
 
 class Fit(NamedTuple):

@@ -4,23 +4,39 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from skstruct._data.batch import pack
-from skstruct._data.labelled import read_labelled
+from skstruct._data.labelled import Labelled, read_labelled
 from skstruct._data.labels import encode
 from skstruct._data.samples import as_samples, is_table
 from skstruct._data.structure import Structure
 from skstruct._data.truth import read_truth
-from skstruct._estimators.stable import StableM3NClassifier
-from skstruct._model.prediction import Job
-from skstruct._tuning.scoring import score_with
+from skstruct._model.prediction import Predictor
+from skstruct._model.training import Training
+from skstruct._tuning.scoring import Scoring, score_with
 from skstruct._utils.threads import Threads
+from skstruct.inference._base import Inference
+from skstruct.inference._decoding.decoder import Job
 from skstruct.inference._oracles.base import Oracle
 
 _SCORING_TOL = 1e-4  # of inference; a tighter one changes hardly a label
+
+
+class PathModel(Protocol):
+    """The classifier that a path refits."""
+
+    C: float
+    kappa: float
+    inference: str | Inference
+
+    def _prepare(self, data: Labelled) -> Training: ...
+
+    def _fit(self, training: Training, began: float, interrupted: np.ndarray) -> None: ...
+
+    def _predictor(self) -> Predictor: ...
 
 
 class Fold(NamedTuple):
@@ -38,7 +54,9 @@ class Fold(NamedTuple):
 class _WarmAccuracy:
     """Scores model after model on the same graphs, each inference starting from the last."""
 
-    def __init__(self, X: Any, y: Any, weight: Any, classes: np.ndarray, threads: Threads) -> None:
+    def __init__(
+        self, X: Any, y: Any, weight: np.ndarray | None, classes: np.ndarray, threads: Threads
+    ) -> None:
         self.batch = batch = pack(as_samples(X))
         self.structure = Structure.of_batch(batch)
         truth = read_truth(y, np.diff(batch.node_starts), weight, X)
@@ -46,24 +64,24 @@ class _WarmAccuracy:
         self.weight, self.threads = truth.weights[truth.graphs], threads
         self.oracles: dict[type, Oracle] = {}
 
-    def __call__(self, model: StableM3NClassifier) -> float:
+    def __call__(self, model: PathModel) -> float:
         predictor = model._predictor()
-        oracle = predictor.oracle(self.structure, self.threads)
+        decoder, job = predictor.decoder, Job(self.structure, predictor.potentials(self.batch))
+        oracle = decoder.oracle(job, self.threads)
         oracle = self.oracles.setdefault(type(oracle), oracle)
-        oracle.kappa = predictor.kappa
+        oracle.kappa = decoder.backend.kappa
         if isinstance(model.inference, str):
-            predictor.accuracy = predictor.accuracy._replace(relative=_SCORING_TOL)
-        job = Job(self.batch, self.structure, predictor.potentials.of(self.batch), oracle)
-        right = predictor.labels(job, self.threads)[self.scored] == self.labels
-        return float(np.average(right, weights=self.weight))
+            decoder.accuracy = decoder.accuracy._replace(relative=_SCORING_TOL)
+        labels = decoder.labels(job._replace(oracle=oracle), self.threads)
+        return float(np.average(labels[self.scored] == self.labels, weights=self.weight))
 
 
 def walk(
-    model: StableM3NClassifier,
+    model: PathModel,
     fold: Fold,
     Cs: list[float],
     kappas: list[float],
-    scoring: Any,
+    scoring: Scoring,
     interrupted: np.ndarray,
 ) -> Iterator[tuple[tuple[float, float], tuple[float, float, float]]]:
     """Yield each (C, κ) with its score, fit time and score time.

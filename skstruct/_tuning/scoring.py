@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from skstruct._data.samples import is_table
 from skstruct._data.truth import read_truth
 
+Scoring = str | Callable[..., float] | None
 
-def check_scoring(scoring: Any) -> None:
+
+def check_scoring(scoring: Scoring) -> None:
     if not (
         scoring is None
         or callable(scoring)
@@ -27,7 +31,7 @@ def check_scoring(scoring: Any) -> None:
 class _NodesAsRows(ClassifierMixin, BaseEstimator):
     """Shows scikit-learn's scorers the scored nodes of some graphs as rows of a table."""
 
-    def __init__(self, model: Any, scored: np.ndarray) -> None:
+    def __init__(self, model: BaseEstimator, scored: np.ndarray) -> None:
         self.model, self.scored, self.classes_ = model, scored, model.classes_
 
     def predict(self, X: Any) -> np.ndarray:
@@ -37,7 +41,9 @@ class _NodesAsRows(ClassifierMixin, BaseEstimator):
         return np.concatenate(self.model.predict_proba(X))[self.scored]
 
 
-def score_with(scoring: Any, model: Any, X: Any, y: Any, weight: Any) -> float:
+def score_with(
+    scoring: Scoring, model: BaseEstimator, X: Any, y: Any, weight: ArrayLike | None
+) -> float:
     if scoring is None:
         return float(model.score(X, y, weight))
     if isinstance(scoring, str) and not is_table(X):

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any
+from functools import partial
 
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
+from skstruct.inference._oracles.abilities import Abilities, Omega
+from skstruct.inference._oracles.per_graph import PerGraphOracle
 from skstruct.inference._result import InferenceResult
 
 
@@ -18,7 +21,9 @@ class Inference(BaseEstimator, ABC):
     """
 
     @abstractmethod
-    def solve(self, unary: Any, edges: Any, pairwise: Any, kappa: float = 0.0) -> InferenceResult:
+    def solve(
+        self, unary: ArrayLike, edges: ArrayLike, pairwise: ArrayLike, kappa: float = 0.0
+    ) -> InferenceResult:
         """Maximise θ·μ − κΩ(μ) over the local polytope of one graph.
 
         Parameters
@@ -39,5 +44,11 @@ class Inference(BaseEstimator, ABC):
         """
 
     @abstractmethod
-    def regularizer(self, node_marginals: Any, edge_marginals: Any, edges: Any) -> float:
+    def regularizer(
+        self, node_marginals: ArrayLike, edge_marginals: ArrayLike, edges: ArrayLike
+    ) -> float:
         """Return Ω(μ) for marginals shaped as in an :class:`InferenceResult`."""
+
+    def _abilities(self, kappa: float) -> Abilities:
+        """Of a user's backend, nothing is known but its two methods."""
+        return Abilities(self.__repr__, kappa, Omega.UNKNOWN, partial(PerGraphOracle, backend=self))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skstruct._compiled.algebra.layout import pad_rows, padding, unpad_tables
 from skstruct._compiled.algebra.rows import PLAIN, Rows, identity_rows
@@ -17,9 +18,9 @@ from skstruct._utils.stored import StoredEstimator
 from skstruct._utils.threads import Threads
 from skstruct.inference._base import Inference
 from skstruct.inference._decoding.ties import level_ties
-from skstruct.inference._oracles.base import Accuracy, Oracle
+from skstruct.inference._oracles.abilities import Abilities, Omega
+from skstruct.inference._oracles.base import Accuracy
 from skstruct.inference._oracles.lp_qp import LpQpOracle
-from skstruct.inference._oracles.per_graph import PerGraphOracle
 from skstruct.inference._oracles.potentials import make_sink
 from skstruct.inference._problem import (
     Problem,
@@ -34,7 +35,7 @@ from skstruct.inference._result import InferenceResult
 
 class BuiltIn(StoredEstimator, Inference):
     _engines: ClassVar[tuple[str, ...]] = ("auto", "compiled")
-    _is_quadratic: ClassVar[bool] = True
+    _omega: ClassVar[Omega]
     tol: float
     max_iter: int
     engine: str
@@ -45,19 +46,30 @@ class BuiltIn(StoredEstimator, Inference):
         check_integer(f"{name}'s max_iter", self.max_iter)
         check_option(f"{name}'s engine", self.engine, self._engines)
 
-    def _kappa(self, kappa: float) -> float:
-        """The κ that this backend acts on."""
-        return kappa
-
-    def _oracle(
-        self, structure: Structure, n_labels: int, kappa: float, threads: Threads
-    ) -> Oracle:
-        return LpQpOracle(structure, n_labels, kappa, threads)
-
-    def solve(self, unary: Any, edges: Any, pairwise: Any, kappa: float = 0.0) -> InferenceResult:
-        """Maximise θ·μ − κΩ(μ) over one graph; see :meth:`Inference.solve`."""
+    def _declare(self, kappa: float) -> Abilities:
+        """The abilities of this class's own maths."""
         self._check()
-        kappa = self._kappa(check_number("kappa", kappa))
+        kappa = 0.0 if self._omega is Omega.NONE else kappa
+        declared = (
+            super()._abilities(kappa)._replace(omega=self._omega if kappa > 0 else Omega.NONE)
+        )
+        if self.engine not in ("auto", "compiled"):
+            return declared
+        accuracy = Accuracy(self.tol, self.max_iter, per_node=1e-14)
+        return declared._replace(oracle=LpQpOracle, is_compiled=True, accuracy=accuracy)
+
+    def _abilities(self, kappa: float) -> Abilities:
+        """A subclass that overrides either public method is a user's own backend."""
+        declared = self._declare(kappa)
+        home: Any = next(kind for kind in type(self).__mro__ if "_omega" in vars(kind))
+        is_unchanged = type(self).solve is home.solve and type(self).regularizer is home.regularizer
+        return declared if is_unchanged else super()._abilities(kappa)
+
+    def solve(
+        self, unary: ArrayLike, edges: ArrayLike, pairwise: ArrayLike, kappa: float = 0.0
+    ) -> InferenceResult:
+        """Maximise θ·μ − κΩ(μ) over one graph; see :meth:`Inference.solve`."""
+        kappa = self._declare(check_number("kappa", kappa)).kappa
         problem, edges = check_problem(unary, edges, pairwise)
         n_nodes, n_labels = problem.unary.shape
         require_memory(
@@ -77,12 +89,12 @@ class BuiltIn(StoredEstimator, Inference):
         return InferenceResult(node, edge, labels, value, upper, bool(converged))
 
     def _solve_checked(self, problem: Problem, structure: Structure, kappa: float) -> Answer:
-        compiled = self.engine in ("auto", "compiled") or not structure.n_nodes
+        compiled = self._declare(kappa).is_compiled or not structure.n_nodes
         solve = self._solve_compiled if compiled else self._solve_by_reference
         if not structure.n_edges or np.isfinite(problem.pairwise).all():
             return solve(problem, structure, kappa)
         problem = prune_dead_ends(problem, structure)
-        if compiled and (kappa == 0 or not self._is_quadratic):
+        if compiled and (kappa == 0 or self._omega is Omega.ENTROPY):
             return solve(problem, structure, kappa)
         relaxed = problem._replace(pairwise=soften(problem.pairwise, problem, kappa))
         node, edge, _, upper = solve(relaxed, structure, kappa)
@@ -107,7 +119,8 @@ class BuiltIn(StoredEstimator, Inference):
         sink = make_sink(n_nodes, n_labels, each_edge, structure.n_edges)
         accuracy = Accuracy(self.tol, self.max_iter, _rounding(problem, kappa) / max(n_nodes, 1))
         with Threads() as threads:
-            bounds = self._oracle(structure, n_labels, kappa, threads).run(theta, sink, accuracy)
+            kind = self._declare(kappa).oracle if n_nodes else LpQpOracle
+            bounds = kind(structure, n_labels, kappa, threads).run(theta, sink, accuracy)
         node, edge = sink.marginals[:, :n_labels], unpad_tables(sink.edge_totals, n_labels)
         return Answer(node.copy(), edge.copy(), float(bounds.lower[0]), float(bounds.upper[0]))
 
@@ -119,28 +132,9 @@ def _rounding(problem: Problem, kappa: float) -> float:
     return 1e-14 * sum(count * (size + kappa) for count, size in sizes if count)
 
 
-def is_built_in(backend: Any) -> bool:
-    """Whether this is one of the package's backends, with its own maths."""
-    return isinstance(backend, BuiltIn) and all(
-        getattr(type(backend), name).__module__.startswith(__package__)
-        for name in ("solve", "regularizer")
-    )
-
-
-def is_compiled(backend: Any) -> bool:
-    return is_built_in(backend) and backend.engine in ("auto", "compiled")
-
-
-def make_oracle(
-    backend: Any, structure: Structure, n_labels: int, kappa: float, threads: Threads
-) -> Oracle:
-    """The quickest way to run a backend over a batch."""
-    if is_compiled(backend):
-        return backend._oracle(structure, n_labels, kappa, threads)
-    return PerGraphOracle(structure, n_labels, kappa, threads, backend)
-
-
-def without_self_loops(edge_marginals: Any, edges: Any, n_nodes: int) -> tuple[np.ndarray, ...]:
+def without_self_loops(
+    edge_marginals: ArrayLike, edges: ArrayLike, n_nodes: int
+) -> tuple[np.ndarray, ...]:
     edges = check_edges(edges, n_nodes, "edges")
     proper = edges[:, 0] != edges[:, 1]
     return np.asarray(edge_marginals, dtype=np.float64)[proper], edges[proper]

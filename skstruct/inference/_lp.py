@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
+from numpy.typing import ArrayLike
 
 from skstruct.inference._built_in import BuiltIn
+from skstruct.inference._oracles.abilities import Omega
 
 
 class LPInference(BuiltIn):
@@ -31,15 +32,15 @@ class LPInference(BuiltIn):
     """
 
     _engines = ("auto", "compiled", "cvxopt", "highs")
+    _omega = Omega.NONE
 
     def __init__(self, tol: float = 1e-6, *, engine: str = "auto", max_iter: int = 100_000) -> None:
         self.tol = tol
         self.engine = engine
         self.max_iter = max_iter
 
-    def _kappa(self, kappa: float) -> float:
-        return 0.0
-
-    def regularizer(self, node_marginals: Any, edge_marginals: Any, edges: Any) -> float:
+    def regularizer(
+        self, node_marginals: ArrayLike, edge_marginals: ArrayLike, edges: ArrayLike
+    ) -> float:
         """Return 0."""
         return 0.0

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skstruct._data.batch import check_edges
 from skstruct._data.structure import Structure
@@ -45,7 +46,9 @@ def _as_scores(values: Any, name: str) -> np.ndarray:
     return scores
 
 
-def check_problem(unary: Any, edges: Any, pairwise: Any) -> tuple[Problem, np.ndarray]:
+def check_problem(
+    unary: ArrayLike, edges: ArrayLike, pairwise: ArrayLike
+) -> tuple[Problem, np.ndarray]:
     """Return the problem, and the edges as given."""
     unary = _as_scores(unary, "unary")
     if unary.ndim != 2 or unary.shape[1] == 0:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skstruct.inference._built_in import BuiltIn, without_self_loops
+from skstruct.inference._oracles.abilities import Omega
 
 
 class QPInference(BuiltIn):
@@ -34,13 +34,16 @@ class QPInference(BuiltIn):
     """
 
     _engines = ("auto", "compiled", "cvxopt")
+    _omega = Omega.SQUARES
 
     def __init__(self, tol: float = 1e-6, *, engine: str = "auto", max_iter: int = 100_000) -> None:
         self.tol = tol
         self.engine = engine
         self.max_iter = max_iter
 
-    def regularizer(self, node_marginals: Any, edge_marginals: Any, edges: Any) -> float:
+    def regularizer(
+        self, node_marginals: ArrayLike, edge_marginals: ArrayLike, edges: ArrayLike
+    ) -> float:
         """Return ‖μ‖² over nodes and edges."""
-        tables, _ = without_self_loops(edge_marginals, edges, len(node_marginals))
+        tables, _ = without_self_loops(edge_marginals, edges, np.shape(node_marginals)[0])
         return float(np.square(node_marginals).sum() + np.square(tables).sum())

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import entr
 
 from skstruct._data.structure import Structure
 from skstruct._utils.parameters import check_option
-from skstruct._utils.threads import Threads
 from skstruct.inference._built_in import BuiltIn, without_self_loops
-from skstruct.inference._oracles.base import Oracle
+from skstruct.inference._oracles.abilities import Abilities, Omega
 from skstruct.inference._oracles.entropic import EntropicOracle, entropy_counts
+from skstruct.inference._oracles.lp_qp import LpQpOracle
 
 
 class SumProductInference(BuiltIn):
@@ -44,7 +45,7 @@ class SumProductInference(BuiltIn):
     4.0
     """
 
-    _is_quadratic = False
+    _omega = Omega.ENTROPY
 
     def __init__(
         self,
@@ -63,14 +64,13 @@ class SumProductInference(BuiltIn):
         super()._check()
         check_option("entropy", self.entropy, ["tree-reweighted", "separable"])
 
-    def _oracle(
-        self, structure: Structure, n_labels: int, kappa: float, threads: Threads
-    ) -> Oracle:
-        if kappa == 0:
-            return super()._oracle(structure, n_labels, kappa, threads)
-        return EntropicOracle(structure, n_labels, kappa, threads, self.entropy)
+    def _declare(self, kappa: float) -> Abilities:
+        declared, entropic = super()._declare(kappa), partial(EntropicOracle, entropy=self.entropy)
+        return declared._replace(oracle=entropic if kappa > 0 else LpQpOracle, smoother=entropic)
 
-    def regularizer(self, node_marginals: Any, edge_marginals: Any, edges: Any) -> float:
+    def regularizer(
+        self, node_marginals: ArrayLike, edge_marginals: ArrayLike, edges: ArrayLike
+    ) -> float:
         """Return minus the entropy."""
         self._check()
         nodes = np.asarray(node_marginals, dtype=np.float64)

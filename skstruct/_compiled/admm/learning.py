@@ -11,6 +11,7 @@ from skstruct._compiled.admm.sweep import Admm, AdmmWork, Sweep, update_edge, up
 from skstruct._compiled.algebra.rows import Rows, Span, scatter
 from skstruct._compiled.algebra.simplex import repair
 from skstruct._compiled.algebra.vectors import expectation, normalize
+from skstruct._compiled.graphs.loss import expected_cost
 from skstruct._compiled.graphs.ordering import Subgraphs
 from skstruct._compiled.graphs.potentials import Potentials, Sink, read_unary, residual
 from skstruct._compiled.toolchain.jit import entry, inline
@@ -37,7 +38,7 @@ def learn_nodes(
     for node in order:
         read_unary(theta, node, change)
         if update_node(state, node, change, sweep, rule.node_curvature[node]):
-            residual(step, change, theta.truth[node])
+            residual(step, change, theta.loss.truth[node])
             scatter(rule.write, theta.node_table, node, rule.weight[node], step)
 
 
@@ -103,7 +104,7 @@ def feasible_gain(
         marginal = sink.marginals[node]
         rewound(marginal, state.node[node], state.node_lag[node], rewind)
         normalize(marginal)
-        loss = theta.loss[node] * residual(work.vectors[0], marginal, theta.truth[node])
+        loss = expected_cost(theta.loss, node, marginal)
         gain += sink.weight[node] * (loss - kappa * expectation(marginal, marginal))
     for edge in range(parts.edge_starts[span[0]], parts.edge_starts[span[1]]):
         source, target = sink.marginals[state.ends[edge, 0]], sink.marginals[state.ends[edge, 1]]

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from skstruct._compiled.algebra.products import (
     add_outer,
@@ -16,6 +15,7 @@ from skstruct._compiled.algebra.products import (
 from skstruct._compiled.algebra.vectors import add_into
 from skstruct._compiled.toolchain.jit import entry, inline, view
 from skstruct._compiled.toolchain.simd import LANES, any_greater, load, maximum, splat, store
+from skstruct._utils.types import Matrix
 
 Span = tuple[int, int]  # the first item of a range, and one past its last
 PLAIN, SPARSE, DENSE = range(3)
@@ -27,7 +27,8 @@ class Rows(NamedTuple):
     """The feature vector of each item (node or edge).
 
     A PLAIN item uses row ``row[item]`` of the table as it is. Any other has the features in row
-    ``row[item]`` of a matrix, and its block of the table starts at ``item % copies * stride``.
+    ``row[item]`` of a matrix, and uses block ``item % n_blocks`` of the table, which has
+    a row for each column and one for the intercept.
     """
 
     kind: int
@@ -37,8 +38,7 @@ class Rows(NamedTuple):
     data: np.ndarray = NO_VALUES
     width: int = 0
     intercept: bool = False  # a constant 1 after the last column
-    copies: int = 1
-    stride: int = 0
+    n_blocks: int = 1
 
 
 def identity_rows(n_items: int) -> Rows:
@@ -46,12 +46,12 @@ def identity_rows(n_items: int) -> Rows:
     return Rows(PLAIN, np.arange(n_items, dtype=np.int32))
 
 
-def matrix_rows(matrix: Any, intercept: bool = False, copies: int = 1) -> Rows:
+def matrix_rows(matrix: Matrix, intercept: bool = False) -> Rows:
     """View a checked float64 matrix, dense or CSR."""
     n_rows, width = matrix.shape
-    row = np.arange(n_rows * copies, dtype=np.int32) // np.int32(copies)
-    rows = Rows(DENSE, row, width=width, intercept=intercept, copies=copies, stride=width + 1)
-    if not sp.issparse(matrix):
+    row = np.arange(n_rows, dtype=np.int32)
+    rows = Rows(DENSE, row, width=width, intercept=intercept)
+    if isinstance(matrix, np.ndarray):
         return rows._replace(data=matrix.reshape(-1))
     indptr, indices = (
         matrix.indptr.astype(np.int64, copy=False),
@@ -62,7 +62,7 @@ def matrix_rows(matrix: Any, intercept: bool = False, copies: int = 1) -> Rows:
 
 @inline
 def _block_start(rows: Rows, item: int) -> int:
-    return 0 if rows.copies == 1 else item % rows.copies * rows.stride
+    return 0 if rows.n_blocks == 1 else item % rows.n_blocks * (rows.width + 1)
 
 
 @inline

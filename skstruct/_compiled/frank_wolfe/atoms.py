@@ -8,6 +8,7 @@ import numpy as np
 
 from skstruct._compiled.algebra.rows import Span, add_entry, gather
 from skstruct._compiled.algebra.vectors import fill, first_largest, largest
+from skstruct._compiled.graphs.loss import cost
 from skstruct._compiled.graphs.ordering import Forest
 from skstruct._compiled.graphs.potentials import Potentials, Sink, read_unary
 from skstruct._compiled.toolchain.jit import entry, inline, routine
@@ -229,8 +230,7 @@ def measure(
         loss = 0.0
         for k, node in enumerate(tree.node):
             for slot in range(count):
-                wrong = tree.labels[k, slot] != theta.truth[node]
-                loss += wrong * theta.loss[node] * tree.mass[slot]
+                loss += cost(theta.loss, node, tree.labels[k, slot]) * tree.mass[slot]
         read_gradient(theta, tree, count, kappa, work.belief)
         best = search(theta, tree, count, kappa, work, scores, count < 0)
         gain += weight[tree.node[0]] * (loss - penalty)

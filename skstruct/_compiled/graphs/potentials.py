@@ -7,8 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from skstruct._compiled.algebra.rows import (
-    NO_INDICES,
-    NO_VALUES,
     PLAIN,
     Rows,
     Span,
@@ -17,6 +15,7 @@ from skstruct._compiled.algebra.rows import (
     scatter,
 )
 from skstruct._compiled.algebra.vectors import fill, scale_into, total
+from skstruct._compiled.graphs.loss import Loss, add_costs, expected_cost
 from skstruct._compiled.toolchain.jit import entry, inline, view
 from skstruct._compiled.toolchain.simd import LANES, load, store
 
@@ -24,8 +23,8 @@ from skstruct._compiled.toolchain.simd import LANES, load, store
 class Potentials(NamedTuple):
     """θ, worked out on demand from features and weights.
 
-    In training, ``truth`` holds the labels, and each unary is loss-augmented and measured from
-    its true label's. Otherwise ``truth`` and ``loss`` are empty.
+    In training, each unary is loss-augmented and measured from its true label's. Otherwise
+    ``loss`` is empty.
     """
 
     n_labels: int
@@ -34,8 +33,7 @@ class Potentials(NamedTuple):
     edges: Rows
     edge_table: np.ndarray  # (rows, K · padded K)
     padding: np.ndarray  # 0 for each label, then −∞
-    truth: np.ndarray = NO_INDICES
-    loss: np.ndarray = NO_VALUES
+    loss: Loss = Loss()
 
 
 class Sink(NamedTuple):
@@ -51,11 +49,11 @@ class Sink(NamedTuple):
 def read_unary(theta: Potentials, node: int, out: np.ndarray) -> None:
     """Write one node's unary potential, with −∞ in the padding."""
     scores = gather(theta.nodes, theta.node_table, node, out)
-    shift = theta.loss[node] - scores[theta.truth[node]] if len(theta.truth) else 0.0
+    if len(theta.loss.truth):
+        add_costs(out, theta.loss, node, scores, theta.padding)
+        return
     for k in range(0, len(out), LANES):
-        store(out, k, load(scores, k) + shift + load(theta.padding, k))
-    if len(theta.truth):
-        out[theta.truth[node]] = 0.0
+        store(out, k, load(scores, k) + load(theta.padding, k))
 
 
 @view
@@ -90,26 +88,24 @@ def add_labelled_edges(sink: Sink, ends: np.ndarray, labels: np.ndarray) -> None
 
 
 @inline
-def residual(out: np.ndarray, marginal: np.ndarray, label: int) -> float:
-    """Set out = ŷ − marginal, and return the mass on wrong labels.
+def residual(out: np.ndarray, marginal: np.ndarray, label: int) -> None:
+    """Set out = ŷ − marginal.
 
-    That mass is summed, since 1 − marginal[label] would round away a small one.
+    The mass on wrong labels is summed, since 1 − marginal[label] would round away a small one.
     """
     scale_into(out, -1.0, marginal)
     out[label] = 0.0
-    mass = out[label] = -total(out)
-    return mass
+    out[label] = -total(out)
 
 
 @entry
 def collect_residuals(
-    rows: Rows, table: np.ndarray, theta: Potentials, sink: Sink, span: Span, scratch: np.ndarray
+    rows: Rows, table: np.ndarray, loss: Loss, sink: Sink, span: Span, scratch: np.ndarray
 ) -> float:
     """table += Σ_i weight_i · x_i ⊗ (ŷ_i − μ_i); returns the weighted loss of μ."""
-    loss = 0.0
+    result = 0.0
     for node in range(span[0], span[1]):
-        weight = sink.weight[node]
-        wrong = residual(scratch, sink.marginals[node], theta.truth[node])
-        loss += weight * theta.loss[node] * wrong
-        scatter(rows, table, node, weight, scratch)
-    return loss
+        result += sink.weight[node] * expected_cost(loss, node, sink.marginals[node])
+        residual(scratch, sink.marginals[node], loss.truth[node])
+        scatter(rows, table, node, sink.weight[node], scratch)
+    return result

@@ -39,7 +39,7 @@ class Jumps(NamedTuple):
     anchor: np.ndarray  # the messages a stride ago
 
 
-class Task(NamedTuple):
+class Sweeper(NamedTuple):
     theta: Potentials
     state: Loopy
     graph: int
@@ -48,14 +48,14 @@ class Task(NamedTuple):
 
 
 @routine
-def _bound(task: Task) -> float:
+def _bound(task: Sweeper) -> float:
     """The upper bound, worked out afresh from the backward messages."""
     gather_beliefs(task.theta, task.state, task.graph)
     return sweep_forward(task.theta, task.state, task.graph, task.work, task.temperature)
 
 
 @routine
-def _retreat(task: Task, messages: np.ndarray, plain: np.ndarray, limit: float) -> float:
+def _retreat(task: Sweeper, messages: np.ndarray, plain: np.ndarray, limit: float) -> float:
     """Draw accelerated messages back to the plain ones until the bound is within a limit."""
     bound = np.inf
     for kept in (0.25, 0.1, 0.01, 0.0):
@@ -70,7 +70,7 @@ def _retreat(task: Task, messages: np.ndarray, plain: np.ndarray, limit: float) 
 
 
 @routine
-def _follow_drift(task: Task, messages: np.ndarray, change: np.ndarray, bound: float) -> float:
+def _follow_drift(task: Sweeper, messages: np.ndarray, change: np.ndarray, bound: float) -> float:
     """Go on along a change, in doubling steps, while the bound falls."""
     for power in range(40):
         add_into(messages, 2.0**power, change)
@@ -98,7 +98,7 @@ def pass_messages(
     for graph in range(span[0], span[1]):
         if state.parts.node_starts[graph] == state.parts.node_starts[graph + 1]:
             continue
-        task = Task(theta, state, graph, work, temperature)
+        task = Sweeper(theta, state, graph, work, temperature)
         messages = jumps.messages[jumps.starts[graph] : jumps.starts[graph + 1]]
         start, anchor = history.start[: len(messages)], jumps.anchor[: len(messages)]
         upper, step, check, age = _bound(task), 1.0, 2, 0
@@ -140,4 +140,4 @@ def bound_maximum(
 ) -> None:
     """Add to each graph's entry a bound on its LP, from the messages as they stand."""
     for graph in range(span[0], span[1]):
-        upper[graph] += _bound(Task(theta, state, graph, work, 0.0))
+        upper[graph] += _bound(Sweeper(theta, state, graph, work, 0.0))

@@ -22,8 +22,8 @@ ENTRIES: list[Any] = []  # every function that Python calls, as numba's dispatch
 
 def compiled(function: Function, is_callee: bool = False, **options: Any) -> Function:
     """Hand a function to numba, with those of the patch's options that apply to it."""
-    patch = _PATCH.get("callee" if is_callee else "entry", {})
-    return cast(Function, numba.njit(error_model="numpy", **patch, **options)(function))
+    options |= _PATCH.get("callee" if is_callee else "entry", {})
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))
 
 
 def _refusing(function: Function) -> Function:

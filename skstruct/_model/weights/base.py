@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,17 +14,20 @@ import scipy.sparse as sp
 from skstruct._compiled.algebra.layout import padding, unpad_tables
 from skstruct._compiled.algebra.rows import PLAIN, Rows, matrix_rows, squared_norms
 from skstruct._compiled.algebra.vectors import inner
+from skstruct._compiled.graphs.loss import Loss
 from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._compiled.toolchain.simd import padded, zeros
 from skstruct._data.batch import Batch
+from skstruct._data.structure import Structure
+from skstruct._utils.memory import require_memory
 from skstruct._utils.threads import Threads
+from skstruct._utils.types import Matrix
 
 
 def edge_rows(batch: Batch) -> Rows:
-    if batch.edge_features is not None:
-        return matrix_rows(sp.csr_array(batch.edge_features))
-    kinds = batch.edge_kinds
-    return Rows(PLAIN, np.zeros(len(batch.edges), np.int32) if kinds is None else kinds)
+    if batch.edge_features is None:
+        return Rows(PLAIN, np.zeros(len(batch.edges), np.int32))
+    return matrix_rows(sp.csr_array(batch.edge_features))
 
 
 def row_norms(rows: Rows) -> np.ndarray:
@@ -50,18 +55,74 @@ class BlockSolver(Protocol):
         """Return the items' nodes, and an array that holds their marginals among others."""
 
 
-class Weights:
+class Form(NamedTuple):
+    """What a model's parameters say of its weights."""
+
+    n_labels: int
+    intercept: bool
+    tied: bool  # each table of label pairs equals its transpose
+
+
+class Stored(Protocol):
+    """A fitted classifier's attributes. It has ``coef_``, or else the three of a kernel."""
+
+    classes_: np.ndarray
+    coef_: np.ndarray
+    dual_coef_: np.ndarray
+    support_vectors_: Matrix
+    gamma_: float
+    intercept_: np.ndarray
+    pairwise_coef_: np.ndarray
+    n_features_in_: int
+    n_edge_features_in_: int
+    _layout: tuple[int, int]  # how many blocks of node weights, and how many tables
+    _edge_feature_names: np.ndarray | None
+
+
+Preconditioner = Callable[[np.ndarray], None]
+
+
+class Weights(ABC):
     """A weight vector is flat: a node part, then a table of label pairs for each edge feature."""
 
     node_rows: Rows
     n_node_rows: int  # rows of the node part
     n_block_rows: int  # rows of the node table that a block solver is handed
+    largest_item = math.inf  # the most nodes that a block solver may update together
+    n_blocks = 1
 
-    def __init__(self, batch: Batch, n_labels: int, intercept: bool, tied: bool) -> None:
-        self.batch, self.n_labels, self.intercept, self.tied = batch, n_labels, intercept, tied
-        self.width, self.padding = padded(n_labels), padding(n_labels)
-        self.edge_rows = edge_rows(batch)
-        self.n_tables = batch.n_tables if len(batch.edges) else 0
+    def __init__(self, batch: Batch, form: Form) -> None:
+        self.batch, self.form = batch, form
+        self.n_labels, self.intercept, self.tied = form
+        self.width, self.padding = padded(self.n_labels), padding(self.n_labels)
+        require_memory(
+            self.n_stored_tables * self.n_labels**2,
+            f"The tables of label pairs for {self.n_labels:,} classes",
+            "Use fewer classes or edge features; is y really made of classes?",
+        )
+
+    @cached_property
+    def structure(self) -> Structure:
+        """The nodes and edges that these weights score."""
+        return Structure.of_batch(self.batch)
+
+    @cached_property
+    def edge_rows(self) -> Rows:
+        return edge_rows(self.batch)
+
+    @property
+    def n_stored_tables(self) -> int:
+        return self.batch.n_tables
+
+    @cached_property
+    def n_tables(self) -> int:
+        """The tables that a weight vector holds: without edges, none."""
+        return self.n_stored_tables if self.structure.n_edges else 0
+
+    def identity(self) -> object:
+        """Hashes alike for two sets of weights that give any vector the same potentials."""
+        batch = self.batch
+        return self.form, batch.features, batch.node_starts, batch.edges, batch.edge_features
 
     @cached_property
     def size(self) -> int:
@@ -97,12 +158,41 @@ class Weights:
     def dot(self, left: np.ndarray, right: np.ndarray) -> float:
         return inner(left, right)
 
-    def collect(self, w: np.ndarray, theta: Potentials, sink: Sink, threads: Threads) -> float:
+    @abstractmethod
+    def collect(self, w: np.ndarray, loss: Loss, sink: Sink, threads: Threads) -> float:
         """Set the node part to Σ weight · x ⊗ (ŷ − μ), and return the weighted loss of μ."""
-        raise NotImplementedError
 
+    @abstractmethod
     def sweep(
         self, w: np.ndarray, theta: Potentials, order: np.ndarray, sink: Sink, solver: BlockSolver
     ) -> None:
         """Have a solver visit items in order. ``theta`` views ``w``; the sink gives weights."""
-        raise NotImplementedError
+
+    def preconditioner(self, node_weight: np.ndarray) -> Preconditioner:
+        """A rough inverse Hessian of the entropy objectives, which acts on a vector in place."""
+        return lambda vector: None
+
+    @abstractmethod
+    def _export_nodes(self, w: np.ndarray) -> dict[str, object]: ...
+
+    def export(self, w: np.ndarray) -> dict[str, object]:
+        """The attributes, by name, in which a classifier stores a weight vector."""
+        batch, n_labels = self.batch, self.n_labels
+        tables = np.zeros((self.n_stored_tables, n_labels, n_labels))
+        tables[: self.n_tables] = unpad_tables(self.edge_part(w), n_labels)
+        names = {} if batch.feature_names is None else {"feature_names_in_": batch.feature_names}
+        return (
+            self._export_nodes(w)
+            | names
+            | {
+                "pairwise_coef_": tables,
+                "n_features_in_": int(batch.features.shape[1]),
+                "n_edge_features_in_": 0 if batch.edge_features is None else batch.n_tables,
+                "_layout": (self.n_blocks, self.n_stored_tables),
+                "_edge_feature_names": batch.edge_feature_names,
+            }
+        )
+
+    def load(self, stored: Stored) -> np.ndarray | None:
+        """A classifier's weights as a vector, if it has some that suit this data."""
+        return None

@@ -2,38 +2,56 @@
 
 from __future__ import annotations
 
+import math
+import uuid
 from functools import cached_property
 
 import numpy as np
+import scipy.sparse as sp
 
-from skstruct._compiled.algebra.rows import identity_rows, matrix_rows
+from skstruct._compiled.algebra.layout import pad_rows
+from skstruct._compiled.algebra.rows import Rows, identity_rows, matrix_rows
 from skstruct._compiled.algebra.vectors import inner
+from skstruct._compiled.graphs.loss import Loss, weighted_loss
 from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._data.batch import Batch
-from skstruct._model.weights.base import BlockSolver, Weights
+from skstruct._model.weights.base import BlockSolver, Form, Stored, Weights
+from skstruct._model.weights.fitted import FittedWeights, check_moderate
 from skstruct._utils.memory import require_memory
 from skstruct._utils.threads import Threads
+from skstruct._utils.types import Matrix
 from skstruct.kernels import Kernel, _tile_side
 
 _REPEATS = 3  # a block's kernel rows cost far more than another visit to it
 
 
+def resolve_gamma(gamma: float | str, features: Matrix) -> float:
+    """As in scikit-learn's SVC."""
+    if not isinstance(gamma, str):
+        return float(gamma)
+    if gamma == "auto":
+        return 1 / features.shape[1]
+    if not isinstance(features, np.ndarray):
+        size = math.prod(features.shape)
+        variance = np.square(features.data).sum() / size - (features.data.sum() / size) ** 2
+    else:
+        variance = features.var()
+    return float(1 / (features.shape[1] * variance)) if variance > 0 else 1.0
+
+
 class KernelWeights(Weights):
     """The node part is β followed by Gram · β, so unaries and inner products need no kernel."""
 
-    def __init__(
-        self,
-        batch: Batch,
-        n_labels: int,
-        intercept: bool,
-        tied: bool,
-        kernel: Kernel,
-        cache_size: float,
-    ) -> None:
-        super().__init__(batch, n_labels, intercept, tied)
+    def __init__(self, batch: Batch, form: Form, kernel: Kernel, cache_size: float) -> None:
+        super().__init__(batch, form)
         self.kernel, self.cache_size, self.n_nodes = kernel, cache_size, batch.n_nodes
         self.node_rows, self.n_node_rows = identity_rows(self.n_nodes), 2 * self.n_nodes
-        self.n_block_rows = _tile_side(cache_size)
+        self.largest_item = self.n_block_rows = _tile_side(cache_size)
+
+    def identity(self) -> object:
+        # A function can change without any outward sign.
+        kernel = uuid.uuid4() if callable(self.kernel.kernel) else repr(self.kernel)
+        return super().identity(), kernel
 
     @cached_property
     def _cached_rows(self) -> np.ndarray:
@@ -99,12 +117,12 @@ class KernelWeights(Weights):
         beta[true_label] = -beta.sum(axis=1)
         return beta
 
-    def collect(self, w: np.ndarray, theta: Potentials, sink: Sink, threads: Threads) -> float:
+    def collect(self, w: np.ndarray, loss: Loss, sink: Sink, threads: Threads) -> float:
         beta, nodes = self.beta(w), np.arange(self.n_nodes)
-        beta[...] = self._beta_of(sink.marginals, theta.truth, sink.weight)
+        beta[...] = self._beta_of(sink.marginals, loss.truth, sink.weight)
         self.node_table(w)[...] = 0.0
         self._add_product(self.node_table(w), nodes, beta)
-        return float(np.sum(theta.loss * beta[nodes, theta.truth]))
+        return weighted_loss(loss, sink.marginals, sink.weight)
 
     def sweep(
         self, w: np.ndarray, theta: Potentials, order: np.ndarray, sink: Sink, solver: BlockSolver
@@ -127,6 +145,35 @@ class KernelWeights(Weights):
             )
             solver.visit(local, matrix_rows(gram)._replace(row=row), items, _REPEATS)
             marginals = solver.marginals(items)[1][nodes]
-            beta = self._beta_of(marginals, theta.truth[nodes], sink.weight[nodes])
+            beta = self._beta_of(marginals, theta.loss.truth[nodes], sink.weight[nodes])
             self._add_product(self.node_table(w), nodes, beta - self.beta(w)[nodes])
             self.beta(w)[nodes] = beta
+
+    def _export_nodes(self, w: np.ndarray) -> dict[str, object]:
+        beta = self.beta(w)[:, : self.n_labels]
+        support = beta.any(axis=1)
+        rows = self.batch.features[support]
+        return {
+            "dual_coef_": beta[support].T,
+            # A sparse matrix, not a sparse array: skops has a format for the former alone.
+            "support_vectors_": sp.csr_matrix(rows) if sp.issparse(rows) else rows,
+            "intercept_": beta.sum(axis=0) * self.intercept,
+            "gamma_": float(self.kernel.gamma),
+        }
+
+
+class FittedKernel(FittedWeights):
+    def __init__(self, model: Stored, kernel: Kernel, cache_size: float) -> None:
+        super().__init__(model)
+        self.kernel, self.cache_size = kernel, cache_size
+        self.holds_the_gil = callable(kernel.kernel)
+
+    def _node_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {"dual_coef_": (self.n_labels, self.model.support_vectors_.shape[0])}
+
+    def _node_part(self, batch: Batch, alone: bool) -> tuple[Rows, np.ndarray]:
+        model = self.model
+        unary = self.kernel.dot(
+            batch.features, model.support_vectors_, model.dual_coef_.T, cache_size=self.cache_size
+        )
+        return identity_rows(len(unary)), check_moderate(pad_rows(unary + model.intercept_))

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
-from skstruct._compiled.algebra.rows import Span, compress, matrix_rows
+from skstruct._compiled.algebra.layout import pad_rows
+from skstruct._compiled.algebra.rows import Rows, Span, compress, matrix_rows
+from skstruct._compiled.graphs.loss import Loss
 from skstruct._compiled.graphs.potentials import Potentials, Sink, collect_residuals
-from skstruct._compiled.toolchain.simd import zeros
+from skstruct._compiled.toolchain.simd import padded, zeros
 from skstruct._data.batch import Batch
-from skstruct._model.weights.base import BlockSolver, Weights, pieces
+from skstruct._model.weights.base import BlockSolver, Form, Preconditioner, Stored, Weights, pieces
+from skstruct._model.weights.fitted import FittedWeights, check_moderate
+from skstruct._model.weights.preconditioner import make_preconditioner
 from skstruct._utils.threads import Threads
+from skstruct._utils.types import Matrix
 
 
-def _thinned(matrix: Any) -> Any:
+def _thinned(matrix: Matrix) -> Matrix:
     """Convert a dense matrix to CSR if most of it is zeros."""
-    if sp.issparse(matrix):
+    if not isinstance(matrix, np.ndarray):
         return matrix
     glimpse = matrix[:: max(len(matrix) // 64, 1)]
     if np.count_nonzero(glimpse) > 0.5 * glimpse.size:
@@ -30,34 +35,87 @@ def _thinned(matrix: Any) -> Any:
     return sp.csr_array((data[:count], indices[:count], indptr), matrix.shape)
 
 
+def node_table(model: Stored, coef: np.ndarray) -> np.ndarray:
+    """Lay out some columns of ``coef_``, and the intercept, as compiled code reads them."""
+    n_labels, n_columns = len(model.classes_), coef.shape[1]
+    table = zeros(len(coef) // n_labels * (n_columns + 1), padded(n_labels))
+    blocks = table.reshape(-1, n_columns + 1, padded(n_labels))[:, :, :n_labels]
+    for block, first in zip(blocks, range(0, len(coef), n_labels)):
+        block[:-1] = coef[first : first + n_labels].T
+        block[-1] = model.intercept_[first : first + n_labels]
+    return check_moderate(table)
+
+
 class LinearWeights(Weights):
     """The node part has a row for each feature, then one for the intercept."""
 
-    def __init__(self, batch: Batch, n_labels: int, intercept: bool, tied: bool) -> None:
-        super().__init__(batch, n_labels, intercept, tied)
+    def __init__(self, batch: Batch, form: Form) -> None:
+        super().__init__(batch, form)
         self.matrix = _thinned(batch.features)
-        self.node_rows = matrix_rows(self.matrix, intercept, batch.copies)
-        self.n_node_rows = self.n_block_rows = batch.copies * self.node_rows.stride
+        self.node_rows = matrix_rows(self.matrix, form.intercept)
+        self.n_node_rows = self.n_block_rows = self.n_blocks * (self.matrix.shape[1] + 1)
 
-    def collect(self, w: np.ndarray, theta: Potentials, sink: Sink, threads: Threads) -> float:
-        spans = threads.spans(self.batch.node_starts)
+    def collect(self, w: np.ndarray, loss: Loss, sink: Sink, threads: Threads) -> float:
+        starts = self.structure.node_starts
+        spans = threads.spans(starts)
         tables = [self.node_part(w), *(zeros(self.n_node_rows, self.width) for _ in spans[1:])]
         tables[0][...] = 0.0
 
         def add(job: tuple[Span, np.ndarray]) -> float:
             (first, last), table = job
-            nodes = (int(self.batch.node_starts[first]), int(self.batch.node_starts[last]))
-            return collect_residuals(self.node_rows, table, theta, sink, nodes, zeros(self.width))
+            nodes = (int(starts[first]), int(starts[last]))
+            return collect_residuals(self.node_rows, table, loss, sink, nodes, zeros(self.width))
 
-        loss = sum(threads.map(add, zip(spans, tables)))
+        result = sum(threads.map(add, zip(spans, tables)))
         for table in tables[1:]:
             tables[0] += table
-        return loss
+        return result
 
     def sweep(
         self, w: np.ndarray, theta: Potentials, order: np.ndarray, sink: Sink, solver: BlockSolver
     ) -> None:
         rows = self.node_rows
-        cost = self.width * (len(rows.data) * rows.copies + len(self.batch.edges) * self.n_labels)
+        cost = self.width * (
+            len(rows.data) * rows.n_blocks + self.structure.n_edges * self.n_labels
+        )
         for items in pieces(order, cost):
             solver.visit(theta, rows, items, 1)
+
+    def preconditioner(self, node_weight: np.ndarray) -> Preconditioner:
+        return make_preconditioner(self, self.matrix, node_weight)
+
+    def _export_nodes(self, w: np.ndarray) -> dict[str, object]:
+        blocks = self.node_part(w).reshape(self.n_blocks, -1, self.width)
+        columns = np.hstack(list(blocks[:, :, : self.n_labels]))
+        return {"coef_": columns[:-1].T, "intercept_": columns[-1].copy()}
+
+    def load(self, stored: Stored) -> np.ndarray | None:
+        n_columns = self.matrix.shape[1]
+        shape = np.shape(getattr(stored, "coef_", ()))
+        if shape != (self.n_blocks * self.n_labels, n_columns):
+            return None
+        if len(stored.pairwise_coef_) != self.n_stored_tables:
+            return None
+        w = self.zeros()
+        self.node_part(w)[...] = node_table(stored, stored.coef_)
+        self.node_part(w)[n_columns :: n_columns + 1] *= self.intercept
+        self.edge_part(w)[...] = pad_rows(stored.pairwise_coef_)[: self.n_tables]
+        self.tie(self.edge_part(w))
+        return w
+
+
+class FittedLinear(FittedWeights):
+    def _node_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {"coef_": (self.n_labels * self.model._layout[0], self.model.n_features_in_)}
+
+    @cached_property
+    def _whole_table(self) -> np.ndarray:
+        return node_table(self.model, self.model.coef_)
+
+    def _node_part(self, batch: Batch, alone: bool) -> tuple[Rows, np.ndarray]:
+        features, rows = batch.features, matrix_rows(batch.features, True)
+        if not alone or isinstance(features, np.ndarray) or 4 * features.nnz >= features.shape[1]:
+            return rows, self._whole_table
+        # A few sentences should not pay for a copy of a whole vocabulary's weights.
+        rows = rows._replace(indices=np.arange(features.nnz, dtype=np.int32), width=features.nnz)
+        return rows, node_table(self.model, self.model.coef_[:, features.indices])

@@ -7,16 +7,12 @@ optimum.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
-import scipy.sparse as sp
 
 from skstruct._compiled.algebra.rows import multiply
 from skstruct._compiled.toolchain.simd import zeros
-from skstruct._model.objective import Objective
-from skstruct._model.weights.linear import LinearWeights
+from skstruct._model.weights.base import Preconditioner, Weights
+from skstruct._utils.types import Matrix
 from skstruct.inference._oracles.potentials import edge_matrix
 
 _MOST_COLUMNS = 400  # for which the whole matrix is inverted
@@ -24,27 +20,24 @@ _ROWS_PER_COLUMN = 20  # enough to estimate it
 _NODE_DOUBT, _EDGE_DOUBT = 0.05, 0.5  # typical variances, summed over labels, of a fitted model
 
 
-def _column_squares(matrix: Any, weight: np.ndarray) -> np.ndarray:
-    if sp.issparse(matrix):
+def _column_squares(matrix: Matrix, weight: np.ndarray) -> np.ndarray:
+    if not isinstance(matrix, np.ndarray):
         return matrix.power(2).T @ weight
     return np.einsum("ij,ij,i->j", matrix, matrix, weight)
 
 
-def make_preconditioner(objective: Objective) -> Callable[[np.ndarray], None]:
+def make_preconditioner(weights: Weights, features: Matrix, weight: np.ndarray) -> Preconditioner:
     """Return a function that applies the inverse to a weight vector, in place."""
-    weights, weight = objective.weights, objective.node_weight / objective.kappa
-    if not isinstance(weights, LinearWeights):
-        return lambda vector: None
-    features, copies, n_labels = weights.matrix, weights.batch.copies, weights.n_labels
+    n_blocks, n_labels = weights.n_blocks, weights.n_labels
     n_rows, n_columns = features.shape
     edges = edge_matrix(weights.edge_rows, slice(None), weights.n_tables)
-    edge_mass = _column_squares(edges, weight[objective.structure.edges[:, 0]])
+    edge_mass = _column_squares(edges, weight[weights.structure.edges[:, 0]])
     edge_scale = 1 / (1 + _EDGE_DOUBT / n_labels**2 * edge_mass[:, None])
-    weight = weight[::copies] * _NODE_DOUBT / n_labels
+    weight = weight[::n_blocks] * _NODE_DOUBT / n_labels
     if n_columns > min(_MOST_COLUMNS, n_rows):
         # The diagonal alone overcorrects correlated features; its square root does not.
         mass = np.append(_column_squares(features, weight), weight.sum() * weights.intercept)
-        node_scale, edge_scale = np.tile((1 + mass) ** -0.5, copies)[:, None], edge_scale**0.5
+        node_scale, edge_scale = np.tile((1 + mass) ** -0.5, n_blocks)[:, None], edge_scale**0.5
 
         def apply_diagonal(vector: np.ndarray) -> None:
             weights.node_part(vector)[...] *= node_scale
@@ -53,7 +46,7 @@ def make_preconditioner(objective: Objective) -> Callable[[np.ndarray], None]:
         return apply_diagonal
     stride = max(n_rows // (_ROWS_PER_COLUMN * (n_columns + 1)), 1)
     sample = features[::stride]
-    sample = sample.toarray() if sp.issparse(sample) else sample
+    sample = sample if isinstance(sample, np.ndarray) else sample.toarray()
     sample = np.column_stack([sample, np.full(len(sample), float(weights.intercept))])
     moments = (sample.T * (stride * weight[::stride])) @ sample
     # The sample may miss a rare feature, so the diagonal is checked against all rows.
@@ -66,7 +59,7 @@ def make_preconditioner(objective: Objective) -> Callable[[np.ndarray], None]:
     before = zeros(n_columns + 1, weights.width)
 
     def apply(vector: np.ndarray) -> None:
-        for block in weights.node_part(vector).reshape(copies, *before.shape):
+        for block in weights.node_part(vector).reshape(n_blocks, *before.shape):
             before[...] = block
             multiply(block, inverse, before)
         weights.edge_part(vector)[...] *= edge_scale

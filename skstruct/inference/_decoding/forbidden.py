@@ -8,7 +8,6 @@ import scipy.sparse as sp
 from skstruct._compiled.algebra.layout import pad_rows
 from skstruct._compiled.algebra.rows import PLAIN, identity_rows, matrix_rows
 from skstruct._compiled.graphs.potentials import Potentials
-from skstruct._data.batch import Batch
 from skstruct._data.structure import Structure
 from skstruct._utils.threads import Threads
 from skstruct.inference._decoding.rules import Rules
@@ -64,7 +63,7 @@ def _label_cycles(
 
 
 def best_allowed(
-    batch: Batch, structure: Structure, theta: Potentials, rules: Rules, threads: Threads
+    structure: Structure, theta: Potentials, rules: Rules, threads: Threads, first: int
 ) -> np.ndarray:
     """Maximise θ over allowed labellings: exactly on forests, and by search on cycles."""
     if rules.starts.any():
@@ -82,7 +81,7 @@ def best_allowed(
         graph = _label_cycles(structure, theta, rules.pairs, threads, labels)
     if graph is not None:
         raise ValueError(
-            f"No labelling of X[{batch.first + graph}] was found that meets forbidden_pairs and "
+            f"No labelling of X[{first + graph}] was found that meets forbidden_pairs and "
             "its observed labels. Forbid fewer pairs, or observe fewer labels."
         )
     return labels

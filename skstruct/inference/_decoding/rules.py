@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+
+from skstruct._utils.types import LabelPairs
 
 
 class Rules(NamedTuple):
@@ -14,8 +16,8 @@ class Rules(NamedTuple):
     starts: np.ndarray  # (K,): whether a label is forbidden on nodes with no incoming edge
 
 
-def check_forbidden_pairs(pairs: Any) -> None:
-    def is_listing(value: Any) -> bool:
+def check_forbidden_pairs(pairs: LabelPairs) -> None:
+    def is_listing(value: object) -> bool:
         return isinstance(value, Collection) and not isinstance(value, (str, bytes, Mapping))
 
     if pairs is not None and not is_listing(pairs):
@@ -33,7 +35,7 @@ def check_forbidden_pairs(pairs: Any) -> None:
             )
 
 
-def read_rules(pairs: Any, classes: np.ndarray) -> Rules | None:
+def read_rules(pairs: LabelPairs, classes: np.ndarray) -> Rules | None:
     if pairs is None or len(pairs) == 0:
         return None
     position = {label: index for index, label in enumerate([*classes.tolist(), None])}
@@ -48,6 +50,6 @@ def read_rules(pairs: Any, classes: np.ndarray) -> Rules | None:
             f"{len(unseen)} of forbidden_pairs name a label that was not seen in fit, and are "
             f"ignored; the first is {unseen[0]!r}.",
             UserWarning,
-            stacklevel=6,
+            stacklevel=5,
         )
     return Rules(table[:-1], table[-1]) if table.any() else None

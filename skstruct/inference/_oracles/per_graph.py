@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skstruct._compiled.algebra.layout import pad_rows
 from skstruct._compiled.graphs.potentials import Potentials, Sink
@@ -14,13 +15,29 @@ from skstruct._utils.memory import require_memory
 from skstruct._utils.threads import Threads
 from skstruct.inference._oracles.base import Accuracy, Bounds, Oracle
 from skstruct.inference._oracles.potentials import edge_matrix, edge_tables, explicit
+from skstruct.inference._result import InferenceResult
+
+
+class OneGraphBackend(Protocol):
+    def solve(
+        self, unary: ArrayLike, edges: ArrayLike, pairwise: ArrayLike, kappa: float = 0.0
+    ) -> InferenceResult: ...
+
+    def regularizer(
+        self, node_marginals: ArrayLike, edge_marginals: ArrayLike, edges: ArrayLike
+    ) -> float: ...
 
 
 class PerGraphOracle(Oracle):
     """For the reference engines and for users' own backends, which set their own accuracy."""
 
     def __init__(
-        self, structure: Structure, n_labels: int, kappa: float, threads: Threads, backend: Any
+        self,
+        structure: Structure,
+        n_labels: int,
+        kappa: float,
+        threads: Threads,
+        backend: OneGraphBackend,
     ) -> None:
         super().__init__(structure, n_labels, kappa, threads)
         self.backend = backend
@@ -53,7 +70,7 @@ class PerGraphOracle(Oracle):
                 sink.edge_totals[...] += sink.weight[nodes.start] * (features.T @ tables)
         return bounds
 
-    def _check(self, result: Any, shape: tuple[int, ...], ends: np.ndarray) -> None:
+    def _check(self, result: InferenceResult, shape: tuple[int, ...], ends: np.ndarray) -> None:
         """A fit's bounds are true only if the backend keeps its side of the contract."""
         name = f"{type(self.backend).__name__}.solve"
         node, edge = np.asarray(result.node_marginals), np.asarray(result.edge_marginals)

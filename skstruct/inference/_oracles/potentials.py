@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 
 from skstruct._compiled.algebra.layout import unpad_tables
-from skstruct._compiled.algebra.rows import NO_INDICES, NO_VALUES, PLAIN, Rows, Span, identity_rows
+from skstruct._compiled.algebra.rows import PLAIN, Rows, Span, identity_rows
+from skstruct._compiled.graphs.loss import Loss
 from skstruct._compiled.graphs.potentials import Potentials, Sink, write_unaries
 from skstruct._compiled.toolchain.simd import padded, zeros
 from skstruct._utils.threads import Threads
+
+T = TypeVar("T")
 
 
 def make_sink(
@@ -26,7 +29,7 @@ def make_sink(
 def with_unaries(theta: Potentials, unary: np.ndarray) -> Potentials:
     """Replace the node part by an explicit array, with −∞ in its padding."""
     nodes = identity_rows(len(unary))
-    return theta._replace(nodes=nodes, node_table=unary, truth=NO_INDICES, loss=NO_VALUES)
+    return theta._replace(nodes=nodes, node_table=unary, loss=Loss())
 
 
 def explicit(theta: Potentials) -> Potentials:
@@ -40,9 +43,9 @@ def fill_in_parts(
     threads: Threads,
     starts: np.ndarray,
     sink: Sink,
-    function: Callable[[Span, Sink], Any],
+    function: Callable[[Span, Sink], T],
     long: bool = False,
-) -> list[Any]:
+) -> list[T]:
     """Call a function on runs of items, each run with edge totals of its own, and add those up."""
     spans = threads.spans(starts)
     others = [sink._replace(edge_totals=zeros(*sink.edge_totals.shape)) for _ in spans[1:]]
@@ -52,7 +55,7 @@ def fill_in_parts(
     return results
 
 
-def edge_matrix(rows: Rows, edges: Any, n_tables: int) -> Any:
+def edge_matrix(rows: Rows, edges: slice | np.ndarray, n_tables: int) -> sp.csr_array:
     """The features of some edges, as a sparse matrix with a column for each table."""
     row = rows.row[edges]
     if rows.kind == PLAIN:
@@ -62,7 +65,7 @@ def edge_matrix(rows: Rows, edges: Any, n_tables: int) -> Any:
     ]
 
 
-def edge_tables(theta: Potentials, edges: Any) -> np.ndarray:
+def edge_tables(theta: Potentials, edges: slice | np.ndarray) -> np.ndarray:
     """The (m, K, K) potentials of some edges."""
     tables = edge_matrix(theta.edges, edges, len(theta.edge_table)) @ theta.edge_table
     return unpad_tables(tables, theta.n_labels).copy()

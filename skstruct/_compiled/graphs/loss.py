@@ -1,0 +1,50 @@
+"""What each label of each node costs in training."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skstruct._compiled.algebra.rows import NO_INDICES, NO_VALUES
+from skstruct._compiled.algebra.vectors import expectation
+from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.simd import LANES, load, store
+
+NO_TABLE = np.empty((0, 0))
+
+
+class Loss(NamedTuple):
+    """Node i's row of costs is ``scale[i] · table[truth[i]]``, which is 0 at its true label."""
+
+    truth: np.ndarray = NO_INDICES
+    scale: np.ndarray = NO_VALUES
+    table: np.ndarray = NO_TABLE  # (K, padded K)
+
+
+@inline
+def cost(loss: Loss, node: int, label: int) -> float:
+    return loss.scale[node] * loss.table[loss.truth[node], label]
+
+
+@inline
+def expected_cost(loss: Loss, node: int, marginal: np.ndarray) -> float:
+    return loss.scale[node] * expectation(marginal, loss.table[loss.truth[node]])
+
+
+@inline
+def add_costs(
+    out: np.ndarray, loss: Loss, node: int, scores: np.ndarray, padding: np.ndarray
+) -> None:
+    """out = scores + costs + padding, measured from the true label's score."""
+    row, scale, true = loss.table[loss.truth[node]], loss.scale[node], scores[loss.truth[node]]
+    for k in range(0, len(out), LANES):
+        store(out, k, load(scores, k) + (scale * load(row, k) - true) + load(padding, k))
+
+
+@entry
+def weighted_loss(loss: Loss, marginals: np.ndarray, weight: np.ndarray) -> float:
+    result = 0.0
+    for node in range(len(marginals)):
+        result += weight[node] * expected_cost(loss, node, marginals[node])
+    return result

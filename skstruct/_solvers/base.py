@@ -1,0 +1,58 @@
+"""What a solver declares, and what it yields."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from skstruct._model.objective import Objective
+from skstruct._model.training import Training
+from skstruct.inference._oracles.abilities import Abilities, Omega
+
+
+class Step(NamedTuple):
+    """J(weights) ≤ upper, and lower ≤ min J. The solver may go on to overwrite the weights."""
+
+    iteration: int
+    weights: np.ndarray
+    upper: float
+    lower: float
+    notes: Mapping[str, float] = MappingProxyType({})
+
+
+class Solver(ABC):
+    """A method of minimising J. It may be run again on the same data with another C or κ."""
+
+    name: ClassVar[str]
+    default_max_iter: ClassVar[int]
+    omegas: ClassVar[tuple[Omega, ...]]  # the terms that it can handle
+    needs_compiled: ClassVar[bool] = True
+
+    def __init__(self, seed: int, start: np.ndarray | None = None) -> None:
+        self.seed = seed
+        self.start = start  # weights from which a primal method may begin
+
+    @classmethod
+    def obstacle(cls, training: Training, backend: Abilities) -> str | None:
+        """Why it cannot serve, as the rest of a sentence that starts with its name; or None."""
+        if cls.needs_compiled and not backend.is_compiled:
+            return f"works with the built-in, compiled backends only, not with {backend.name()}"
+        if backend.omega in cls.omegas:
+            return None
+        if cls.omegas == (Omega.ENTROPY,):
+            return "needs inference='sum-product' and kappa > 0"
+        names = " or ".join(omega.value for omega in cls.omegas)
+        return f"needs {names} inference, not {backend.omega.value}"
+
+    @classmethod
+    def cost(cls, training: Training, backend: Abilities) -> float:
+        """How long it would take beside the others that can serve; "auto" takes the least."""
+        return 1.0
+
+    @abstractmethod
+    def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
+        """Yield bounds now and then, and always at the last iteration."""

@@ -1,0 +1,39 @@
+"""Compile at a model's first prediction all that any later input could need."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+
+from skstruct._compiled.algebra.layout import pad_rows, padding
+from skstruct._compiled.algebra.rows import PLAIN, Rows, identity_rows
+from skstruct._compiled.graphs.potentials import Potentials
+from skstruct._data.samples import offsets
+from skstruct._data.structure import Structure
+from skstruct._utils.threads import Threads
+from skstruct.inference._oracles.abilities import Omega
+from skstruct.inference._oracles.base import Accuracy
+from skstruct.inference._oracles.entropic import EntropicOracle
+from skstruct.inference._oracles.lp_qp import LpQpOracle, label_trees
+from skstruct.inference._oracles.potentials import explicit, make_sink
+
+
+@cache
+def compile_decoding(omega: Omega, wants_map: bool) -> None:
+    """Decode a lone node, a chain and a triangle, each of which takes loops of its own."""
+    edges = np.array([(1, 2), (3, 4), (4, 5), (5, 3)])
+    structure = Structure(edges, offsets([1, 2, 3]), offsets([0, 1, 3]))
+    shared = Rows(PLAIN, np.zeros(len(edges), np.int32))
+    nodes = identity_rows(structure.n_nodes), pad_rows(np.tile([1.0, 0.0], (structure.n_nodes, 1)))
+    theta = explicit(Potentials(2, *nodes, shared, pad_rows(np.eye(2)[None]), padding(2)))
+    with Threads() as threads:
+        oracles = {
+            Omega.NONE: LpQpOracle(structure, 2, 0.0, threads),
+            Omega.SQUARES: LpQpOracle(structure, 2, 1.0, threads),
+            Omega.ENTROPY: EntropicOracle(structure, 2, 1.0, threads, "tree-reweighted"),
+        }
+        if omega in oracles:
+            oracles[omega].run(theta, make_sink(structure.n_nodes, 2, shared), Accuracy(1e-3, 10))
+        if wants_map:
+            label_trees(theta, structure, threads)
