@@ -9,7 +9,7 @@ import argparse
 import sys
 import tempfile
 
-from common import format_seconds, use_one_thread, write_result
+from common import format_bytes, format_seconds, use_one_thread, write_result
 from comparison import report
 from comparison.environments import Environments
 from comparison.processes import run_task
@@ -48,16 +48,18 @@ def run_row(row: Row, only_ours: bool) -> report.Outcome | None:
     return outcome
 
 
-def run_first_fits(work: str, fit: Fit) -> tuple[float, float]:
-    """Time the first fit of a process with an empty numba cache, and of a second that reuses it."""
+def run_first_fits(work: str, fit: Fit) -> list[str]:
+    """Time a process with an empty numba cache, and a second that reuses it."""
     with tempfile.TemporaryDirectory() as cache:
         arguments = {"variables": {"NUMBA_CACHE_DIR": cache}, **vars(fit)}
-        cold, warm = (
-            run_task(sys.executable, "comparison.ours", "first_fit", **arguments)["seconds"]
-            for _ in range(2)
-        )
-    print(f"First fit, {work}: {format_seconds(cold)}, then {format_seconds(warm)}", flush=True)
-    return cold, warm
+        runs = [run_task(sys.executable, "comparison.ours", "first_fit", **arguments) for _ in "12"]
+    cells = [
+        f"fit {format_seconds(run['seconds'])}, predict {format_seconds(run['predicting'])}, "
+        f"{format_bytes(run['memory'])}"
+        for run in runs
+    ]
+    print(f"First calls, {work}: {'; then '.join(cells)}", flush=True)
+    return cells
 
 
 def main() -> None:

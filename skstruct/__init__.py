@@ -5,6 +5,7 @@ from skstruct._estimators.egt import EGTM3NClassifier
 from skstruct._estimators.multi_label import MultiLabelClassifier
 from skstruct._estimators.search import StableM3NClassifierCV
 from skstruct._estimators.stable import StableM3NClassifier
+from skstruct._precompile import precompile
 from skstruct.graph import Graph
 
 __version__ = "0.1.0"
@@ -16,4 +17,5 @@ __all__ = [
     "MultiLabelClassifier",
     "StableM3NClassifier",
     "StableM3NClassifierCV",
+    "precompile",
 ]

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 from joblib import parallel_config
@@ -20,7 +20,9 @@ from tqdm import tqdm
 import skstruct
 from skstruct._utils.parameters import check_number
 from skstruct.datasets import make_linked_pages
+from skstruct.datasets._fetch import fetch_webkb
 from skstruct.datasets._linqs import read_linqs_folder
+from skstruct.graph import Graph
 from skstruct.plotting import StabilityCurveDisplay
 from skstruct.plotting._common import pyplot
 from skstruct.stability import _trace_curve
@@ -72,6 +74,11 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         "graphs (default: generated schools)",
     )
     add(
+        "--fetch",
+        action="store_true",
+        help="run on WebKB, downloading it to scikit-learn's data folder if it is not there",
+    )
+    add(
         "--C",
         nargs="+",
         type=_number("C", above=0),
@@ -98,6 +105,8 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     options = parser.parse_args(argv)
     if options.kappa is not None and options.model != "stable":
         parser.error(f"--model {options.model} has no kappa: leave --kappa out")
+    if options.fetch and options.folder is not None:
+        parser.error("--fetch gets its own data: give it or FOLDER, not both")
     if options.n_jobs == 0:
         parser.error("--n-jobs cannot be 0: give a count, or -1 for one a core")
     return options
@@ -135,12 +144,23 @@ def _check_outputs(options: argparse.Namespace) -> tuple[Path | None, Path | Non
     return table, plot
 
 
-def _load(folder: str | None) -> tuple[list[str], list[Any], list[np.ndarray]]:
-    if folder is None:
+def _fetch() -> tuple[list[str], list[Graph], list[np.ndarray]]:
+    try:
+        webkb = fetch_webkb()
+    except OSError as error:
+        raise OSError(str(error).replace("pass a mirror as url=...", "give a FOLDER")) from error
+    return webkb.groups.tolist(), webkb.data, webkb.target
+
+
+def _load(folder: str | None, fetch: bool) -> tuple[list[str], list[Graph], list[np.ndarray]]:
+    if folder is None and not fetch:
         X, y = make_linked_pages(random_state=0)
-        _say(f"No FOLDER given, so this runs on {len(X)} generated schools, not on WebKB.")
+        _say(
+            f"No FOLDER given, so this runs on {len(X)} generated schools, not on WebKB. "
+            "--fetch downloads that."
+        )
         return [f"school_{number}" for number in range(1, len(X) + 1)], X, y
-    names, X, y = read_linqs_folder(folder)
+    names, X, y = _fetch() if folder is None else read_linqs_folder(folder)
     if len(X) < 2:
         raise ValueError(
             f"{folder} holds only the graph {names[0]}, but the study trains on one graph and "
@@ -200,7 +220,7 @@ def _draw(curve: Bunch, path: Path) -> None:
 
 def _run(options: argparse.Namespace) -> None:
     table, plot = _check_outputs(options)
-    names, X, y = _load(options.folder)
+    names, X, y = _load(options.folder, options.fetch)
     points = _trace_curve(
         getattr(skstruct, _MODELS[options.model])(fit_intercept=False, random_state=0),
         X,
@@ -210,7 +230,7 @@ def _run(options: argparse.Namespace) -> None:
         n_trials=_TRIALS if options.stability else 0,
         n_jobs=options.n_jobs,
         random_state=0,
-        verbose=1,
+        verbose=sys.stderr.isatty(),
     )
     curve = None
     # Each row goes out as soon as it is known, and the plot shows whatever was finished.

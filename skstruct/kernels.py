@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from skstruct._compiled.algebra.tiles import finish_polynomial, finish_rbf
 from skstruct._utils.parameters import check_integer, check_number, check_option
+from skstruct._utils.types import KernelChoice, Matrix
 
 __all__ = ["Kernel"]
 
@@ -44,7 +45,7 @@ class Kernel:
     [[4.0, 4.0], [4.0, 36.0]]
     """
 
-    kernel: str | Callable[[Any, Any], Any] = "rbf"
+    kernel: KernelChoice = "rbf"
     gamma: float = 1.0
     degree: int = 3
     coef0: float = 1.0
@@ -57,12 +58,19 @@ class Kernel:
         # Below 0 the polynomial kernel is not positive semi-definite, and no bound would hold.
         check_number("coef0", self.coef0, least=0 if self.kernel == "poly" else -math.inf)
 
-    def __call__(self, left: Any, right: Any) -> np.ndarray:
+    def __call__(self, left: ArrayLike | Matrix, right: ArrayLike | Matrix) -> np.ndarray:
         """Return the (len(left), len(right)) matrix of kernel values."""
         left, right = self._rows(left, right)
         return self._tile(left, right, row_norms(left, True), row_norms(right, True))
 
-    def dot(self, left: Any, right: Any, coef: Any, *, cache_size: float = 200) -> np.ndarray:
+    def dot(
+        self,
+        left: ArrayLike | Matrix,
+        right: ArrayLike | Matrix,
+        coef: ArrayLike,
+        *,
+        cache_size: float = 200,
+    ) -> np.ndarray:
         """Return ``self(left, right) @ coef``, holding at most ``cache_size`` MB of values."""
         (left, right), coef = self._rows(left, right), np.asarray(coef, dtype=np.float64)
         if len(coef) != right.shape[0]:
@@ -77,7 +85,7 @@ class Kernel:
                 out[i : i + side] += tile @ coef[j : j + side]
         return out
 
-    def _rows(self, left: Any, right: Any) -> tuple[Any, Any]:
+    def _rows(self, left: ArrayLike | Matrix, right: ArrayLike | Matrix) -> tuple[Matrix, Matrix]:
         """RBF ignores a shift, and without one, distances far from the origin would cancel."""
         left, right = _as_rows(left), _as_rows(right)
         if self.kernel != "rbf" or sp.issparse(left) or sp.issparse(right) or len(right) == 0:
@@ -89,7 +97,9 @@ class Kernel:
             else (left, right)
         )
 
-    def _tile(self, left: Any, right: Any, left_norms: Any, right_norms: Any) -> np.ndarray:
+    def _tile(
+        self, left: Matrix, right: Matrix, left_norms: np.ndarray, right_norms: np.ndarray
+    ) -> np.ndarray:
         if callable(self.kernel):
             return _checked(self.kernel(left, right), (left.shape[0], right.shape[0]))
         tile = np.ascontiguousarray(safe_sparse_dot(left, right.T, dense_output=True))
@@ -105,7 +115,7 @@ def _tile_side(cache_size: float) -> int:
     return max(min(int(math.sqrt(cache_size * 2**20 / 32)), _TILE), 1)
 
 
-def _as_rows(matrix: Any) -> Any:
+def _as_rows(matrix: ArrayLike | Matrix) -> Matrix:
     if sp.issparse(matrix):
         return sp.csr_matrix(matrix, dtype=np.float64)
     return np.asarray(matrix, dtype=np.float64)

@@ -7,7 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import get_config
+from sklearn.base import BaseEstimator
 from sklearn.metrics import classification_report
 from sklearn.utils.metadata_routing import MetadataRequest
 
@@ -24,7 +26,9 @@ __all__ = [
 ]
 
 
-def _pair_up(y_true: Any, y_pred: Any, sample_weight: Any, X: Any) -> tuple[Truth, np.ndarray]:
+def _pair_up(
+    y_true: Any, y_pred: Any, sample_weight: ArrayLike | None, X: Any
+) -> tuple[Truth, np.ndarray]:
     """Find the nodes to score, and their predicted labels."""
     truth = read_truth(y_true, graph_sizes(y_pred, "y_pred"), sample_weight, X)
     values, known = read_by_graph(y_pred, truth.sizes, "y_pred")
@@ -42,7 +46,9 @@ def _pair_up(y_true: Any, y_pred: Any, sample_weight: Any, X: Any) -> tuple[Trut
     return truth, values[truth.scored[known]]
 
 
-def node_accuracy(y_true: Any, y_pred: Any, *, sample_weight: Any = None, X: Any = None) -> float:
+def node_accuracy(
+    y_true: Any, y_pred: Any, *, sample_weight: ArrayLike | None = None, X: Any = None
+) -> float:
     """Return the fraction of nodes that are labelled correctly, pooled over the graphs.
 
     Parameters
@@ -70,7 +76,9 @@ def node_accuracy(y_true: Any, y_pred: Any, *, sample_weight: Any = None, X: Any
     return float(np.average(truth.labels == predicted, weights=truth.weights[truth.graphs]))
 
 
-def graph_accuracy(y_true: Any, y_pred: Any, *, sample_weight: Any = None, X: Any = None) -> float:
+def graph_accuracy(
+    y_true: Any, y_pred: Any, *, sample_weight: ArrayLike | None = None, X: Any = None
+) -> float:
     """Return the fraction of graphs in which every scored node is labelled correctly.
 
     The parameters are those of :func:`node_accuracy`. Graphs with no node to score are left out.
@@ -104,7 +112,9 @@ def _spans(tags: np.ndarray, graphs: np.ndarray, name: str) -> tuple[np.ndarray,
     return first, np.flatnonzero(inside & ~np.r_[joined, False]), types[first]
 
 
-def span_f1(y_true: Any, y_pred: Any, *, sample_weight: Any = None, X: Any = None) -> float:
+def span_f1(
+    y_true: Any, y_pred: Any, *, sample_weight: ArrayLike | None = None, X: Any = None
+) -> float:
     """Return the F1 score over spans (chunks, entities), as the CoNLL shared tasks define it.
 
     A span is correct if its type and both its ends are. Tags may be IOB1, IOB2, IOE, IOBES or
@@ -131,7 +141,12 @@ def span_f1(y_true: Any, y_pred: Any, *, sample_weight: Any = None, X: Any = Non
 
 
 def node_classification_report(
-    y_true: Any, y_pred: Any, *, sample_weight: Any = None, X: Any = None, **kwargs: Any
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: ArrayLike | None = None,
+    X: Any = None,
+    **kwargs: Any,
 ) -> Any:
     """Report each class's precision, recall and F1 score over nodes, as text or as a dict.
 
@@ -159,7 +174,9 @@ class _NodeScorer:
         self._method, self._kwargs = method, kwargs
         self._weight_request: bool | str | None = None
 
-    def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
+    def __call__(
+        self, estimator: BaseEstimator, X: Any, y_true: Any, sample_weight: ArrayLike | None = None
+    ) -> float:
         kwargs, response = dict(self._kwargs), getattr(estimator, self._method)(X)
         values: Any
         if self._method == "predict":

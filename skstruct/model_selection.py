@@ -12,6 +12,7 @@ from sklearn.model_selection import BaseCrossValidator, KFold, PredefinedSplit
 from skstruct._data.labels import flatten_labels, read_labels
 from skstruct._data.samples import as_graphs, object_array
 from skstruct._utils.parameters import check_flag, check_integer
+from skstruct._utils.types import Seed
 from skstruct.graph import Graph
 
 __all__ = ["TrainOnOneGroup", "node_split"]
@@ -111,7 +112,7 @@ def _labelled_among(nodes: Any, known: np.ndarray, place: str) -> np.ndarray:
 
 
 def _node_folds(
-    y: Any, cv: Any, *, groups: Any = None, random_state: Any = 0
+    y: Any, cv: Any, *, groups: Any = None, random_state: Seed = 0
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield each fold's training and test nodes, all labelled, given one graph's labels y."""
     values, known = read_labels(y, "y")
@@ -156,7 +157,7 @@ def node_split(
     *,
     observe: bool = True,
     groups: Any = None,
-    random_state: Any = 0,
+    random_state: Seed = 0,
 ) -> tuple[list[Graph], np.ndarray, list[tuple[np.ndarray, np.ndarray]]]:
     """Prepare one network for cross-validation over its nodes.
 

@@ -77,7 +77,7 @@ class _GraphTransformer(
 
     _field: Field
 
-    def __init__(self, transformer: Any) -> None:
+    def __init__(self, transformer: BaseEstimator) -> None:
         self.transformer = transformer
 
     def _labels(self, graphs: list[Graph], y: Any) -> Labels:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch, check_random_state
@@ -19,6 +19,7 @@ from tqdm import tqdm
 from skstruct._data.labels import flatten_labels
 from skstruct._data.samples import as_graphs, is_table, locate, offsets
 from skstruct._utils.parameters import check_integer, check_number
+from skstruct._utils.types import Seed
 from skstruct.graph import Graph
 from skstruct.metrics import node_accuracy
 from skstruct.model_selection import TrainOnOneGroup, _one_graph
@@ -69,7 +70,7 @@ def _choose_replacements(
     return _stack([features, replacements]), np.tile(n_nodes + np.arange(count), (len(nodes), 1))
 
 
-def _transform_once(estimator: Any, graph: Graph) -> tuple[Any, Graph]:
+def _transform_once(estimator: BaseEstimator, graph: Graph) -> tuple[Any, Graph]:
     """Apply a pipeline's leading row-wise steps, which would give every copy the same rows."""
     while isinstance(estimator, Pipeline) and isinstance(
         estimator[0], (NodeTransformer, EdgeTransformer)
@@ -86,7 +87,12 @@ def _count_values(rows: Any) -> int:
 
 
 def collective_stability(
-    estimator: Any, graph: Any, *, nodes: Any = 50, replacements: Any = 3, random_state: Any = None
+    estimator: BaseEstimator,
+    graph: Any,
+    *,
+    nodes: Any = 50,
+    replacements: Any = 3,
+    random_state: Seed = None,
 ) -> Bunch:
     """Measure how much all the marginals move when one node's features are replaced.
 
@@ -153,11 +159,11 @@ def collective_stability(
     )
 
 
-def _last_step(estimator: Any) -> Any:
+def _last_step(estimator: BaseEstimator) -> Any:
     return _last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
 
 
-def _largest_change(model: Any, graphs: list[Graph], n_trials: int, seed: int) -> float:
+def _largest_change(model: BaseEstimator, graphs: list[Graph], n_trials: int, seed: int) -> float:
     """Spread the trials over the nodes of all graphs that have a second node to copy from."""
     rng = np.random.RandomState(seed)
     starts = offsets([graph.n_nodes if graph.n_nodes > 1 else 0 for graph in graphs])
@@ -176,7 +182,12 @@ def _largest_change(model: Any, graphs: list[Graph], n_trials: int, seed: int) -
 
 
 def _run_fold(
-    estimator: Any, setting: dict[str, float], train: Any, test: Any, n_trials: int, seed: int
+    estimator: BaseEstimator,
+    setting: dict[str, float],
+    train: Any,
+    test: Any,
+    n_trials: int,
+    seed: int,
 ) -> list[float]:
     model = clone(estimator)
     _last_step(model).set_params(**setting)
@@ -192,7 +203,7 @@ def _grid(name: str, values: Any, above: float | None = None) -> np.ndarray:
 
 
 def _trace_curve(
-    estimator: Any,
+    estimator: BaseEstimator,
     X: Any,
     y: Any,
     *,
@@ -200,7 +211,7 @@ def _trace_curve(
     kappas: Any,
     n_trials: int,
     n_jobs: int | None,
-    random_state: Any,
+    random_state: Seed,
     verbose: int,
     cv: Any = None,
     groups: Any = None,
@@ -248,7 +259,7 @@ def _trace_curve(
 
 
 def stability_curve(
-    estimator: Any,
+    estimator: BaseEstimator,
     X: Any,
     y: Any,
     *,
@@ -258,7 +269,7 @@ def stability_curve(
     groups: Any = None,
     n_trials: int = 20,
     n_jobs: int | None = None,
-    random_state: Any = None,
+    random_state: Seed = None,
     verbose: int = 0,
 ) -> Bunch:
     """Cross-validate the errors and the stability of a model over a grid of C and kappa.
@@ -308,7 +319,11 @@ def stability_curve(
     >>> curve.difference
     array([[0., 0.]])
     """
-    options = {"n_trials": n_trials, "random_state": random_state, "verbose": verbose}
+    options: dict[str, Any] = {
+        "n_trials": n_trials,
+        "random_state": random_state,
+        "verbose": verbose,
+    }
     for curve, _ in _trace_curve(  # noqa: B007
         estimator, X, y, Cs=Cs, kappas=kappas, cv=cv, groups=groups, n_jobs=n_jobs, **options
     ):

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from skstruct._compiled.toolchain.jit import ENTRIES
+
 os.environ.setdefault("MPLBACKEND", "Agg")
 
 
@@ -12,3 +14,20 @@ def data_dir():
     if not folder or not Path(folder).is_dir():
         pytest.skip("needs real data: set SKSTRUCT_DATA to the folder that holds it")
     return Path(folder).resolve()
+
+
+@pytest.fixture(autouse=True)
+def each_loop_is_compiled_once():
+    """A second set of argument types would stall a user's model on some later input."""
+    yield
+    assert [entry.__name__ for entry in ENTRIES if len(entry.signatures) > 1] == []
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except ImportError as error:
+        if error.name == "cvxopt":
+            pytest.skip("needs cvxopt, which has no wheel for this platform")
+        raise

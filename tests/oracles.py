@@ -5,9 +5,9 @@ Marginals are one flat vector: every node's, then every edge's table row by row.
 
 import itertools
 
-import cvxopt
 import networkx as nx
 import numpy as np
+import pytest
 from scipy.optimize import linprog
 from scipy.special import entr, logsumexp, softmax
 
@@ -157,6 +157,7 @@ class Polytope:
         return self._by_newton(theta, hessian, kappa * self.counts)
 
     def _by_cvxopt(self, theta, hessian):
+        cvxopt = pytest.importorskip("cvxopt")
         signs = (-np.eye(self.size), np.zeros(self.size))
         problem = map(cvxopt.matrix, (hessian, -theta, *signs, self.matrix, self.right))
         options = {"show_progress": False, "abstol": 1e-10, "reltol": 1e-10, "feastol": 1e-9}

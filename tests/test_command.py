@@ -58,7 +58,17 @@ def test_the_table_holds_the_mean_errors_of_the_chosen_model(folder, capsys, opt
         errors.append([np.mean(predicted[i] != Y[i]) for i in (train, test)])
     train, test = np.mean(errors, axis=0)
     assert_allclose(table(out)[:, -3:], [[train, test, test - train]], atol=6e-4)
-    assert (status, "kappa" in out, "0/2" in err) == (0, "--kappa" in options, True)
+    assert (status, "kappa" in out, "0/2" in err) == (0, "--kappa" in options, False)
+
+
+def test_a_terminal_gets_a_progress_bar(folder, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "0/2" in run(capsys, folder, "--C", 0.05, "--kappa", 1)[2]
+
+
+def test_fetch_and_a_folder_exclude_each_other(folder, capsys):
+    status, _, err = run(capsys, folder, "--fetch")
+    assert status == 2 and "not both" in err
 
 
 def test_the_files_hold_the_table_and_no_name_starts_a_cell(folder, capsys):

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from skstruct._study import main
 from skstruct.datasets import _fetch, fetch_cora, fetch_ocr, fetch_webkb
 
 FILES = {"cora.content": b"1 0 1 x\n2 1 0 y\n", "cora.cites": b"1 2\n"}
@@ -161,3 +162,21 @@ def test_ocr_has_its_published_size(server, data_dir, tmp_path):
     assert np.bincount(ocr.groups).tolist() == [626, 704, 684, 698, 693, 651, 739, 717, 690, 675]
     assert np.concatenate(ocr.data).shape == (52152, 128)
     assert "".join(ocr.target[0]) == "ommanding"
+
+
+def test_the_command_fetches_webkb_and_prints_the_table_of_its_folder(
+    server, home, data_dir, capsys
+):
+    server.body = archive({path.name: path.read_bytes() for path in (data_dir / "webkb").iterdir()})
+    options, tables = ["--C", "0.04", "--kappa", "0.5"], []
+    for source in ("--fetch", "--fetch", str(data_dir / "webkb")):
+        assert main([source, *options]) == 0
+        tables.append(capsys.readouterr().out)
+    assert len(set(tables)) == len(server.paths) == 1
+    assert float(tables[0].split()[-2]) == pytest.approx(0.231, abs=0.003)
+
+
+def test_a_failed_fetch_tells_the_commands_user_what_to_do(server, home, capsys):
+    server.status = 404
+    assert main(["--fetch"]) == 1
+    assert "give a FOLDER, or get" in capsys.readouterr().err

@@ -7,7 +7,6 @@ import random
 import threading
 import warnings
 
-import cvxopt
 import joblib
 import numpy as np
 import pytest
@@ -136,6 +135,8 @@ def test_balanced_class_weights_are_inverse_to_the_numbers_of_nodes():
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_fit_changes_no_argument_and_leaves_nothing_behind(model, kernel, tmp_path, monkeypatch):
+    cvxopt = pytest.importorskip("cvxopt")
+
     def global_state():
         seeds = np.random.get_state(), random.getstate()  # noqa: NPY002
         settings = np.geterr(), dict(cvxopt.solvers.options), dict(os.environ)

@@ -14,7 +14,10 @@ import pytest
 
 import skstruct
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits and signals")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits and signals"),
+]
 PACKAGE = Path(skstruct.__file__).parent
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(PACKAGE.parent)}
 

@@ -1,4 +1,4 @@
-"""CRFsuite's side: the same CRF on OCR, and its default flags on CoNLL-2000."""
+"""Run CRFsuite, and give its side of the same CRF on OCR."""
 
 from functools import cache
 from pathlib import Path
@@ -11,10 +11,6 @@ from comparison import problems
 from comparison.environments import Environments
 from comparison.processes import Result, run_task
 from comparison.sides import Fit, Side, require_agreement
-from skstruct.metrics import span_f1
-
-# CRFsuite's F1 levels off well before its default stop. The table also shows a run cut there.
-EARLY_STOP = 50
 
 
 def same_objective(C: float) -> dict[str, Any]:
@@ -29,11 +25,13 @@ def same_objective(C: float) -> dict[str, Any]:
 
 
 @cache
-def train(peers: Environments, data: str, **flags: Any) -> Result:
-    """Train to CRFsuite's own stop, and keep the model."""
-    model = problems.scratch() / f"{data}-{hash(frozenset(flags.items()))}.crfsuite"
+def train(peers: Environments, data: str, algorithm: str = "lbfgs", **flags: Any) -> Result:
+    """Train, and keep the model."""
+    model = problems.scratch() / f"{data}-{algorithm}-{hash(frozenset(flags.items()))}.crfsuite"
     arguments = {"data": problems.for_crfsuite(data, "train"), "model": model, "parameters": flags}
-    result = run_task(peers.python("crfsuite"), "peers.run_crfsuite", "fit", **arguments)
+    result = run_task(
+        peers.python("crfsuite"), "peers.run_crfsuite", "fit", algorithm=algorithm, **arguments
+    )
     return {**result, "model": model}
 
 
@@ -67,21 +65,3 @@ def prediction(peers: Environments, fit: Fit) -> Side:
     truth = np.concatenate(problems.load(fit.data).y_test)
     quality = f"letter error {np.mean(np.concatenate(result['labels']) != truth):.3f}"
     return Side(result["seconds"], result["memory"], quality, "CRFsuite ``Tagger.tag``")
-
-
-def chunk_f1(peers: Environments, model: Path) -> float:
-    """Score a model on the CoNLL-2000 test set."""
-    labels = [np.array(sentence) for sentence in tag(peers, "conll", model)["labels"]]
-    return 100 * span_f1(problems.load("conll").y_test, labels)
-
-
-def chunking(peers: Environments) -> Side:
-    """Train on CoNLL-2000 with the default flags."""
-    result, early = train(peers, "conll"), train(peers, "conll", max_iterations=EARLY_STOP)
-    f1 = chunk_f1(peers, result["model"])
-    method = (
-        f"CRFsuite L-BFGS, default flags; cut at {EARLY_STOP} iterations, it has F1 "
-        f"{chunk_f1(peers, early['model']):.2f} after {format_seconds(early['seconds'])}"
-    )
-    quality = f"chunk F1 {f1:.2f}"
-    return Side(result["seconds"], result["memory"], quality, method, details={"f1": f1})

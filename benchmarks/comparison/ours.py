@@ -1,11 +1,13 @@
 """skstruct's side of each row. Whole calls are timed, checks of input and gap included."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from common import Split, best_time, load_conll, load_ocr, load_webkb, timed
 from measuring import Channel, serve
 from numba.core.event import install_recorder
+from sklearn.exceptions import ConvergenceWarning
 
 import skstruct
 from skstruct.inference import LPInference
@@ -13,7 +15,14 @@ from skstruct.metrics import span_f1
 
 
 def load(data: str) -> Split:
-    """Return "conll", "ocr-small", "ocr-large", or a WebKB school with no test set."""
+    """Return "conll", "ocr-small", "ocr-large", or a WebKB school with no test set.
+
+    "conll-tuning" tests on the last tenth of the training sentences, and trains on the rest.
+    """
+    if data == "conll-tuning":
+        X, y, _, _ = load_conll()
+        cut = len(X) * 9 // 10
+        return Split(X[:cut], y[:cut], X[cut:], y[cut:])
     if data == "conll":
         return load_conll()
     if data.startswith("ocr-"):
@@ -50,10 +59,25 @@ def fit(data: str, estimator: str, parameters: dict[str, Any]) -> dict[str, Any]
     return {**result, "weights": flat_weights(model)}
 
 
+def fewest_iterations(
+    data: str, estimator: str, parameters: dict[str, Any], accuracy: float
+) -> dict[str, Any]:
+    """Raise ``max_iter``, by a tenth at a time, until the test part is labelled well enough."""
+    split, count = load(data), 1
+    while (model := make(estimator, parameters | {"max_iter": count}).fit(*split[:2])).score(
+        *split[2:]
+    ) < accuracy:
+        if model.n_iter_ < count:
+            raise RuntimeError(f"{model} converges below an accuracy of {accuracy}.")
+        count += 1 + count // 10
+    return {"max_iter": count, "compiled": False}
+
+
 def first_fit(data: str, estimator: str, parameters: dict[str, Any]) -> dict[str, Any]:
-    """Time the first fit of this process."""
+    """Time the first fit of this process, and its first prediction."""
     split = load(data)
-    return {"seconds": timed(lambda: make(estimator, parameters).fit(*split[:2]))[0]}
+    seconds, model = timed(lambda: make(estimator, parameters).fit(*split[:2]))
+    return {"seconds": seconds, "predicting": timed(lambda: model.predict(split.X_train[:1]))[0]}
 
 
 def predict(data: str, estimator: str, parameters: dict[str, Any]) -> dict[str, Any]:
@@ -73,4 +97,5 @@ def solve(data: str, tol: float) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    serve(Channel(), fit, first_fit, predict, solve)
+    warnings.simplefilter("ignore", ConvergenceWarning)  # each row reports its gap
+    serve(Channel(), fit, fewest_iterations, first_fit, predict, solve)

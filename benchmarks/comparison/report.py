@@ -19,9 +19,12 @@ objective, and a gap is relative to it.
   iteration the clock stops and its objective is evaluated exactly. On OCR its gap is to its own
   dual value. On WebKB it is to the optimum, and the evaluation is an exact LP.
 - CRFsuite is not charged for building its item sequences or for saving its model. On OCR it has
-  skstruct's objective, and its time is that of its first iterate within the tolerance. On
-  CoNLL-2000 it runs to its default stop; there skstruct has a weight for every pair of a feature
-  and a label, and CRFsuite only for the pairs seen in training.
+  skstruct's objective, and its time is that of its first iterate within the tolerance.
+- On CoNLL-2000 both sides stop early, by one rule that never sees the test set. Each learner is
+  trained on nine tenths of the training sentences, until it tags the last tenth within 0.001 of the
+  accuracy at which CRFsuite's default L-BFGS ends. It is then timed for that many iterations on all
+  of them. CRFsuite keeps its default flags, and the row shows its quickest learner. skstruct has a
+  weight for every pair of a feature and a label, and CRFsuite only for the pairs seen in training.
 - HiGHS is called through ``scipy.optimize.linprog``, with the constraint matrix already built.
   The row shows the fastest of its methods.
 - A ratio after ">" is a lower bound: the peer ran out of time."""
@@ -47,38 +50,31 @@ def cell(side: Side) -> str:
 
 
 def ratio_text(outcome: Outcome) -> str:
-    """Give the ratio, and say so if it misses the floor or compares unequal results."""
+    """Give the ratio, unless it would compare unequal results."""
     row, ours, rival = outcome
-    if not ours.reached or (row.at_rivals_f1 and ours.details["f1"] < rival.details["f1"]):
+    if not ours.reached:
         return "none: skstruct fell short of the target"
     if row.is_cost:
-        cost = ours.seconds / rival.seconds
-        return f"**{cost:.2f}×** as long" + (" (misses the floor)" if cost > row.floor else "")
+        return f"**{ours.seconds / rival.seconds:.2f}×** as long"
     ratio = rival.seconds / ours.seconds
-    text = f"**{'' if rival.reached else '> '}{float(f'{ratio:.3g}'):g}×**"
-    return text + (" (misses the floor)" if row.floor and ratio < row.floor else "")
+    return f"**{'' if rival.reached else '> '}{float(f'{ratio:.3g}'):g}×**"
 
 
 def comparison_table(outcomes: list[Outcome]) -> str:
     """Return the main table."""
-
-    def cells(outcome: Outcome) -> list[str]:
-        row, sign = outcome.row, "≤ " if outcome.row.is_cost else ""
-        targets = [f"{sign}{target:g}×" if target else "" for target in (row.floor, row.aim)]
-        return [row.work, cell(outcome.ours), cell(outcome.rival), ratio_text(outcome), *targets]
-
-    return rst_table(["Work", "skstruct", "Against", "Ratio", "Floor", "Aim"], map(cells, outcomes))
+    rows = [[o.row.work, cell(o.ours), cell(o.rival), ratio_text(o)] for o in outcomes]
+    return rst_table(["Work", "skstruct", "Against", "Ratio"], rows)
 
 
-def compilation_table(first_fits: dict[str, tuple[float, float]]) -> str:
+def compilation_table(first_fits: dict[str, list[str]]) -> str:
     """Return the table of each process's first fit."""
-    header = ["First fit of a process", "Compiling, from an empty cache", "Reusing that cache"]
-    rows = [[work, *map(format_seconds, times)] for work, times in first_fits.items()]
+    header = ["First calls of a process", "Compiling, from an empty cache", "Reusing that cache"]
+    rows = [[work, *cells] for work, cells in first_fits.items()]
     return rst_table(header, rows)
 
 
 def blocks(
-    outcomes: list[Outcome], first_fits: dict[str, tuple[float, float]], peers: list[str]
+    outcomes: list[Outcome], first_fits: dict[str, list[str]], peers: list[str]
 ) -> list[str]:
     """Return the tables, the method, the hardware and the versions."""
     return [

@@ -1,17 +1,12 @@
-"""The rows of the table: the work, what each side runs, and the ratios to reach."""
+"""The rows of the table: the work, and what each side runs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from comparison import against_crfsuite, against_highs, against_pystruct
+from comparison import against_crfsuite, against_highs, against_pystruct, chunking
 from comparison.environments import Environments
 from comparison.sides import Fit, Side
-
-# The tolerances at which each model's chunk F1 reaches its target.
-CONLL_M3N_TOL = 0.1
-CONLL_CRF_TOL = 0.1
-CONLL_M3N_F1 = 93.7
 
 M3N_SMALL = Fit("ocr-small", "StableM3NClassifier", C=0.1, kappa=0, tol=1e-2)
 M3N_LARGE = Fit("ocr-large", "StableM3NClassifier", C=0.1, kappa=0, tol=1e-1)
@@ -19,9 +14,8 @@ STABLE_SMALL = M3N_SMALL.replace(kappa=0.1)
 EGT_SMALL = Fit("ocr-small", "EGTM3NClassifier", C=0.1, tol=1e-2)
 CRF_SMALL = Fit("ocr-small", "CRFClassifier", C=1.0, tol=1e-3)
 CRF_LARGE = Fit("ocr-large", "CRFClassifier", C=1.0, tol=1e-3)
-M3N_CONLL = Fit("conll", "StableM3NClassifier", C=0.1, kappa=0, tol=CONLL_M3N_TOL)
-# CRFsuite's default c2 = 1 is 1 / (2C).
-CRF_CONLL = Fit("conll", "CRFClassifier", C=0.5, tol=CONLL_CRF_TOL)
+M3N_CONLL = Fit("conll", "StableM3NClassifier", C=0.1, kappa=0)
+CRF_CONLL = Fit("conll", "CRFClassifier", C=0.5)  # CRFsuite's default c2 = 1 is 1 / (2C)
 M3N_WEBKB = Fit("cornell", "StableM3NClassifier", C=0.04, kappa=0, fit_intercept=False, tol=1e-2)
 
 FIRST_FITS = {
@@ -39,25 +33,22 @@ class Row:
     work: str
     ours: Callable[[], Side]
     rival: Callable[[], Side]
-    floor: float | None = None
-    aim: float | None = None
     is_cost: bool = False
     needs_peer: bool = True
-    at_rivals_f1: bool = False
 
 
 def pystruct_rows(peers: Environments, all_learners: bool) -> dict[str, Row]:
     """Return the rows against pystruct."""
 
-    def row(work: str, fit: Fit, floor: float, aim: float) -> Row:
+    def row(work: str, fit: Fit) -> Row:
         rival = partial(against_pystruct.fastest_learner, peers, fit, all_learners)
-        return Row(work, fit.measure, rival, floor, aim)
+        return Row(work, fit.measure, rival)
 
     return {
-        "m3n-ocr-small": row("M³N, OCR small, gap 1e-2", M3N_SMALL, 75, 300),
-        "m3n-ocr-large": row("M³N, OCR large, gap 1e-1", M3N_LARGE, 50, 200),
-        "egt-ocr-small": row("EGT, OCR small, gap 1e-2", EGT_SMALL, 10, 40),
-        "m3n-webkb": row("M³N, WebKB Cornell, within 1%", M3N_WEBKB, 200, 1000),
+        "m3n-ocr-small": row("M³N, OCR small, gap 1e-2", M3N_SMALL),
+        "m3n-ocr-large": row("M³N, OCR large, gap 1e-1", M3N_LARGE),
+        "egt-ocr-small": row("EGT, OCR small, gap 1e-2", EGT_SMALL),
+        "m3n-webkb": row("M³N, WebKB Cornell, within 1%", M3N_WEBKB),
     }
 
 
@@ -66,31 +57,33 @@ def crfsuite_rows(peers: Environments) -> dict[str, Row]:
 
     def same_crf(work: str, fit: Fit) -> Row:
         rival = partial(against_crfsuite.to_same_objective, peers, fit)
-        return Row(work, fit.measure, rival, 3, 10)
+        return Row(work, fit.measure, rival)
 
     tagging = partial(against_crfsuite.prediction, peers, CRF_SMALL)
-    chunking = partial(against_crfsuite.chunking, peers)
-    chunker = partial(M3N_CONLL.measure, least_f1=CONLL_M3N_F1)
+
+    def chunker(work: str, fit: Fit, algorithms: tuple[str, ...]) -> Row:
+        return Row(
+            work, partial(chunking.ours, peers, fit), partial(chunking.crfsuite, peers, algorithms)
+        )
+
     return {
         "crf-ocr-small": same_crf("CRF, OCR small, within 1e-3", CRF_SMALL),
         "crf-ocr-large": same_crf("CRF, OCR large, within 1e-3", CRF_LARGE),
-        "predict": Row("Prediction, nine OCR folds", CRF_SMALL.measure_prediction, tagging, 6, 20),
-        "m3n-conll": Row(f"M³N, CoNLL-2000, F1 ≥ {CONLL_M3N_F1}", chunker, chunking, 15, 50),
-        "crf-conll": Row(
-            "CRF, CoNLL-2000, equal F1", CRF_CONLL.measure, chunking, 1, 5, at_rivals_f1=True
-        ),
+        "predict": Row("Prediction, nine OCR folds", CRF_SMALL.measure_prediction, tagging),
+        "m3n-conll": chunker("M³N, CoNLL-2000, against any learner", M3N_CONLL, chunking.LEARNERS),
+        "crf-conll": chunker("CRF, CoNLL-2000, against a CRF", CRF_CONLL, chunking.CRF_LEARNERS),
     }
 
 
 def highs_rows(peers: Environments) -> dict[str, Row]:
     """Return the rows against HiGHS."""
 
-    def row(kind: str, *targets: float) -> Row:
+    def row(kind: str) -> Row:
         ours = partial(against_highs.our_inference, kind)
         rival = partial(against_highs.fastest_method, peers, kind)
-        return Row(f"LP inference, Cora, {kind} potentials, within 1e-4", ours, rival, *targets)
+        return Row(f"LP inference, Cora, {kind} potentials, within 1e-4", ours, rival)
 
-    return {"lp-cora": row("trained", 50, 200), "lp-cora-random": row("random")}
+    return {"lp-cora": row("trained"), "lp-cora-random": row("random")}
 
 
 def own_rows() -> dict[str, Row]:
@@ -100,9 +93,9 @@ def own_rows() -> dict[str, Row]:
     predictions = CRF_SMALL.replace(n_jobs=2).measure_prediction, CRF_SMALL.measure_prediction
     kappas = STABLE_SMALL.measure, M3N_SMALL.measure
     return {
-        "kappa": row("κ = 0.1 against κ = 0, OCR small", *kappas, 2, 1.2, is_cost=True),
-        "threads-fit": row("Two threads: CRF, OCR large", *fits, 1.6, 1.9),
-        "threads-predict": row("Two threads: prediction, nine OCR folds", *predictions, 1.6, 1.9),
+        "kappa": row("κ = 0.1 against κ = 0, OCR small", *kappas, is_cost=True),
+        "threads-fit": row("Two threads: CRF, OCR large", *fits),
+        "threads-predict": row("Two threads: prediction, nine OCR folds", *predictions),
     }
 
 

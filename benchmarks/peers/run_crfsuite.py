@@ -14,7 +14,7 @@ class RecordingTrainer(pycrfsuite.Trainer):
 
     def message(self, message: str) -> None:
         if self.logparser.feed(message) == "iteration":
-            loss = self.logparser.last_iteration["loss"]
+            loss = self.logparser.last_iteration.get("loss")
             self.curve.append((time.perf_counter() - self.started, loss))
 
     def train_timed(self, model: str) -> float:
@@ -35,15 +35,27 @@ def read_chains(path: str) -> Iterator[tuple[pycrfsuite.ItemSequence, list[str]]
         yield pycrfsuite.ItemSequence(items), labels[start:stop].tolist()
 
 
-def fit(data: str, model: str, parameters: dict[str, Any], budget: float = 8.0) -> dict[str, Any]:
-    """Train by L-BFGS, again while under ``budget`` seconds, and return the quickest run."""
-    trainer = RecordingTrainer("lbfgs", parameters)
+def fit(
+    data: str, model: str, algorithm: str, parameters: dict[str, Any], budget: float = 8.0
+) -> dict[str, Any]:
+    """Train, again while under ``budget`` seconds, and return the quickest run."""
+    trainer = RecordingTrainer(algorithm, parameters)
     for items, labels in read_chains(data):
         trainer.append(items, labels)
     runs: list[dict[str, Any]] = []
     while sum(run["seconds"] for run in runs) < budget:
         runs.append({"seconds": trainer.train_timed(model), "curve": trainer.curve})
     return min(runs, key=lambda run: run["seconds"])
+
+
+def follow(train: str, test: str, algorithm: str, parameters: dict[str, Any]) -> dict[str, Any]:
+    """Train, and return the accuracy on the test chains after each iteration."""
+    trainer = pycrfsuite.Trainer(algorithm, parameters, verbose=False)
+    for group, path in enumerate([train, test]):
+        for items, labels in read_chains(path):
+            trainer.append(items, labels, group)
+    trainer.train("", holdout=1)
+    return {"curve": [step["item_accuracy_float"] for step in trainer.logparser.iterations]}
 
 
 def predict(data: str, model: str) -> dict[str, Any]:
@@ -56,4 +68,4 @@ def predict(data: str, model: str) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    serve(Channel(), fit, predict)
+    serve(Channel(), fit, follow, predict)

@@ -8,6 +8,7 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_X_y
 from sklearn.utils.multiclass import check_classification_targets
@@ -61,7 +62,9 @@ def _labelled_subgraph(batch: Batch, known: np.ndarray) -> Batch:
     return kept
 
 
-def read_labelled(X: Any, y: Any, sample_weight: Any, estimator: BaseEstimator) -> Labelled:
+def read_labelled(
+    X: Any, y: Any, sample_weight: ArrayLike | None, estimator: BaseEstimator
+) -> Labelled:
     if is_table(X):
         if np.ma.is_masked(y):
             raise ValueError(

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skstruct._data.samples import locate, offsets
 from skstruct.graph import Graph
@@ -101,7 +102,9 @@ def _is_plain(parts: Sequence[Any]) -> bool:
     return len(forms) == 1 and forms <= {(kind, 1) for kind in "biuU"}
 
 
-def _flatten(parts: Sequence[Any], sizes: Any, place: str, first: int = 0) -> Labels:
+def _flatten(
+    parts: Sequence[Any], sizes: Sequence[int] | np.ndarray, place: str, first: int = 0
+) -> Labels:
     if _is_plain(parts) and np.array_equal(list(map(len, parts)), sizes):
         values = np.concatenate(parts)
         return Labels(values, np.ones(len(values), bool))
@@ -116,7 +119,7 @@ def _flatten(parts: Sequence[Any], sizes: Any, place: str, first: int = 0) -> La
     return Labels(_join([labels.values for labels in read], place, first), known)
 
 
-def flatten_labels(y: Any, sizes: Any, name: str = "y") -> Labels:
+def flatten_labels(y: Any, sizes: Sequence[int] | np.ndarray, name: str = "y") -> Labels:
     """Check that y has a label array for each graph of the given sizes, and join them."""
     if y is None:
         raise ValueError(f"This estimator requires {name} to be passed, but the target y is None.")
@@ -148,7 +151,9 @@ def flatten_labels(y: Any, sizes: Any, name: str = "y") -> Labels:
     return labels
 
 
-def flatten_observed(samples: Sequence[Any], sizes: Any, first: int = 0) -> Labels | None:
+def flatten_observed(
+    samples: Sequence[Any], sizes: Sequence[int] | np.ndarray, first: int = 0
+) -> Labels | None:
     """Join the graphs' ``observed`` labels; None if no graph has the field."""
     parts = [sample.observed if isinstance(sample, Graph) else None for sample in samples]
     if all(part is None for part in parts):
@@ -164,7 +169,7 @@ def encode(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return np.array([position.get(label, -1) for label in distinct.tolist()], np.int32)[inverse]
 
 
-def check_sample_weight(sample_weight: Any, n_graphs: int) -> np.ndarray:
+def check_sample_weight(sample_weight: ArrayLike | None, n_graphs: int) -> np.ndarray:
     """Return one finite, non-negative weight for each graph."""
     if sample_weight is None:
         return np.ones(n_graphs)

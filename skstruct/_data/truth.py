@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skstruct._data.labels import check_sample_weight, flatten_labels, flatten_observed, read_labels
 from skstruct._data.samples import as_samples, is_table
@@ -44,7 +45,7 @@ def read_by_graph(y: Any, sizes: np.ndarray, name: str) -> tuple[np.ndarray, np.
     return flatten_labels(y, sizes, name)
 
 
-def read_truth(y_true: Any, sizes: np.ndarray, sample_weight: Any, X: Any) -> Truth:
+def read_truth(y_true: Any, sizes: np.ndarray, sample_weight: ArrayLike | None, X: Any) -> Truth:
     values, known = read_by_graph(y_true, sizes, "y_true")
     scored = known
     if X is not None and not is_table(X):

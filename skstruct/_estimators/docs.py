@@ -5,6 +5,8 @@ from __future__ import annotations
 import inspect
 from typing import TypeVar
 
+from skstruct._utils.stored import publish
+
 T = TypeVar("T", bound=type)
 
 _PARTS = {
@@ -81,5 +83,5 @@ def public_classifier(cls: T) -> T:
     text = inspect.cleandoc(cls.__doc__ or "")
     for mark, part in _PARTS.items():
         text = text.replace(mark, part)
-    cls.__doc__, cls.__module__ = text, "skstruct"
-    return cls
+    cls.__doc__ = text
+    return publish(cls, "skstruct")

@@ -97,7 +97,9 @@ class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator)
     [[1, 0, 1]]
     """
 
-    def __init__(self, estimator: Any = None, structure: Any = "full") -> None:
+    def __init__(
+        self, estimator: GraphClassifier | None = None, structure: str | ArrayLike = "full"
+    ) -> None:
         self.estimator = estimator
         self.structure = structure
 

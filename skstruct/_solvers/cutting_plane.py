@@ -13,6 +13,7 @@ from skstruct._model.objective import Objective
 from skstruct._model.training import Training
 from skstruct._model.weights.base import Weights
 from skstruct._solvers.base import Solver, Step
+from skstruct._utils.optional import load_cvxopt
 from skstruct.inference._oracles.abilities import Abilities, Omega
 
 _PATIENCE = 50  # iterations for which an unused cut is kept
@@ -22,6 +23,7 @@ class WorkingSet:
     """Cuts (w(μ), gain) and the mixture of them with the greatest D. Cut 0 is the truth's."""
 
     def __init__(self, weights: Weights) -> None:
+        self.cvxopt = load_cvxopt("Training by cutting planes")
         self.weights, self.vectors = weights, [weights.zeros()]
         self.gains, self.gram = np.zeros(1), np.zeros((1, 1))
         self.mixture, self.idle = np.ones(1), np.zeros(1)
@@ -48,8 +50,7 @@ class WorkingSet:
 
     def _by_cvxopt(self, size: float) -> np.ndarray:
         """Solve in units where J is about 1 and no cut is longer than that."""
-        import cvxopt  # under the GPL, so it is loaded only when asked for
-
+        cvxopt = self.cvxopt
         unit = 1 / np.sqrt(np.maximum(self.gram.diagonal()[1:] / size, 1))
         solution = cvxopt.solvers.qp(
             cvxopt.matrix(self.gram[1:, 1:] * np.outer(unit, unit) / size),

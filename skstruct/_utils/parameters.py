@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
 
-def check_number(name: str, value: Any, *, above: float | None = None, least: float = 0) -> float:
+def check_number(
+    name: str, value: object, *, above: float | None = None, least: float = 0
+) -> float:
     """Require a finite number greater than ``above`` if given, or else at least ``least``."""
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         number = float(value)
@@ -22,21 +23,21 @@ def check_number(name: str, value: Any, *, above: float | None = None, least: fl
     )
 
 
-def check_integer(name: str, value: Any, *, least: int = 1) -> int:
+def check_integer(name: str, value: object, *, least: int = 1) -> int:
     """Require an integer of at least ``least``."""
     if isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= least:
         return int(value)
     raise ValueError(f"{name} must be an integer >= {least}; got {value!r}.")
 
 
-def check_flag(name: str, value: Any) -> bool:
+def check_flag(name: str, value: object) -> bool:
     """Require True or False."""
     if not isinstance(value, (bool, np.bool_)):
         raise ValueError(f"{name} must be True or False; got {value!r}.")
     return bool(value)
 
 
-def check_option(name: str, value: Any, options: Iterable[str], otherwise: str = "") -> str:
+def check_option(name: str, value: object, options: Iterable[str], otherwise: str = "") -> str:
     """Require one of some names; ``otherwise`` describes what else the caller takes."""
     options = list(options)
     if not isinstance(value, str) or value not in options:

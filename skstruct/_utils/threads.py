@@ -8,16 +8,17 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import joblib
 import numpy as np
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 _SMALLEST_PART = 256  # nodes; a hand-over between threads costs as much as labelling this many
 
 
-def count_parts(n_jobs: Any) -> int:
+def count_parts(n_jobs: object) -> int:
     """Read ``n_jobs`` as scikit-learn does, except that None is 1 under every joblib backend."""
     if n_jobs is None:
         return 1
@@ -53,7 +54,7 @@ class Threads:
     def __enter__(self) -> Threads:
         return self
 
-    def __exit__(self, kind: Any, *_: Any) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self.interrupted[0] |= kind is not None and self._owns_flag
         if self._pool is not None:
             self._pool.shutdown(wait=kind is not KeyboardInterrupt, cancel_futures=True)
@@ -67,13 +68,13 @@ class Threads:
         cuts = np.searchsorted(starts, np.arange(1, n_parts) * starts[-1] // n_parts)
         return list(pairwise(sorted({0, *cuts.tolist(), len(starts) - 1})))
 
-    def submit(self, function: Callable[..., T], *args: Any) -> Future[T]:
+    def submit(self, function: Callable[..., T], *args: object) -> Future[T]:
         if self._pool is None:
             self._pool = ThreadPoolExecutor(self.n_threads, "skstruct")
         return self._pool.submit(function, *args)
 
     def map(
-        self, function: Callable[[Any], T], items: Iterable[Any], long: bool = False
+        self, function: Callable[[Item], T], items: Iterable[Item], long: bool = False
     ) -> list[T]:
         """Apply a function to each item, and return the results in order.
 

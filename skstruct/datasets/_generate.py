@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import scipy.sparse as sp
 from sklearn.datasets import load_digits
 from sklearn.utils import check_random_state
 
 from skstruct._utils.parameters import check_integer, check_number
+from skstruct._utils.types import Seed
 from skstruct.graph import Graph
 
 # Pages of each class link mostly to pages of the next.
@@ -75,7 +74,7 @@ def make_linked_pages(
     n_features: int = 300,
     edges_per_node: float = 2.0,
     words_per_node: int = 30,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> tuple[list[Graph], list[np.ndarray]]:
     """Generate the web sites of some schools: pages of words, and the links between them.
 
@@ -140,7 +139,7 @@ def make_digit_chains(
     min_length: int = 4,
     max_length: int = 12,
     noise: float = 0.4,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """Generate sequences of handwritten digits that mostly count upwards.
 

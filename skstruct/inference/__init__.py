@@ -1,5 +1,6 @@
 """Backends that maximise θ·μ − κΩ(μ) over the local polytope, given potentials and edges."""
 
+from skstruct._utils.stored import publish as _publish
 from skstruct.inference._base import Inference
 from skstruct.inference._lp import LPInference
 from skstruct.inference._qp import QPInference
@@ -8,6 +9,5 @@ from skstruct.inference._sum_product import SumProductInference
 
 __all__ = ["Inference", "InferenceResult", "LPInference", "QPInference", "SumProductInference"]
 
-# Stored models name their backend's class by this public path, so that files may move.
 for _name in __all__:
-    globals()[_name].__module__ = __name__
+    _publish(globals()[_name], __name__)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 
+from skstruct._utils.optional import load_cvxopt
 from skstruct.inference._problem import Problem, soften
 
 
@@ -18,7 +20,7 @@ class Answer(NamedTuple):
     upper: float
 
 
-def local_polytope(problem: Problem) -> tuple[Any, np.ndarray]:
+def local_polytope(problem: Problem) -> tuple[sp.csr_matrix, np.ndarray]:
     """A and b of full rank: nodes sum to 1, and tables' rows, then columns, sum to their nodes."""
     (n_nodes, n_labels), n_edges = problem.unary.shape, len(problem.edges)
     ones, labels = np.ones((1, n_labels)), sp.identity(n_labels, format="csr")
@@ -34,11 +36,11 @@ def local_polytope(problem: Problem) -> tuple[Any, np.ndarray]:
     return matrix, (np.arange(matrix.shape[0]) < n_nodes).astype(np.float64)
 
 
-def _kkt_solver(matrix: Any, curvature: float) -> Callable[..., Any]:
+def _kkt_solver(matrix: sp.csr_matrix, curvature: float) -> Callable[..., Callable[..., None]]:
     """Solve cvxopt's Newton systems by a sparse LU of A · diagonal · Aᵀ."""
     from scipy.sparse.linalg import splu
 
-    def factor(scaling: Any) -> Callable[..., None]:
+    def factor(scaling: Mapping[str, ArrayLike]) -> Callable[..., None]:
         d = np.asarray(scaling["d"]).ravel()
         inverse = 1 / (curvature + d**-2)
         normal = matrix @ sp.diags(inverse) @ matrix.T
@@ -48,7 +50,7 @@ def _kkt_solver(matrix: Any, curvature: float) -> Callable[..., Any]:
         except RuntimeError as error:
             raise ArithmeticError from error  # cvxopt then returns its last iterate
 
-        def solve(*vectors: Any) -> None:
+        def solve(*vectors: ArrayLike) -> None:
             x, y, z = (np.asarray(vector)[:, 0] for vector in vectors)
             right = x - z / d**2
             y[:] = lu.solve(matrix @ (inverse * right) - y)
@@ -61,10 +63,14 @@ def _kkt_solver(matrix: Any, curvature: float) -> Callable[..., Any]:
 
 
 def _cvxopt(
-    scores: np.ndarray, matrix: Any, right: np.ndarray, kappa: float, tol: float, max_iter: int
+    scores: np.ndarray,
+    matrix: sp.csr_matrix,
+    right: np.ndarray,
+    kappa: float,
+    tol: float,
+    max_iter: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    import cvxopt  # under the GPL, so it is loaded only when asked for
-
+    cvxopt = load_cvxopt("engine='cvxopt'")
     entries, every = matrix.tocoo(), range(len(scores))
     solution = cvxopt.solvers.qp(
         cvxopt.spmatrix(float(2 * kappa), every, every),
@@ -85,7 +91,9 @@ def _cvxopt(
     return np.array(solution["x"]).ravel(), np.array(solution["y"]).ravel()
 
 
-def _highs(scores: np.ndarray, matrix: Any, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _highs(
+    scores: np.ndarray, matrix: sp.csr_matrix, right: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     from scipy.optimize import linprog
 
     options = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}

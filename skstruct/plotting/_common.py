@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def pyplot() -> Any:
@@ -19,17 +23,17 @@ def pyplot() -> Any:
     return plt
 
 
-def axes(ax: Any, **options: Any) -> Any:
+def axes(ax: Axes | None, **options: Any) -> Any:
     """Return the given axes, or those of a new figure."""
     return pyplot().subplots(layout="constrained", **options)[1] if ax is None else ax
 
 
-def plain(label: Any) -> str:
+def plain(label: object) -> str:
     """Keep matplotlib from reading a label with dollar signs, such as a tag, as a formula."""
     return str(label).replace("$", r"\$")
 
 
-def fitted_model(estimator: Any, attribute: str) -> Any:
+def fitted_model(estimator: BaseEstimator, attribute: str) -> Any:
     """Look through pipelines and searches for the fitted model that has an attribute."""
     if isinstance(estimator, Pipeline):
         return fitted_model(estimator[-1], attribute)

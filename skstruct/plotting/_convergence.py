@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from skstruct._utils.parameters import check_option
 from skstruct.plotting._common import axes, fitted_model, pyplot
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _X_LABELS = {"iteration": "Iteration", "time": "Time (s)"}
 
@@ -45,7 +49,7 @@ class ConvergenceDisplay:
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, *, name: str | None = None, **kwargs: Any
+        cls, estimator: BaseEstimator, *, name: str | None = None, **kwargs: Any
     ) -> ConvergenceDisplay:
         """Draw ``history_`` of a fitted estimator, pipeline or search.
 
@@ -54,7 +58,7 @@ class ConvergenceDisplay:
         return cls(fitted_model(estimator, "history_").history_, name=name).plot(**kwargs)
 
     def plot(
-        self, ax: Any = None, *, x: str = "iteration", kind: str = "gap", **kwargs: Any
+        self, ax: Axes | None = None, *, x: str = "iteration", kind: str = "gap", **kwargs: Any
     ) -> ConvergenceDisplay:
         """Draw the history, and return the display.
 

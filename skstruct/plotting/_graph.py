@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from skstruct._data.batch import check_edges
 from skstruct._data.labels import read_labels
 from skstruct.model_selection import _one_graph
 from skstruct.plotting._common import axes, plain, pyplot
 from skstruct.plotting._layout import layout
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def _read(labels: Any, n_nodes: int, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -79,7 +83,13 @@ class GraphDisplay:
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, graph: Any, y: Any = None, *, positions: Any = None, **kwargs: Any
+        cls,
+        estimator: BaseEstimator,
+        graph: Any,
+        y: Any = None,
+        *,
+        positions: Any = None,
+        **kwargs: Any,
     ) -> GraphDisplay:
         """Draw what a fitted estimator or pipeline predicts for one graph, against y if given.
 
@@ -97,7 +107,7 @@ class GraphDisplay:
         return cls(graph, y_true, y_pred, positions=positions).plot(**kwargs)
 
     def plot(
-        self, ax: Any = None, *, node_size: float | None = None, legend: bool = True
+        self, ax: Axes | None = None, *, node_size: float | None = None, legend: bool = True
     ) -> GraphDisplay:
         """Draw the graph, and return the display.
 

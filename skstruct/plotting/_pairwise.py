@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from skstruct._utils.parameters import check_integer
 from skstruct.plotting._common import axes, fitted_model, plain, pyplot
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class PairwiseDisplay:
@@ -39,7 +43,12 @@ class PairwiseDisplay:
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, *, edge_feature: int = 0, display_labels: Any = None, **kwargs: Any
+        cls,
+        estimator: BaseEstimator,
+        *,
+        edge_feature: int = 0,
+        display_labels: Any = None,
+        **kwargs: Any,
     ) -> PairwiseDisplay:
         """Draw ``pairwise_coef_[edge_feature]`` of a fitted estimator, pipeline or search.
 
@@ -58,7 +67,7 @@ class PairwiseDisplay:
 
     def plot(
         self,
-        ax: Any = None,
+        ax: Axes | None = None,
         *,
         include_values: bool | None = None,
         cmap: Any = "RdBu_r",

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from skstruct._utils.parameters import check_integer
 from skstruct.plotting._common import pyplot
@@ -68,7 +69,14 @@ class StabilityCurveDisplay:
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, y: Any, *, ax: Any = None, window: int = 5, **kwargs: Any
+        cls,
+        estimator: BaseEstimator,
+        X: Any,
+        y: Any,
+        *,
+        ax: Any = None,
+        window: int = 5,
+        **kwargs: Any,
     ) -> StabilityCurveDisplay:
         """Compute the curve of an estimator or pipeline, and draw it.
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy import sparse
+from sklearn.metrics import f1_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
@@ -19,6 +20,7 @@ from skstruct import (
 )
 from skstruct._utils.stored import FORMAT_VERSION
 from skstruct.inference import LPInference, QPInference, SumProductInference
+from skstruct.metrics import node_scorer
 from skstruct.preprocessing import EdgeTransformer, NodeTransformer
 
 MODELS = {
@@ -29,6 +31,9 @@ MODELS = {
     "rbf": CRFClassifier(kernel="rbf"),
     "sparse_poly": StableM3NClassifier(kernel="poly", degree=2),
     "search": StableM3NClassifierCV([0.1, 1], [0.1, 0.5]),
+    "scored_search": StableM3NClassifierCV(
+        [0.1, 1], [0.5], scoring=node_scorer(f1_score, average="macro")
+    ),
     "pipeline": make_pipeline(
         NodeTransformer(MaxAbsScaler()), EdgeTransformer(MaxAbsScaler()), CRFClassifier()
     ),

@@ -22,7 +22,7 @@ from skstruct._compiled.algebra.vectors import (
 )
 from skstruct._compiled.graphs.ordering import Subgraphs
 from skstruct._compiled.graphs.potentials import Potentials, Sink, read_unary
-from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.jit import entry, inline, routine
 from skstruct._compiled.toolchain.simd import LANES, load, maximum, store
 
 
@@ -82,7 +82,7 @@ def upper_bound(
     return bound
 
 
-@entry
+@routine
 def feasible_value(
     state: Admm,
     theta: Potentials,

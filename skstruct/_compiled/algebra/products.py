@@ -6,11 +6,12 @@ columns, and a switch picks one; wider tables are cut into panels of 32.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
@@ -19,11 +20,16 @@ from skstruct._compiled.toolchain.simd import (
     INT64,
     LANES,
     VECTOR,
+    Intrinsic,
     address,
     broadcast,
     fused,
     larger,
 )
+
+if TYPE_CHECKING:
+    from numba.core.base import BaseContext
+    from numba.core.typing import Signature
 
 _PANEL = 32
 _VECTOR, _TABLE, _FACTORS, _ROWS = range(4)
@@ -35,23 +41,29 @@ class _Emitter:
     The table's rows are as long as the vector. ``rows=None`` takes them in order.
     """
 
-    def __init__(self, context: Any, builder: Any, signature: Any, args: Any) -> None:
+    def __init__(
+        self,
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        args: Sequence[ir.Value],
+    ) -> None:
         self.context, self.builder, self.kinds, self.args = context, builder, signature.args, args
         self.width, self.count = (
             context.make_array(self.kinds[i])(context, builder, args[i]).nitems
             for i in (_VECTOR, _FACTORS)
         )
 
-    def _item(self, argument: int, at: Any, count: int = 1) -> Any:
+    def _item(self, argument: int, at: ir.Value, count: int = 1) -> ir.Value:
         array = (self.kinds[argument], self.args[argument])
         return address(self.context, self.builder, *array, at, INT64(count))
 
-    def pointers(self, argument: int, at: Any, lanes: int) -> list[Any]:
+    def pointers(self, argument: int, at: ir.Value, lanes: int) -> list[ir.Value]:
         first = self.builder.bitcast(self._item(argument, at, lanes), VECTOR.as_pointer())
         return [self.builder.gep(first, [INT64(k)]) for k in range(lanes // LANES)]
 
     @contextmanager
-    def each_row(self, column: Any, lanes: int) -> Iterator[tuple[Any, list[Any]]]:
+    def each_row(self, column: ir.Value, lanes: int) -> Iterator[tuple[ir.Value, list[ir.Value]]]:
         """Loop over the factors, giving each one and its part of the table."""
         builder = self.builder
         with cgutils.for_range(builder, self.count) as loop:
@@ -62,7 +74,7 @@ class _Emitter:
             at = builder.add(builder.mul(row, self.width), column)
             yield factor, self.pointers(_TABLE, at, lanes)
 
-    def each_panel(self, emit: Callable[[_Emitter, Any, int], None]) -> None:
+    def each_panel(self, emit: Callable[[_Emitter, ir.Value, int], None]) -> None:
         builder = self.builder
         with cgutils.for_range_slice(builder, INT64(0), self.width, INT64(_PANEL)) as (column, _):
             full, done = builder.append_basic_block(), builder.append_basic_block()
@@ -76,22 +88,24 @@ class _Emitter:
             builder.position_at_end(done)
 
 
-def _define(emit: Callable[[_Emitter, Any, int], None]) -> Any:
-    def lower(context: Any, *rest: Any) -> Any:
+def _define(emit: Callable[[_Emitter, ir.Value, int], None]) -> Callable[..., None]:
+    def lower(context: BaseContext, *rest: ir.Value) -> ir.Value:
         _Emitter(context, *rest).each_panel(emit)
         return context.get_dummy_value()
 
     @intrinsic
-    def product(typing: Any, vector: Any, table: Any, factors: Any, rows: Any) -> Any:
+    def product(
+        typing: object, vector: types.Type, table: types.Type, factors: types.Type, rows: types.Type
+    ) -> Intrinsic:
         return types.none(vector, table, factors, rows), lower
 
     return product
 
 
-def _fold(step: Callable[..., Any], start: float) -> Any:
+def _fold(step: Callable[..., ir.Value], start: float) -> Callable[..., None]:
     """Define a vector that begins at ``start`` and becomes step(factor, row, vector) each row."""
 
-    def emit(code: _Emitter, column: Any, lanes: int) -> None:
+    def emit(code: _Emitter, column: ir.Value, lanes: int) -> None:
         builder, initial = code.builder, VECTOR([start] * LANES)
         results = [cgutils.alloca_once_value(builder, initial) for _ in range(lanes // LANES)]
         with code.each_row(column, lanes) as (factor, row):
@@ -104,7 +118,7 @@ def _fold(step: Callable[..., Any], start: float) -> Any:
     return _define(emit)
 
 
-def _emit_outer(code: _Emitter, column: Any, lanes: int) -> None:
+def _emit_outer(code: _Emitter, column: ir.Value, lanes: int) -> None:
     builder = code.builder
     vector = [builder.load(source, align=8) for source in code.pointers(_VECTOR, column, lanes)]
     with code.each_row(column, lanes) as (factor, row):

@@ -8,8 +8,8 @@ Arithmetic operators work on vectors, and a number stands for a vector of that n
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from llvmlite import ir
@@ -18,6 +18,10 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from skstruct._compiled.toolchain.jit import intrinsic
+
+if TYPE_CHECKING:
+    from numba.core.base import BaseContext
+    from numba.core.typing import Signature
 
 LANES = 4
 DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
@@ -44,34 +48,42 @@ class VectorType(types.Type):
 
 @register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
+    def __init__(self, manager: object, numba_type: types.Type) -> None:
         super().__init__(manager, numba_type, VECTOR)
 
 
-Vector = Any  # for annotations
+Vector = Any  # compiled code's four lanes, on which operators work
+Intrinsic = tuple["Signature", Callable[..., ir.Value]]
 _vector = VectorType()
 
 
-def broadcast(builder: Any, value: Any) -> Any:
+def broadcast(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     """Emit a vector with one value in every lane."""
     empty = VECTOR(ir.Undefined)
     first = builder.insert_element(empty, value, INT32(0))
     return builder.shuffle_vector(first, empty, ir.VectorType(INT32, LANES)(None))
 
 
-def larger(builder: Any, left: Any, right: Any) -> Any:
+def larger(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
     """Emit a lane-wise maximum."""
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
-def fused(builder: Any, *vectors: Any) -> Any:
+def fused(builder: ir.IRBuilder, *vectors: ir.Value) -> ir.Value:
     """Emit ``left * right + addend``."""
     kind = ir.FunctionType(VECTOR, [VECTOR] * 3)
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.fmuladd.v4f64")
     return builder.call(function, vectors)
 
 
-def address(context: Any, builder: Any, kind: Any, array: Any, at: Any, count: Any) -> Any:
+def address(
+    context: BaseContext,
+    builder: ir.IRBuilder,
+    kind: types.Type,
+    array: ir.Value,
+    at: ir.Value,
+    count: ir.Value,
+) -> ir.Value:
     """Emit a pointer to ``count`` items of a contiguous array; honours NUMBA_BOUNDSCHECK."""
     array = context.make_array(kind)(context, builder, array)
     if context.enable_boundscheck:
@@ -81,8 +93,10 @@ def address(context: Any, builder: Any, kind: Any, array: Any, at: Any, count: A
     return builder.gep(array.data, [at])
 
 
-def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _lowering(emit: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
+    def lower(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+    ) -> ir.Value:
         vectors = [
             value
             if kind == _vector
@@ -94,8 +108,8 @@ def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
     return lower
 
 
-def _define_operator(function: Any, instruction: str) -> None:
-    def typer(left: Any, right: Any) -> Any:
+def _define_operator(function: Callable[..., object], instruction: str) -> None:
+    def typer(left: types.Type, right: types.Type) -> types.Type | None:
         return _vector if _vector in (left, right) else None
 
     type_callable(function)(lambda context: typer)
@@ -109,39 +123,45 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     _define_operator(getattr(operator, "i" + _name), _instruction)
 
 
-def _reduce(builder: Any, vector: Any, join: Callable[..., Any]) -> Any:
-    def pick(source: Any, lanes: list[int]) -> Any:
+def _reduce(builder: ir.IRBuilder, vector: ir.Value, join: Callable[..., ir.Value]) -> ir.Value:
+    def pick(source: ir.Value, lanes: list[int]) -> ir.Value:
         return builder.shuffle_vector(source, source, ir.VectorType(INT32, 2)(lanes))
 
     pair = join(pick(vector, [0, 1]), pick(vector, [2, 3]))
     return join(*(builder.extract_element(pair, INT32(lane)) for lane in (0, 1)))
 
 
-def _bits(value: int) -> Any:
+def _bits(value: int) -> ir.Value:
     return _BITS([value] * LANES)
 
 
-def _vector_address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _vector_address(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
     at = context.cast(builder, args[1], signature.args[1], types.int64)
     pointer = address(context, builder, signature.args[0], args[0], at, INT64(LANES))
     return builder.bitcast(pointer, VECTOR.as_pointer())
 
 
 @intrinsic
-def load(typing: Any, array: Any, at: Any) -> Any:
+def load(typing: object, array: types.Type, at: types.Type) -> Intrinsic:
     """Read ``array[at : at + LANES]``."""
 
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def lower(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+    ) -> ir.Value:
         return builder.load(_vector_address(context, builder, signature, args), align=8)
 
     return _vector(array, at), lower
 
 
 @intrinsic
-def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
+def store(typing: object, array: types.Type, at: types.Type, vector: types.Type) -> Intrinsic:
     """Write ``array[at : at + LANES]``."""
 
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def lower(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+    ) -> ir.Value:
         builder.store(args[2], _vector_address(context, builder, signature, args), align=8)
         return context.get_dummy_value()
 
@@ -149,10 +169,12 @@ def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def prefetch(typing: Any, array: Any, at: Any) -> Any:
+def prefetch(typing: object, array: types.Type, at: types.Type) -> Intrinsic:
     """Start to bring the cache line of a flat position in from memory."""
 
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def lower(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+    ) -> ir.Value:
         pointer = address(context, builder, array, args[0], args[1], INT64(0))
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT32, INT32, INT32])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
@@ -163,19 +185,21 @@ def prefetch(typing: Any, array: Any, at: Any) -> Any:
 
 
 @intrinsic
-def splat(typing: Any, value: Any) -> Any:
+def splat(typing: object, value: types.Type) -> Intrinsic:
     """One number in every lane."""
     return _vector(value), _lowering(lambda builder, vector: vector)
 
 
 @intrinsic
-def maximum(typing: Any, left: Any, right: Any) -> Any:
+def maximum(typing: object, left: types.Type, right: types.Type) -> Intrinsic:
     """The larger of the two in each lane; ``right`` where either is NaN."""
     return _vector(left, right), _lowering(larger)
 
 
 @intrinsic
-def where_greater(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+def where_greater(
+    typing: object, left: types.Type, right: types.Type, then: types.Type, otherwise: types.Type
+) -> Intrinsic:
     """``then if left > right else otherwise`` in each lane."""
     return _vector(left, right, then, otherwise), _lowering(
         lambda builder, a, b, c, d: builder.select(builder.fcmp_ordered(">", a, b), c, d)
@@ -183,10 +207,10 @@ def where_greater(typing: Any, left: Any, right: Any, then: Any, otherwise: Any)
 
 
 @intrinsic
-def any_greater(typing: Any, left: Any, right: Any) -> Any:
+def any_greater(typing: object, left: types.Type, right: types.Type) -> Intrinsic:
     """Whether ``left > right`` in some lane."""
 
-    def emit(builder: Any, a: Any, b: Any) -> Any:
+    def emit(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
         lanes = builder.bitcast(builder.fcmp_ordered(">", a, b), ir.IntType(LANES))
         return builder.icmp_unsigned("!=", lanes, lanes.type(0))
 
@@ -194,13 +218,13 @@ def any_greater(typing: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
-def lane_sum(typing: Any, vector: Any) -> Any:
+def lane_sum(typing: object, vector: types.Type) -> Intrinsic:
     """The sum of the lanes."""
     return types.float64(vector), _lowering(lambda builder, v: _reduce(builder, v, builder.fadd))
 
 
 @intrinsic
-def lane_max(typing: Any, vector: Any) -> Any:
+def lane_max(typing: object, vector: types.Type) -> Intrinsic:
     """The largest lane."""
     return types.float64(vector), _lowering(
         lambda builder, v: _reduce(builder, v, lambda a, b: larger(builder, a, b))
@@ -208,13 +232,15 @@ def lane_max(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
+def multiply_add(
+    typing: object, left: types.Type, right: types.Type, addend: types.Type
+) -> Intrinsic:
     """``left * right + addend``, in one instruction where the CPU has it."""
     return _vector(left, right, addend), _lowering(fused)
 
 
 @intrinsic
-def low_bits_as_exponent(typing: Any, vector: Any) -> Any:
+def low_bits_as_exponent(typing: object, vector: types.Type) -> Intrinsic:
     """Map 2⁵² + 1023 + n to 2ⁿ, for an integer n."""
     return _vector(vector), _lowering(
         lambda builder, v: builder.bitcast(
@@ -224,10 +250,10 @@ def low_bits_as_exponent(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def exponent_as_low_bits(typing: Any, vector: Any) -> Any:
+def exponent_as_low_bits(typing: object, vector: types.Type) -> Intrinsic:
     """Map x > 0 to 2⁵² + 1023 + ⌊log₂ x⌋."""
 
-    def emit(builder: Any, v: Any) -> Any:
+    def emit(builder: ir.IRBuilder, v: ir.Value) -> ir.Value:
         exponent = builder.lshr(builder.bitcast(v, _BITS), _bits(52))
         return builder.bitcast(builder.or_(exponent, _bits((1023 + 52) << 52)), VECTOR)
 
