@@ -126,6 +126,11 @@ class Objective:
         """Bound J(w), given a bound on the weighted sum of the loss-augmented maxima."""
         return 0.5 * self.weights.dot(w, w) + max(sum(self._slack(w, inference)), 0.0)
 
+    def upper_from_slack(self, w: np.ndarray, slack: float) -> float:
+        """Bound J(w), given a bound on C Σ s_g ξ_g that is a sum of terms no less than 0."""
+        error = ROUNDING * (abs(slack) + abs(self.true_penalty))
+        return 0.5 * self.weights.dot(w, w) + max(slack + error, 0.0)
+
     def lower(self, w_of_marginals: np.ndarray, gain: float) -> float:
         """D(μ), given w(μ) and gain = C Σ s_g [ℓ(μ) − κΩ(μ) + κΩ(ŷ)]."""
         error = ROUNDING * abs(self.true_penalty)

@@ -6,12 +6,13 @@ from skstruct._model.training import Training
 from skstruct._solvers.admm import AdmmSolver
 from skstruct._solvers.base import Solver
 from skstruct._solvers.cutting_plane import CuttingPlane
+from skstruct._solvers.douglas_rachford import DouglasRachford
 from skstruct._solvers.frank_wolfe import FrankWolfe
 from skstruct._solvers.lbfgs import Lbfgs
 from skstruct.inference._oracles.abilities import Abilities
 
 SOLVERS: dict[str, type[Solver]] = {
-    solver.name: solver for solver in (AdmmSolver, FrankWolfe, Lbfgs, CuttingPlane)
+    solver.name: solver for solver in (AdmmSolver, DouglasRachford, FrankWolfe, Lbfgs, CuttingPlane)
 }
 
 

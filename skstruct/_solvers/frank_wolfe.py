@@ -9,7 +9,14 @@ import numpy as np
 from skstruct._compiled.admm.sweep import admm_size
 from skstruct._compiled.algebra.rows import Rows, Span
 from skstruct._compiled.algebra.vectors import combine
-from skstruct._compiled.frank_wolfe.atoms import Atoms, empty_atoms, expand, measure, start_at
+from skstruct._compiled.frank_wolfe.atoms import (
+    Atoms,
+    copy_atoms,
+    empty_atoms,
+    expand,
+    measure,
+    start_at,
+)
 from skstruct._compiled.frank_wolfe.learning import Grams, Rule, StepWork, visit
 from skstruct._compiled.graphs.potentials import Potentials
 from skstruct._compiled.graphs.shuffle import Shuffler
@@ -55,16 +62,17 @@ class _Run:
         )
 
     def _make_room(self) -> None:
-        """Double every tree's slots when one has filled them."""
-        slots = self.atoms.mass.shape[1]
-        if self.atoms.used.max() == slots < _MOST_SLOTS and fits(6 * self.atoms.labels.size):
-            labels, pairs, mass = (np.pad(part, ((0, 0), (0, slots))) for part in self.atoms[:3])
-            self.atoms = Atoms(labels, pairs, mass, self.atoms.used)
+        """When a tree has filled its slots, double those of each tree that is over half full."""
+        used, slots = self.atoms.used, np.diff(self.atoms.slot_starts)
+        if ((used == slots) & (slots < _MOST_SLOTS)).any():
+            slots = np.where(2 * used > slots, np.minimum(2 * slots, _MOST_SLOTS), slots)
+            if fits(len(self.atoms.labels) + (self.item_sizes + 1) @ slots):
+                old, self.atoms = self.atoms, empty_atoms(self.item_sizes, slots)
+                copy_atoms(self.forest, old, self.atoms)
 
     def visit(self, theta: Potentials, write: Rows, items: np.ndarray, repeats: int) -> None:
         rule, work = self.rule._replace(write=write), (self.work, self.search_work)
         for _ in range(repeats):
-            self._make_room()
             visit(theta, self.forest, self.atoms, self.grams, items, *work, rule, self.gaps)
 
     def marginals(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -75,6 +83,8 @@ class _Run:
 
     def run_pass(self, trees: np.ndarray, searching: bool) -> None:
         self.rule = self.rule._replace(searching=searching)
+        if searching:
+            self._make_room()
         self.objective.weights.sweep(self.w, self.theta, trees, self.objective.sink, self)
 
     def bounds(self, w: np.ndarray) -> tuple[float, float]:
@@ -83,7 +93,7 @@ class _Run:
 
         def part(span: Span) -> tuple[float, float]:
             own = theta._replace(edge_table=theta.edge_table.copy())
-            scratch = (zeros(self.atoms.mass.shape[1]), zeros(len(self.work.zero)))
+            scratch = (zeros(_MOST_SLOTS), zeros(len(self.work.zero)))
             data = (own, self.forest, self.atoms, span, max_work(*self.shape))
             return measure(*data, objective.kappa, objective.node_weight, *scratch)
 
@@ -130,11 +140,11 @@ class FrankWolfe(Solver):
             sizes = np.diff(forest.starts)
             starts = offsets(sizes**2)
             objective.require_memory(
-                "Frank-Wolfe (for long chains, use solver='admm')",
+                "Frank-Wolfe (for long chains, use solver='douglas-rachford')",
                 4,
                 starts[-1] + _FIRST_SLOTS * len(forest.node),
             )
-            self._atoms = empty_atoms(len(forest.node), len(sizes), _FIRST_SLOTS)
+            self._atoms = empty_atoms(sizes, np.full(len(sizes), _FIRST_SLOTS))
             truth = objective.training.loss.truth[forest.node]
             start_at(forest, self._atoms, objective.weights.width, truth)
             self._grams = Grams(starts, np.empty(starts[-1]), np.zeros(len(sizes), bool))

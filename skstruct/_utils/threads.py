@@ -16,6 +16,7 @@ import numpy as np
 T = TypeVar("T")
 Item = TypeVar("Item")
 _SMALLEST_PART = 256  # nodes; a hand-over between threads costs as much as labelling this many
+_SMALLEST_WORK = 50_000  # or as a pass over this many numbers
 
 
 def count_parts(n_jobs: object) -> int:
@@ -67,6 +68,11 @@ class Threads:
             return [(0, len(starts) - 1)]
         cuts = np.searchsorted(starts, np.arange(1, n_parts) * starts[-1] // n_parts)
         return list(pairwise(sorted({0, *cuts.tolist(), len(starts) - 1})))
+
+    def even_spans(self, count: int, work: float) -> list[tuple[int, int]]:
+        """Cut equal items into runs, given about how many numbers they touch in all."""
+        n_parts = max(min(self.n_parts, count, int(work // _SMALLEST_WORK)), 1)
+        return list(pairwise(part * count // n_parts for part in range(n_parts + 1)))
 
     def submit(self, function: Callable[..., T], *args: object) -> Future[T]:
         if self._pool is None:

@@ -157,3 +157,41 @@ def squared_norms(rows: Rows, out: np.ndarray) -> None:
         for value in rows.data[start:stop]:
             norm += value * value
         out[item] = norm
+
+
+@entry
+def multiply_rows(
+    rows: Rows, extra: Rows, table: np.ndarray, split: int, span: Span, out: np.ndarray
+) -> None:
+    """out = [features, extra features] · table, whose rows for the latter start at ``split``."""
+    tail, width = table[split:], out.shape[1]
+    for item in range(span[0], span[1]):
+        _multiply(rows, table, item, out[item])
+        for t in range(extra.indptr[item], extra.indptr[item + 1]):
+            for k in range(0, width, LANES):
+                product = extra.data[t] * load(tail[extra.indices[t]], k)
+                store(out[item], k, load(out[item], k) + product)
+
+
+@entry
+def collect_rows(
+    rows: Rows, extra: Rows, table: np.ndarray, split: int, span: Span, values: np.ndarray
+) -> None:
+    """table += [features, extra features]ᵀ · values."""
+    tail = table[split:]
+    for item in range(span[0], span[1]):
+        for t in range(extra.indptr[item], extra.indptr[item + 1]):
+            add_into(tail[extra.indices[t]], extra.data[t], values[item])
+        scatter(rows, table, item, 1.0, values[item])
+
+
+@entry
+def add_moments(rows: Rows, weight: np.ndarray, span: Span, out: np.ndarray) -> None:
+    """Add Σ weight · x xᵀ over sparse rows, whose columns are sorted, to a lower triangle."""
+    for row in range(span[0], span[1]):
+        start, stop = rows.indptr[row], rows.indptr[row + 1]
+        indices, data = rows.indices[start:stop], rows.data[start:stop]
+        for t in range(len(data)):
+            line, factor = out[indices[t]], weight[row] * data[t]
+            for u in range(t + 1):
+                line[indices[u]] += factor * data[u]

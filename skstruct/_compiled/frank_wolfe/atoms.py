@@ -16,15 +16,24 @@ from skstruct._compiled.trees.max_product import MaxWork, best_child, send_best
 
 
 class Atoms(NamedTuple):
-    labels: np.ndarray  # (positions, slots)
+    """Each tree has its own number of slots, and a (positions, slots) block of the first two."""
+
+    labels: np.ndarray
     pairs: np.ndarray  # where the labels on the edge to the parent are found in a table
-    mass: np.ndarray  # (trees, slots), summing to 1 over the slots in use
+    mass: np.ndarray  # of each slot, summing to 1 over those that a tree uses
     used: np.ndarray  # how many slots
+    block_starts: np.ndarray
+    slot_starts: np.ndarray
 
 
-def empty_atoms(n_positions: int, n_trees: int, n_slots: int) -> Atoms:
-    labels, pairs = np.zeros((2, n_positions, n_slots), np.int32)
-    return Atoms(labels, pairs, np.zeros((n_trees, n_slots)), np.zeros(n_trees, np.int64))
+def empty_atoms(sizes: np.ndarray, slots: np.ndarray) -> Atoms:
+    blocks, starts = (
+        np.append(0, counts.cumsum(dtype=np.int64)) for counts in (sizes * slots, slots)
+    )
+    labels, pairs = np.zeros((2, blocks[-1]), np.int32)
+    return Atoms(
+        labels, pairs, np.zeros(starts[-1]), np.zeros(len(sizes), np.int64), blocks, starts
+    )
 
 
 class Tree(NamedTuple):
@@ -41,16 +50,19 @@ class Tree(NamedTuple):
 
 
 @inline
-def open_tree(forest: Forest, atoms: Atoms, index: int, width: int) -> Tree:
+def open_tree(forest: Forest, index: int, atoms: Atoms, place: int, width: int) -> Tree:
+    """Join a tree of the forest with the atoms that stand at some place."""
     start, stop = forest.starts[index], forest.starts[index + 1]
+    mass = atoms.mass[atoms.slot_starts[place] : atoms.slot_starts[place + 1]]
+    first, shape = atoms.block_starts[place], (stop - start, len(mass))
     return Tree(
         forest.node[start:stop],
         forest.parent[start:stop],
         forest.edge[start:stop],
         forest.is_source[start:stop],
-        atoms.labels[start:stop],
-        atoms.pairs[start:stop],
-        atoms.mass[index],
+        atoms.labels[first : first + shape[0] * shape[1]].reshape(shape),
+        atoms.pairs[first : first + shape[0] * shape[1]].reshape(shape),
+        mass,
         width,
     )
 
@@ -225,7 +237,7 @@ def measure(
     """
     gain = bound = 0.0
     for index in range(span[0], span[1]):
-        tree, count = open_tree(forest, atoms, index, len(theta.padding)), atoms.used[index]
+        tree, count = open_tree(forest, index, atoms, index, len(theta.padding)), atoms.used[index]
         penalty = kappa * _squared_norm(tree, count, scores, zero) if kappa > 0 else 0.0
         loss = 0.0
         for k, node in enumerate(tree.node):
@@ -242,7 +254,7 @@ def measure(
 def start_at(forest: Forest, atoms: Atoms, width: int, labels: np.ndarray) -> None:
     """Give each tree one atom; ``labels`` is listed by position."""
     for index in range(len(atoms.used)):
-        tree = open_tree(forest, atoms, index, width)
+        tree = open_tree(forest, index, atoms, index, width)
         atoms.used[index] = admit(tree, atoms.used[index], labels[forest.starts[index] :])
         tree.mass[0] = 1.0
 
@@ -262,5 +274,23 @@ def add_marginals(tree: Tree, count: int, sink: Sink) -> None:
 def expand(forest: Forest, atoms: Atoms, trees: np.ndarray, sink: Sink) -> None:
     """Write the marginals of some trees."""
     for index in trees:
-        tree = open_tree(forest, atoms, index, sink.marginals.shape[1])
+        tree = open_tree(forest, index, atoms, index, sink.marginals.shape[1])
         add_marginals(tree, atoms.used[index], sink)
+
+
+@entry
+def copy_atoms(forest: Forest, old: Atoms, new: Atoms) -> None:
+    """Fill atoms that have at least as many slots for each tree."""
+    for index in range(len(old.used)):
+        source, target = (
+            open_tree(forest, index, old, index, 0),
+            open_tree(forest, index, new, index, 0),
+        )
+        new.used[index] = old.used[index]
+        for slot in range(old.used[index]):
+            target.mass[slot] = source.mass[slot]
+            for k in range(len(source.node)):
+                target.labels[k, slot], target.pairs[k, slot] = (
+                    source.labels[k, slot],
+                    source.pairs[k, slot],
+                )

@@ -19,6 +19,7 @@ from skstruct._compiled.frank_wolfe.atoms import (
     admit,
     empty_atoms,
     extremes,
+    open_tree,
     prune,
     search,
 )
@@ -45,7 +46,7 @@ class MixWork(NamedTuple):
 
 def mix_work(n_labels: int, width: int, has_edges: bool) -> MixWork:
     search_work = max_work(LARGEST_TREE, n_labels, width, has_edges)
-    atoms = empty_atoms(LARGEST_TREE, 1, _SLOTS)
+    atoms = empty_atoms(np.array([LARGEST_TREE]), np.array([_SLOTS]))
     return MixWork(atoms, search_work, zeros(_SLOTS, _SLOTS), zeros(_SLOTS), zeros(_SLOTS))
 
 
@@ -129,20 +130,9 @@ def mix_labellings(
     ``theta`` holds each node's unary in a row.
     """
     for job in range(len(jobs)):
-        graph, start, stop = (
+        graph, tree = (
             jobs[job, 0],
-            forest.starts[jobs[job, 1]],
-            forest.starts[jobs[job, 1] + 1],
-        )
-        tree = Tree(
-            forest.node[start:stop],
-            forest.parent[start:stop],
-            forest.edge[start:stop],
-            forest.is_source[start:stop],
-            work.atoms.labels,
-            work.atoms.pairs,
-            work.atoms.mass[0],
-            len(theta.padding),
+            open_tree(forest, jobs[job, 1], work.atoms, 0, len(theta.padding)),
         )
         count, lower, upper, norm = work.atoms.used[0], -np.inf, np.inf, 0.0
         for _ in range(min(2 * _SLOTS, stopping.max_sweeps)):

@@ -217,7 +217,7 @@ def visit(
 ) -> None:
     """Improve some trees in turn, and record the weighted Frank-Wolfe gap found at each."""
     for index in order:
-        tree, count = open_tree(forest, atoms, index, len(theta.padding)), atoms.used[index]
+        tree, count = open_tree(forest, index, atoms, index, len(theta.padding)), atoms.used[index]
         read_gradient(theta, tree, count, rule.kappa, work.gradient)
         if rule.searching and count < len(tree.mass):
             for k in range(len(tree.node)):

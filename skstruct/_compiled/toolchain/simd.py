@@ -258,3 +258,43 @@ def exponent_as_low_bits(typing: object, vector: types.Type) -> Intrinsic:
         return builder.bitcast(builder.or_(exponent, _bits((1023 + 52) << 52)), VECTOR)
 
     return _vector(vector), _lowering(emit)
+
+
+@intrinsic
+def transposed(
+    typing: object, first: types.Type, second: types.Type, third: types.Type, fourth: types.Type
+) -> Intrinsic:
+    """Take four vectors as the rows of a square, and return its columns."""
+
+    def lower(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+    ) -> ir.Value:
+        def pick(pair: Sequence[ir.Value], lanes: list[int]) -> ir.Value:
+            return builder.shuffle_vector(*pair, ir.VectorType(INT32, LANES)(lanes))
+
+        halves = [[pick(args[k : k + 2], [s, s + 4, s + 2, s + 6]) for k in (0, 2)] for s in (0, 1)]
+        columns = [pick(pair, [s, s + 1, s + 4, s + 5]) for s in (0, 2) for pair in halves]
+        return context.make_tuple(builder, signature.return_type, columns)
+
+    return types.UniTuple(_vector, LANES)(_vector, _vector, _vector, _vector), lower
+
+
+@intrinsic
+def exchange_single(
+    typing: object, array: types.Type, at: types.Type, vector: types.Type
+) -> Intrinsic:
+    """Write a vector to a float32 array; returns what stood there, and what stands there now."""
+
+    def lower(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+    ) -> ir.Value:
+        single = ir.VectorType(ir.FloatType(), LANES)
+        pointer = builder.bitcast(
+            _vector_address(context, builder, signature, args), single.as_pointer()
+        )
+        values = [builder.load(pointer, align=4), builder.fptrunc(args[2], single)]
+        builder.store(values[1], pointer, align=4)
+        widened = [builder.fpext(value, VECTOR) for value in values]
+        return context.make_tuple(builder, signature.return_type, widened)
+
+    return types.UniTuple(_vector, 2)(array, at, _vector), lower

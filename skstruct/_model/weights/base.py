@@ -19,6 +19,7 @@ from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._compiled.toolchain.simd import padded, zeros
 from skstruct._data.batch import Batch
 from skstruct._data.structure import Structure
+from skstruct._model.weights.design import Design
 from skstruct._utils.memory import require_memory
 from skstruct._utils.threads import Threads
 from skstruct._utils.types import Matrix
@@ -90,6 +91,7 @@ class Weights(ABC):
     n_block_rows: int  # rows of the node table that a block solver is handed
     largest_item = math.inf  # the most nodes that a block solver may update together
     n_blocks = 1
+    has_design = False
 
     def __init__(self, batch: Batch, form: Form) -> None:
         self.batch, self.form = batch, form
@@ -171,6 +173,10 @@ class Weights(ABC):
     def preconditioner(self, node_weight: np.ndarray) -> Preconditioner:
         """A rough inverse Hessian of the entropy objectives, which acts on a vector in place."""
         return lambda vector: None
+
+    def design(self, extra: sp.csr_array, threads: Threads) -> Design:
+        """The matrix of features, with extra columns beside it; only if ``has_design``."""
+        raise NotImplementedError
 
     @abstractmethod
     def _export_nodes(self, w: np.ndarray) -> dict[str, object]: ...

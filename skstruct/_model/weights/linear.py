@@ -14,6 +14,7 @@ from skstruct._compiled.graphs.potentials import Potentials, Sink, collect_resid
 from skstruct._compiled.toolchain.simd import padded, zeros
 from skstruct._data.batch import Batch
 from skstruct._model.weights.base import BlockSolver, Form, Preconditioner, Stored, Weights, pieces
+from skstruct._model.weights.design import Design
 from skstruct._model.weights.fitted import FittedWeights, check_moderate
 from skstruct._model.weights.preconditioner import make_preconditioner
 from skstruct._utils.threads import Threads
@@ -49,6 +50,8 @@ def node_table(model: Stored, coef: np.ndarray) -> np.ndarray:
 class LinearWeights(Weights):
     """The node part has a row for each feature, then one for the intercept."""
 
+    has_design = True
+
     def __init__(self, batch: Batch, form: Form) -> None:
         super().__init__(batch, form)
         self.matrix = _thinned(batch.features)
@@ -83,6 +86,9 @@ class LinearWeights(Weights):
 
     def preconditioner(self, node_weight: np.ndarray) -> Preconditioner:
         return make_preconditioner(self, self.matrix, node_weight)
+
+    def design(self, extra: sp.csr_array, threads: Threads) -> Design:
+        return Design(self.matrix, self.node_rows, extra, threads)
 
     def _export_nodes(self, w: np.ndarray) -> dict[str, object]:
         blocks = self.node_part(w).reshape(self.n_blocks, -1, self.width)

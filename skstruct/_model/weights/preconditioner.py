@@ -12,6 +12,7 @@ import numpy as np
 from skstruct._compiled.algebra.rows import multiply
 from skstruct._compiled.toolchain.simd import zeros
 from skstruct._model.weights.base import Preconditioner, Weights
+from skstruct._model.weights.design import column_squares
 from skstruct._utils.types import Matrix
 from skstruct.inference._oracles.potentials import edge_matrix
 
@@ -20,23 +21,17 @@ _ROWS_PER_COLUMN = 20  # enough to estimate it
 _NODE_DOUBT, _EDGE_DOUBT = 0.05, 0.5  # typical variances, summed over labels, of a fitted model
 
 
-def _column_squares(matrix: Matrix, weight: np.ndarray) -> np.ndarray:
-    if not isinstance(matrix, np.ndarray):
-        return matrix.power(2).T @ weight
-    return np.einsum("ij,ij,i->j", matrix, matrix, weight)
-
-
 def make_preconditioner(weights: Weights, features: Matrix, weight: np.ndarray) -> Preconditioner:
     """Return a function that applies the inverse to a weight vector, in place."""
     n_blocks, n_labels = weights.n_blocks, weights.n_labels
     n_rows, n_columns = features.shape
     edges = edge_matrix(weights.edge_rows, slice(None), weights.n_tables)
-    edge_mass = _column_squares(edges, weight[weights.structure.edges[:, 0]])
+    edge_mass = column_squares(edges, weight[weights.structure.edges[:, 0]])
     edge_scale = 1 / (1 + _EDGE_DOUBT / n_labels**2 * edge_mass[:, None])
     weight = weight[::n_blocks] * _NODE_DOUBT / n_labels
     if n_columns > min(_MOST_COLUMNS, n_rows):
         # The diagonal alone overcorrects correlated features; its square root does not.
-        mass = np.append(_column_squares(features, weight), weight.sum() * weights.intercept)
+        mass = np.append(column_squares(features, weight), weight.sum() * weights.intercept)
         node_scale, edge_scale = np.tile((1 + mass) ** -0.5, n_blocks)[:, None], edge_scale**0.5
 
         def apply_diagonal(vector: np.ndarray) -> None:
@@ -50,7 +45,7 @@ def make_preconditioner(weights: Weights, features: Matrix, weight: np.ndarray) 
     sample = np.column_stack([sample, np.full(len(sample), float(weights.intercept))])
     moments = (sample.T * (stride * weight[::stride])) @ sample
     # The sample may miss a rare feature, so the diagonal is checked against all rows.
-    diagonal, least = np.arange(n_columns), 0.5 * _column_squares(features, weight)
+    diagonal, least = np.arange(n_columns), 0.5 * column_squares(features, weight)
     moments[diagonal, diagonal] = np.maximum(moments.diagonal()[:-1], least)
     values, vectors = np.linalg.eigh(moments)
     inverse = (vectors / (1 + np.maximum(values, 1e-13 * values[-1]))) @ vectors.T

@@ -15,6 +15,7 @@ from skstruct._utils.threads import Threads
 from skstruct.inference._oracles.abilities import Omega
 from skstruct.inference._oracles.base import Accuracy
 from skstruct.inference._oracles.entropic import EntropicOracle
+from skstruct.inference._oracles.large_qp import LargeQp
 from skstruct.inference._oracles.lp_qp import LpQpOracle, label_trees
 from skstruct.inference._oracles.potentials import explicit, make_sink
 
@@ -35,5 +36,8 @@ def compile_decoding(omega: Omega, wants_map: bool) -> None:
         }
         if omega in oracles:
             oracles[omega].run(theta, make_sink(structure.n_nodes, 2, shared), Accuracy(1e-3, 10))
+        if omega is Omega.SQUARES:
+            sink = make_sink(structure.n_nodes, 2, shared)
+            LargeQp(structure, 2).run(theta, 1.0, sink, Accuracy(-1.0, 1), threads.interrupted)
         if wants_map:
             label_trees(theta, structure, threads)

@@ -19,6 +19,7 @@ from skstruct._data.structure import Structure
 from skstruct._utils.memory import require_memory
 from skstruct._utils.threads import Threads
 from skstruct.inference._oracles.base import Accuracy, Bounds, Oracle
+from skstruct.inference._oracles.large_qp import SMALLEST_GRAPH, LargeQp
 from skstruct.inference._oracles.potentials import explicit, fill_in_parts
 
 
@@ -38,7 +39,16 @@ def label_trees(
 
 
 class LpQpOracle(Oracle):
-    """Ω = ‖μ‖², by ADMM; at κ = 0, trees are solved by max-product instead."""
+    """Ω = ‖μ‖², by ADMM but for three cases.
+
+    At κ = 0, trees take max-product. Above 0, small trees take Frank-Wolfe steps, and large graphs
+    Douglas-Rachford splitting.
+    """
+
+    @cached_property
+    def _large(self) -> dict[int, LargeQp]:
+        graphs = np.flatnonzero(np.diff(self.structure.edge_starts) >= SMALLEST_GRAPH).tolist()
+        return {graph: LargeQp(self.structure, graph) for graph in graphs}
 
     @cached_property
     def _state(self) -> tuple[Admm, Schedule]:
@@ -58,7 +68,11 @@ class LpQpOracle(Oracle):
         if kappa == 0 and structure.is_forest:
             return Bounds(exact, exact)
         theta, stopping = explicit(theta), self._stopping(exact, accuracy)
-        parts = self._mix_small_trees(theta, sink, stopping) if kappa > 0 else structure.cyclic
+        parts = (
+            self._solve_special_qps(theta, sink, accuracy, stopping)
+            if kappa > 0
+            else structure.cyclic
+        )
         if len(parts.nodes) == 0:
             return Bounds(stopping.lower, stopping.upper)
         state, schedule = self._state
@@ -72,14 +86,30 @@ class LpQpOracle(Oracle):
         fill_in_parts(self.threads, parts.node_starts, sink, solve, long)
         return Bounds(stopping.lower, stopping.upper)
 
-    def _mix_small_trees(self, theta: Potentials, sink: Sink, stopping: Stopping) -> Subgraphs:
-        """Try Frank-Wolfe on graphs that are one small tree, and return what is left for ADMM."""
+    def _solve_special_qps(
+        self, theta: Potentials, sink: Sink, accuracy: Accuracy, stopping: Stopping
+    ) -> Subgraphs:
+        """Solve small trees and large graphs, and return what is left for ADMM."""
+        structure, solved = self.structure, self._mix_small_trees(theta, sink, stopping)
+        for graph, large in self._large.items():
+            if not large.suits(theta):
+                continue
+            bounds = large.run(theta, self.kappa, sink, accuracy, self.threads.interrupted)
+            (stopping.lower[graph], stopping.upper[graph]), solved[graph] = bounds, True
+        return (
+            structure.components(~solved[structure.graph_of_node])
+            if solved.any()
+            else structure.whole
+        )
+
+    def _mix_small_trees(self, theta: Potentials, sink: Sink, stopping: Stopping) -> np.ndarray:
+        """Try Frank-Wolfe on graphs that are one small tree, and flag those that it solves."""
         structure, sizes = self.structure, np.diff(self.structure.node_starts)
         is_small = (
             (np.diff(structure.edge_starts) == sizes - 1) & (sizes > 1) & (sizes <= LARGEST_TREE)
         )
         if not is_small.any():
-            return structure.whole
+            return is_small
         trees = np.flatnonzero((is_small & ~structure.has_cycle)[structure.graph_of_tree])
         jobs, solved = (
             np.column_stack([structure.graph_of_tree[trees], trees]),
@@ -95,7 +125,7 @@ class LpQpOracle(Oracle):
             mix_labellings(own, structure.forest, part, work, self.kappa, stopping, sink, solved)
 
         fill_in_parts(self.threads, offsets(sizes[jobs[:, 0]]), sink, solve)
-        return structure.components(~solved[structure.graph_of_node])
+        return solved
 
     def _solve_trees(self, theta: Potentials, sink: Sink) -> np.ndarray:
         labels, nodes = np.full(self.structure.n_nodes, -1, np.int32), self.structure.forest.node

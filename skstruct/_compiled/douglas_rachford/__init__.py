@@ -1,0 +1,1 @@
+"""Douglas-Rachford splitting of the dual of LP and QP models."""

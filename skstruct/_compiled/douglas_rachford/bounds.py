@@ -1,0 +1,124 @@
+"""The sums behind the two bounds.
+
+A block's slack is the most that it can score alone, less what a one-hot marginal scores: the true
+one in training, and in inference one with a score of −κ.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from skstruct._compiled.algebra.rows import Span
+from skstruct._compiled.algebra.simplex import project
+from skstruct._compiled.algebra.vectors import add_into, fill, largest, scale_into
+from skstruct._compiled.douglas_rachford.edges import (
+    SCORES,
+    SPARE,
+    SUMS,
+    Edges,
+    EdgeWork,
+    close_block,
+    disagreement,
+    look_ahead,
+    open_block,
+)
+from skstruct._compiled.douglas_rachford.lanes import deliver, fetch, repair_lanes, threshold
+from skstruct._compiled.douglas_rachford.nodes import Nodes, add_own_scores
+from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.simd import (
+    LANES,
+    Vector,
+    lane_sum,
+    load,
+    maximum,
+    multiply_add,
+    splat,
+    store,
+)
+
+
+@inline
+def _greatest(table: np.ndarray, kappa: float) -> Vector:
+    """max table·μ − κ‖μ‖² over the simplex, in each lane."""
+    top, squares = splat(-np.inf), splat(0.0)
+    for k in range(0, len(table), LANES):
+        top = maximum(load(table, k), top)
+    if kappa == 0:
+        return top
+    for k in range(0, len(table), LANES):
+        store(table, k, (load(table, k) - top) * (0.5 / kappa))
+    level = threshold(table, splat(1.0), splat(-1.0))
+    for k in range(0, len(table), LANES):
+        mass = maximum(load(table, k) - level, 0.0)
+        squares += mass * mass
+    return top + kappa * (2.0 * level + squares)
+
+
+@entry
+def edge_slack(
+    edges: Edges, span: Span, kappa: float, nodes: Nodes, tables: np.ndarray, work: EdgeWork
+) -> float:
+    """Move λ = ρ(R − y) / K from each edge to its nodes, and sum the edges' weighted slacks."""
+    n_labels, rows, columns = edges.n_labels, work.vectors[0], work.vectors[1]
+    table, scores, result = work.tables[SPARE], work.tables[SCORES], splat(0.0)
+    true = work.vectors[2]
+    fill(true, 0.0)
+    for block in range(span[0], span[1]):
+        first = block * LANES
+        look_ahead(edges, block, nodes.agreed, work.to_nodes)
+        open_block(edges, tables, block, span, work)
+        mean = (1.0 - disagreement(edges, block, kappa, nodes.agreed, work)) / n_labels
+        price = load(edges.penalty, first) / n_labels
+        for a in range(0, n_labels * LANES, LANES):
+            store(rows, a, price * (load(rows, a) - mean))
+            store(columns, a, price * (load(columns, a) - mean))
+        for a in range(n_labels):
+            for b in range(0, n_labels * LANES, LANES):
+                at = a * n_labels * LANES + b
+                store(table, at, load(scores, at) + (load(rows, a * LANES) + load(columns, b)))
+        for lane in range(LANES if len(edges.true_pair) else 0):
+            true[lane] = table[edges.true_pair[first + lane] * LANES + lane]
+        slack = _greatest(table, kappa) - load(true, 0) + kappa
+        result += load(edges.weight, first) * slack
+        deliver(work.to_nodes, rows, splat(-1.0), edges.ends, first, 0)
+        deliver(work.to_nodes, columns, splat(-1.0), edges.ends, first, 1)
+    return lane_sum(result)
+
+
+@entry
+def node_slack(
+    nodes: Nodes, span: Span, kappa: float, from_edges: np.ndarray, spare: np.ndarray
+) -> float:
+    """Sum the nodes' weighted slacks under their scores and the edges' λ, which is cleared."""
+    result = 0.0
+    for node in range(span[0], span[1]):
+        scratch = spare[node]
+        scale_into(scratch, 1.0, nodes.scores[node])
+        for part in range(len(from_edges)):
+            add_into(scratch, 1.0, from_edges[part, node])
+            fill(from_edges[part, node], 0.0)
+        add_own_scores(scratch, nodes, node, scratch)
+        best = project(scratch, 2 * kappa) if kappa > 0 else largest(scratch)
+        result += nodes.weight[node] * (best + kappa)
+    return result
+
+
+@entry
+def repair_edges(edges: Edges, span: Span, marginals: np.ndarray, work: EdgeWork) -> float:
+    """Add up tables that agree with the nodes' marginals; returns Σ weight · (1 − ‖table‖²)."""
+    table, sums, result = work.tables[SPARE], work.tables[SUMS], splat(0.0)
+    source, target = work.vectors[0], work.vectors[1]
+    for block in range(span[0], span[1]):
+        look_ahead(edges, block, marginals, marginals)
+        fetch(source, marginals, edges.ends, block * LANES, 0)
+        fetch(target, marginals, edges.ends, block * LANES, 1)
+        for k in range(0, len(table), LANES):
+            store(table, k, maximum(load(edges.state[block], k), 0.0))
+        repair_lanes(table, source, target, edges.n_labels, work.vectors[2:])
+        weight, spread = load(edges.weight, block * LANES), splat(1.0)
+        for k in range(0, len(table), LANES):
+            spread -= load(table, k) * load(table, k)
+            store(sums, k, multiply_add(weight, load(table, k), load(sums, k)))
+        result += weight * spread
+        close_block(edges, block, span, work)
+    return lane_sum(result)

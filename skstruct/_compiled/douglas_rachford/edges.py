@@ -1,0 +1,224 @@
+"""The passes over the edges.
+
+An edge's z is held as one table x. Where x > 0 it is the marginal μ; elsewhere μ is 0 and x is the
+multiplier ρ(z − μ). So x stays as it is when ρ or κ changes, and with m = 1 + 2κ/ρ,
+
+    z = m · max(x, 0) + min(x, 0) / ρ.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skstruct._compiled.algebra.rows import Rows, Span
+from skstruct._compiled.algebra.vectors import fill
+from skstruct._compiled.douglas_rachford.lanes import (
+    deliver,
+    fetch,
+    flush_tables,
+    read_tables,
+    threshold,
+)
+from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.simd import (
+    LANES,
+    Vector,
+    exchange_single,
+    load,
+    maximum,
+    multiply_add,
+    padded,
+    prefetch,
+    splat,
+    store,
+    where_greater,
+    zeros,
+)
+
+_AHEAD = 3 * LANES  # edges between a prefetch and its use
+
+
+class Edges(NamedTuple):
+    """Edges in blocks of four. Spare lanes of the last block join a spare node, and weigh 0."""
+
+    n_labels: int
+    ends: np.ndarray
+    true_pair: np.ndarray  # a · K + b for the true labels; empty in inference
+    weight: np.ndarray
+    penalty: np.ndarray
+    state: np.ndarray  # (blocks, K² · LANES)
+    rows: Rows
+    is_uniform: bool  # all edges have the same features
+
+
+class EdgeWork(NamedTuple):
+    """One thread's scratch arrays, and the sums that it adds to."""
+
+    vectors: np.ndarray  # four label vectors
+    tables: np.ndarray  # SCORES, SUMS and SPARE
+    padded: np.ndarray  # one edge's table
+    to_nodes: np.ndarray  # (n + 1, padded K)
+    totals: np.ndarray  # shaped like the edge weights
+
+
+SCORES, SUMS, SPARE = range(3)
+
+
+def edge_work(n_labels: int, n_tables: int, to_nodes: np.ndarray) -> EdgeWork:
+    width = padded(n_labels)
+    return EdgeWork(
+        zeros(4, width * LANES),
+        zeros(3, n_labels**2 * LANES),
+        zeros(n_labels * width),
+        to_nodes,
+        zeros(n_tables, n_labels * width),
+    )
+
+
+@inline
+def open_block(edges: Edges, tables: np.ndarray, block: int, span: Span, work: EdgeWork) -> None:
+    """Have the block's scores under some tables of weights at hand."""
+    if block == span[0] or not edges.is_uniform:
+        read_tables(
+            work.tables[SCORES], edges.rows, tables, block * LANES, edges.n_labels, work.padded
+        )
+
+
+@inline
+def close_block(edges: Edges, block: int, span: Span, work: EdgeWork) -> None:
+    """See that the block's sums reach the totals."""
+    if block == span[1] - 1 or not edges.is_uniform:
+        flush_tables(
+            work.totals, edges.rows, work.tables[SUMS], block * LANES, edges.n_labels, work.padded
+        )
+
+
+@inline
+def look_ahead(edges: Edges, block: int, nodes: np.ndarray, others: np.ndarray) -> None:
+    """Fetch the rows that a later block will need; its nodes can be anywhere in memory."""
+    first = min(block * LANES + _AHEAD, len(edges.ends) - LANES)
+    for edge in range(first, first + LANES):
+        for side in range(2):
+            at = edges.ends[edge, side] * nodes.shape[1]
+            prefetch(nodes, at)
+            prefetch(others, at)
+
+
+@inline
+def disagreement(
+    edges: Edges, block: int, kappa: float, nodes: np.ndarray, work: EdgeWork
+) -> Vector:
+    """Put y − R for both nodes in the first two vectors, R being a marginal of v = 2μ − z.
+
+    Returns the sum of v.
+    """
+    table, rows, columns = edges.state[block], work.vectors[0], work.vectors[1]
+    fetch(rows, nodes, edges.ends, block * LANES, 0)
+    fetch(columns, nodes, edges.ends, block * LANES, 1)
+    softness, step = 1.0 / load(edges.penalty, block * LANES), edges.n_labels * LANES
+    inside, outside, whole = 1.0 - 2 * kappa * softness, 0.0 - softness, splat(0.0)
+    for a in range(edges.n_labels):
+        row = splat(0.0)
+        for b in range(0, step, LANES):
+            x = load(table, a * step + b)
+            reflected = x * where_greater(x, 0.0, inside, outside)
+            row += reflected
+            store(columns, b, load(columns, b) - reflected)
+        store(rows, a * LANES, load(rows, a * LANES) - row)
+        whole += row
+    return whole
+
+
+@inline
+def _relax(
+    edges: Edges, block: int, kappa: float, stride: float, whole: Vector, work: EdgeWork
+) -> Vector:
+    """Replace x by z + stride · (y − μ), and return its largest entry.
+
+    y − μ = (μ − z) + scores / ρ + (y_i − R_i)[a] / K + (y_j − R_j)[b] / K + (Σv − 1) / K².
+    """
+    table, rows, columns = edges.state[block], work.vectors[0], work.vectors[1]
+    softness, step = 1.0 / load(edges.penalty, block * LANES), edges.n_labels * LANES
+    inside, outside = 1.0 + (1 - stride) * 2 * kappa * softness, (1 - stride) * softness
+    share, pull, top = stride / edges.n_labels, stride * softness, splat(-np.inf)
+    scores, shift = work.tables[SCORES], (whole - 1.0) * (1 / edges.n_labels)
+    for a in range(edges.n_labels):
+        row = share * (load(rows, a * LANES) + shift)
+        for b in range(0, step, LANES):
+            x = load(table, a * step + b)
+            z = multiply_add(
+                pull, load(scores, a * step + b), multiply_add(share, load(columns, b), row)
+            )
+            z = multiply_add(x, where_greater(x, 0.0, inside, outside), z)
+            store(table, a * step + b, z)
+            top = maximum(z, top)
+    return top
+
+
+@inline
+def _project(edges: Edges, block: int, kappa: float, top: Vector, work: EdgeWork) -> None:
+    """Turn z back into x, and pass v = 2μ − z on: to the sums, and its marginals to the nodes."""
+    table, rows, columns = edges.state[block], work.vectors[0], work.vectors[1]
+    penalty, weight = load(edges.penalty, block * LANES), load(edges.weight, block * LANES)
+    mass, step, sums = 1.0 + 2 * kappa / penalty, edges.n_labels * LANES, work.tables[SUMS]
+    level = threshold(table, mass, where_greater(top, 0.0, maximum(top - mass, 0.0), top - mass))
+    inside = 1.0 / mass
+    fill(columns, 0.0)
+    for a in range(edges.n_labels):
+        row = splat(0.0)
+        for b in range(0, step, LANES):
+            z = load(table, a * step + b) - level
+            store(table, a * step + b, z * where_greater(z, 0.0, inside, penalty))
+            reflected = (inside + inside) * maximum(z, 0.0) - z
+            row += reflected
+            store(columns, b, load(columns, b) + reflected)
+            store(sums, a * step + b, multiply_add(weight, reflected, load(sums, a * step + b)))
+        store(rows, a * LANES, row)
+    deliver(work.to_nodes, rows, penalty, edges.ends, block * LANES, 0)
+    deliver(work.to_nodes, columns, penalty, edges.ends, block * LANES, 1)
+
+
+@entry
+def sweep_edges(
+    edges: Edges,
+    span: Span,
+    kappa: float,
+    stride: float,
+    nodes: np.ndarray,
+    tables: np.ndarray,
+    work: EdgeWork,
+) -> None:
+    """Step towards the nodes' y and the interactions' ``tables``, project, and reflect."""
+    for block in range(span[0], span[1]):
+        look_ahead(edges, block, nodes, work.to_nodes)
+        open_block(edges, tables, block, span, work)
+        whole = disagreement(edges, block, kappa, nodes, work)
+        _project(edges, block, kappa, _relax(edges, block, kappa, stride, whole, work), work)
+        close_block(edges, block, span, work)
+
+
+@entry
+def edge_travel(
+    edges: Edges, span: Span, kappa: float, before: np.ndarray, out: np.ndarray
+) -> None:
+    """Write ‖Δμ‖² and ‖centred Δ multiplier‖² of each edge in two rows, and update ``before``."""
+    size = edges.n_labels**2
+    for block in range(span[0], span[1]):
+        table, primal, dual, drift = edges.state[block], splat(0.0), splat(0.0), splat(0.0)
+        for k in range(0, len(table), LANES):
+            old, new = exchange_single(before[block], k, load(table, k))
+            moved = maximum(new, 0.0) - maximum(old, 0.0)
+            pushed = (new - old - moved) + 2 * kappa * moved
+            primal, dual, drift = primal + moved * moved, dual + pushed * pushed, drift + pushed
+        store(out[0], block * LANES, primal)
+        store(out[1], block * LANES, maximum(dual - drift * drift / size, 0.0))
+
+
+@entry
+def add_penalties(edges: Edges, out: np.ndarray) -> None:
+    """Add each edge's penalty to the entries of its two nodes."""
+    for edge in range(len(edges.ends)):
+        for side in range(2):
+            out[edges.ends[edge, side]] += edges.penalty[edge]

@@ -1,0 +1,152 @@
+"""The passes over the nodes. A node's z is held as μ and the multiplier ν = ρ(z − μ)."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skstruct._compiled.algebra.rows import Span
+from skstruct._compiled.algebra.simplex import project
+from skstruct._compiled.algebra.vectors import add_into, fill, scale_into
+from skstruct._compiled.graphs.loss import Loss, add_costs
+from skstruct._compiled.graphs.potentials import residual
+from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.simd import (
+    LANES,
+    Vector,
+    exchange_single,
+    lane_sum,
+    load,
+    splat,
+    store,
+    where_greater,
+)
+
+
+class Nodes(NamedTuple):
+    """Training gives a ``loss``, and inference a ``unary``. The others hold 0 in their padding."""
+
+    n_labels: int
+    padding: np.ndarray
+    loss: Loss
+    unary: np.ndarray
+    weight: np.ndarray
+    penalty: np.ndarray
+    softness: np.ndarray  # 1 / D, where D = ρ_i + Σ ρ_e / K
+    marginal: np.ndarray
+    multiplier: np.ndarray
+    scores: np.ndarray  # A W
+    agreed: np.ndarray  # (n + 1, padded K): u, and then y = u + scores / D
+
+
+@inline
+def _on_labels(values: Vector, nodes: Nodes, k: int) -> Vector:
+    return where_greater(load(nodes.padding, k), -1.0, values, 0.0)
+
+
+@inline
+def add_own_scores(out: np.ndarray, nodes: Nodes, node: int, values: np.ndarray) -> None:
+    """out = values + the node's costs, or its unary."""
+    if len(nodes.unary):
+        scale_into(out, 1.0, values)
+        add_into(out, 1.0, nodes.unary[node])
+    else:
+        add_costs(out, nodes.loss, node, values, nodes.padding)
+
+
+@entry
+def average_nodes(nodes: Nodes, span: Span, from_edges: np.ndarray, out: np.ndarray) -> None:
+    """Set u to the mean of what each node and its edges propose.
+
+    In training, also set out = weight · (ŷ − y), at the scores as they stand; otherwise out = 0.
+    ``from_edges`` has Σ ρ_e R for each thread, and is cleared.
+    """
+    share = 1 / nodes.n_labels
+    for node in range(span[0], span[1]):
+        agreed, softness, whole = nodes.agreed[node], nodes.softness[node], splat(0.0)
+        for k in range(0, len(agreed), LANES):
+            value = nodes.penalty[node] * load(nodes.marginal[node], k) - load(
+                nodes.multiplier[node], k
+            )
+            for part in range(len(from_edges)):
+                value += share * load(from_edges[part, node], k)
+                store(from_edges[part, node], k, splat(0.0))
+            store(agreed, k, value)
+            whole += value
+        shift = share * (1 - softness * lane_sum(whole))
+        for k in range(0, len(agreed), LANES):
+            value = _on_labels(softness * load(agreed, k) + shift, nodes, k)
+            store(agreed, k, value)
+            store(out[node], k, value + softness * load(nodes.scores[node], k))
+        if len(nodes.loss.truth):
+            residual(out[node], out[node], nodes.loss.truth[node])
+            scale_into(out[node], nodes.weight[node], out[node])
+        else:
+            fill(out[node], 0.0)
+
+
+@entry
+def step_nodes(nodes: Nodes, span: Span, kappa: float, stride: float, change: np.ndarray) -> None:
+    """Add a change to the scores, move z by stride · (y − μ), and project."""
+    for node in range(span[0], span[1]):
+        marginal, multiplier, penalty = (
+            nodes.marginal[node],
+            nodes.multiplier[node],
+            nodes.penalty[node],
+        )
+        for k in range(0, len(marginal), LANES):
+            scores = load(nodes.scores[node], k) + load(change[node], k)
+            agreed = load(nodes.agreed[node], k) + nodes.softness[node] * scores
+            store(nodes.scores[node], k, scores)
+            store(nodes.agreed[node], k, agreed)
+            moved = load(marginal, k) + stride * (agreed - load(marginal, k))
+            store(multiplier, k, load(multiplier, k) + penalty * moved)
+        add_own_scores(marginal, nodes, node, multiplier)
+        project(marginal, penalty + 2 * kappa)
+        add_into(multiplier, -penalty, marginal)
+
+
+@entry
+def node_travel(nodes: Nodes, span: Span, before: np.ndarray, out: np.ndarray) -> None:
+    """As ``edge_travel``; ``before`` has each node's μ and then its ν."""
+    width = len(nodes.padding)
+    for node in range(span[0], span[1]):
+        primal, dual, drift = splat(0.0), splat(0.0), splat(0.0)
+        for k in range(0, width, LANES):
+            old, new = exchange_single(before[node], k, load(nodes.marginal[node], k))
+            primal += (new - old) * (new - old)
+            old, new = exchange_single(before[node], width + k, load(nodes.multiplier[node], k))
+            dual, drift = dual + (new - old) * (new - old), drift + (new - old)
+        out[0, node] = lane_sum(primal)
+        out[1, node] = max(lane_sum(dual) - lane_sum(drift) ** 2 / nodes.n_labels, 0.0)
+
+
+@entry
+def tilt_nodes(
+    nodes: Nodes, span: Span, tilt: np.ndarray, marginals: np.ndarray, out: np.ndarray
+) -> None:
+    """Set marginals = Π(μ + tilt / D), and out = weight · (ŷ − marginals)."""
+    for node in range(span[0], span[1]):
+        marginal = marginals[node]
+        for k in range(0, len(marginal), LANES):
+            moved = load(nodes.marginal[node], k) + nodes.softness[node] * load(tilt[node], k)
+            store(marginal, k, moved + load(nodes.padding, k))
+        project(marginal, 1.0)
+        residual(out[node], marginal, nodes.loss.truth[node])
+        scale_into(out[node], nodes.weight[node], out[node])
+
+
+@entry
+def tilt_curvature(nodes: Nodes, span: Span, marginals: np.ndarray, direction: np.ndarray) -> float:
+    """Σ weight / D · ‖direction, centred on the support of the marginal‖²."""
+    result = 0.0
+    for node in range(span[0], span[1]):
+        squares, whole, count = splat(0.0), splat(0.0), splat(0.0)
+        for k in range(0, len(nodes.padding), LANES):
+            inside = where_greater(load(marginals[node], k), 0.0, 1.0, 0.0)
+            value = inside * load(direction[node], k)
+            squares, whole, count = squares + value * value, whole + value, count + inside
+        spread = lane_sum(squares) - lane_sum(whole) ** 2 / lane_sum(count)
+        result += nodes.weight[node] * nodes.softness[node] * max(spread, 0.0)
+    return result

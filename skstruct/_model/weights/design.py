@@ -1,0 +1,110 @@
+"""The matrix A that maps linear node weights, and those of some extra columns, to scores."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.extmath import safe_sparse_dot
+
+from skstruct._compiled.algebra.rows import (
+    Rows,
+    Span,
+    add_moments,
+    collect_rows,
+    matrix_rows,
+    multiply_rows,
+)
+from skstruct._compiled.toolchain.simd import LANES, padded, zeros
+from skstruct._utils.threads import Threads
+from skstruct._utils.types import Matrix
+
+
+def column_squares(matrix: Matrix, weight: np.ndarray) -> np.ndarray:
+    if not isinstance(matrix, np.ndarray):
+        return matrix.power(2).T @ weight
+    return np.einsum("ij,ij,i->j", matrix, matrix, weight)
+
+
+class Design:
+    """Row i is node i's features, its intercept and its extra columns.
+
+    A table of weights has a row for each column of A, and a column for each label.
+    """
+
+    def __init__(self, matrix: Matrix, rows: Rows, extra: sp.csr_array, threads: Threads) -> None:
+        self.matrix, self.rows, self.extra, self.threads = matrix, rows, extra, threads
+        self.extra_rows = matrix_rows(extra)
+        self.n_nodes, self.split = len(rows.row), rows.n_blocks * (rows.width + 1)
+        self.n_columns = self.split + extra.shape[1]
+        self.n_entries = rows.n_blocks * len(rows.data) + self.n_nodes + extra.nnz
+        self.spans = threads.even_spans(self.n_nodes, self.n_entries)
+
+    def multiply(self, table: np.ndarray, out: np.ndarray) -> np.ndarray:
+        """out = A · table."""
+        arguments = self.rows, self.extra_rows, table, self.split
+        self.threads.map(lambda span: multiply_rows(*arguments, span, out), self.spans)
+        return out
+
+    def collect(self, values: np.ndarray) -> np.ndarray:
+        """Aᵀ · values."""
+
+        def part(span: Span) -> np.ndarray:
+            table = zeros(self.n_columns, values.shape[1])
+            collect_rows(self.rows, self.extra_rows, table, self.split, span, values)
+            return table
+
+        return functools.reduce(operator.iadd, self.threads.map(part, self.spans))
+
+    def diagonal(self, weight: np.ndarray) -> np.ndarray:
+        """The diagonal of Aᵀ diag(weight) A."""
+        by_block = weight.reshape(-1, self.rows.n_blocks).T
+        blocks = [
+            np.append(column_squares(self.matrix, part), part.sum() * self.rows.intercept)
+            for part in by_block
+        ]
+        return np.concatenate([*blocks, column_squares(self.extra, weight)])
+
+    def columns(self, chosen: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """Some columns of Aᵀ diag(weight) A."""
+        parts = [np.empty((self.n_columns, 0))]
+        for first in range(0, len(chosen), 2 * LANES):
+            some = chosen[first : first + 2 * LANES]
+            units = zeros(self.n_columns, padded(len(some)))
+            units[some, np.arange(len(some))] = 1.0
+            values = self.multiply(units, zeros(self.n_nodes, units.shape[1]))
+            values *= weight[:, None]
+            parts.append(self.collect(values)[:, : len(some)])
+        return np.hstack(parts)
+
+    def feature_moments(self, weight: np.ndarray) -> np.ndarray:
+        """The lower triangle of Xᵀ diag(weight) X, given a weight for each row of X."""
+        matrix, size = self.matrix, self.rows.width
+        step = max(2**21 // size, 256)
+
+        def part(span: Span) -> np.ndarray:
+            out = np.zeros((size, size))
+            for first in range(*span, step):
+                some = slice(first, min(first + step, span[1]))
+                if isinstance(matrix, np.ndarray):
+                    rows = matrix[some] * np.sqrt(weight[some, None])
+                    out += rows.T @ rows
+                else:
+                    add_moments(self.rows, weight, (some.start, some.stop), out)
+            return out
+
+        return functools.reduce(
+            operator.iadd,
+            self.threads.map(part, self.threads.even_spans(len(weight), len(self.rows.data))),
+        )
+
+    @cached_property
+    def gram(self) -> np.ndarray:
+        """A Aᵀ."""
+        products = (
+            safe_sparse_dot(self.matrix, self.matrix.T, dense_output=True) + self.rows.intercept
+        )
+        return np.kron(products, np.eye(self.rows.n_blocks)) + (self.extra @ self.extra.T).toarray()

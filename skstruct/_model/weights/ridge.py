@@ -1,0 +1,169 @@
+"""Solve (I + Aᵀ diag(h) A) W = G, in whichever of three ways costs least."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from contextlib import suppress
+
+import numpy as np
+from scipy.linalg import LinAlgError, cho_factor, cho_solve
+
+from skstruct._compiled.toolchain.simd import zeros
+from skstruct._model.weights.design import Design
+
+_HEAD = 16  # columns that the iterative method treats exactly
+_MOST_STEPS, _ENOUGH = 10, 0.3
+_BLAS_SPEED = 8.0  # multiplications in a matrix product, for the time of one in a sparse loop
+
+
+class Cholesky:
+    """The factor of a positive definite matrix's lower triangle, or of one close to it."""
+
+    def __init__(self, matrix: np.ndarray) -> None:
+        diagonal, self.is_exact = matrix.diagonal().copy(), True
+        for power in range(-14, 3, 2):
+            with suppress(LinAlgError):
+                self.factor = cho_factor(matrix, lower=True, check_finite=False)
+                self.is_exact &= bool((self.factor[0].diagonal() ** 2 > 1e-11 * diagonal).all())
+                return
+            # Columns that are parallel but for rounding.
+            np.fill_diagonal(matrix, np.abs(diagonal) * (1 + 10.0**power) + 1)
+            self.is_exact = False
+        self.factor = np.diag(np.sqrt(np.abs(diagonal) + 1)), True
+
+    def __call__(self, right: np.ndarray) -> np.ndarray:
+        return cho_solve(self.factor, right, check_finite=False) if len(right) else right
+
+
+class Ridge(ABC):
+    """An inverse, exact or rough, and conjugate gradients to make up for a rough one."""
+
+    is_exact = False
+
+    def __init__(self, design: Design, weight: np.ndarray) -> None:
+        self.design, self.weight = design, weight
+
+    @staticmethod
+    @abstractmethod
+    def cost(design: Design, width: int) -> float:
+        """About how many multiplications it takes to set up and to solve ten times."""
+
+    @abstractmethod
+    def inverse(self, right: np.ndarray) -> np.ndarray: ...
+
+    def solve(self, right: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Return W, and set scores = A W. An inexact solution leaves a fraction of the residual."""
+        design, direction = self.design, np.ascontiguousarray(self.inverse(right))
+        design.multiply(direction, scores)
+        if self.is_exact:
+            return direction
+        solution, product = np.zeros_like(right), scores.copy()
+        size = first_size = float(np.vdot(right, direction))
+        scores[...] = 0.0
+        for step in range(_MOST_STEPS if size > 0 else 0):
+            if step:
+                design.multiply(direction, product)
+            image = direction + design.collect(product * self.weight[:, None])
+            length = size / float(np.vdot(direction, image))
+            solution += length * direction
+            scores += length * product
+            right = right - length * image
+            descent = self.inverse(right)
+            before, size = size, float(np.vdot(right, descent))
+            if not size > _ENOUGH**2 * first_size:
+                break
+            direction = np.ascontiguousarray(descent + size / before * direction)
+        return solution
+
+
+class ByColumns(Ridge):
+    """A factor for each block of features, and one for what is left of the other columns."""
+
+    @staticmethod
+    def cost(design: Design, width: int) -> float:
+        rows, matrix = design.rows, design.matrix
+        size, n_others = rows.width, design.n_columns - rows.n_blocks * rows.width
+        moments = matrix.size * size / 2 / _BLAS_SPEED
+        if not isinstance(matrix, np.ndarray):
+            moments = float(np.square(np.diff(matrix.indptr), dtype=np.float64).sum())
+        dense = rows.n_blocks * size * (size**2 / 3 + (size + n_others) * (n_others + 40 * width))
+        products = (n_others + 10 * width) * design.n_entries / 2
+        return rows.n_blocks * moments + (dense + n_others**3 / 3) / _BLAS_SPEED + products
+
+    def __init__(self, design: Design, weight: np.ndarray) -> None:
+        super().__init__(design, weight)
+        n_blocks, size = design.rows.n_blocks, design.rows.width
+        self.features = np.arange(design.split).reshape(n_blocks, -1)[:, :size]
+        self.others = np.delete(np.arange(design.n_columns), self.features.ravel())
+        self.blocks = [
+            Cholesky(design.feature_moments(np.ascontiguousarray(part)) + np.eye(size))
+            for part in weight.reshape(-1, n_blocks).T
+        ]
+        columns = design.columns(self.others, weight)
+        self.cross = columns[self.features.ravel()]
+        self.explained = self._by_block(columns)
+        left = columns[self.others] + np.eye(len(self.others)) - self.cross.T @ self.explained
+        self.rest = Cholesky(left)
+        is_sharp = (left.diagonal() > 1e-11 * columns[self.others].diagonal()).all()
+        self.is_exact = is_sharp and all(factor.is_exact for factor in [self.rest, *self.blocks])
+
+    def _by_block(self, right: np.ndarray) -> np.ndarray:
+        return np.vstack([solve(right[rows]) for solve, rows in zip(self.blocks, self.features)])
+
+    def inverse(self, right: np.ndarray) -> np.ndarray:
+        result, alone = np.empty_like(right), self._by_block(right)
+        result[self.others] = others = self.rest(right[self.others] - self.cross.T @ alone)
+        result[self.features.ravel()] = alone - self.explained @ others
+        return result
+
+
+class ByRows(Ridge):
+    """Woodbury's identity, for fewer nodes than columns."""
+
+    @staticmethod
+    def cost(design: Design, width: int) -> float:
+        size = design.n_nodes
+        return size**2 * (size / 3 + 40 * width) / _BLAS_SPEED + 10 * width * design.n_entries
+
+    def __init__(self, design: Design, weight: np.ndarray) -> None:
+        super().__init__(design, weight)
+        self.factor = Cholesky(design.gram + np.diag(1 / weight))
+        self.is_exact = self.factor.is_exact and weight @ design.gram.diagonal() < 1e11
+
+    def inverse(self, right: np.ndarray) -> np.ndarray:
+        scores = self.design.multiply(right, zeros(self.design.n_nodes, right.shape[1]))
+        return right - self.design.collect(np.ascontiguousarray(self.factor(scores)))
+
+
+class ByHeaviestColumns(Ridge):
+    """Exact on the columns of largest diagonal, and the Schur complement's diagonal elsewhere."""
+
+    @staticmethod
+    def cost(design: Design, width: int) -> float:
+        return math.inf
+
+    def __init__(self, design: Design, weight: np.ndarray) -> None:
+        super().__init__(design, weight)
+        diagonal = design.diagonal(weight)
+        self.head = np.argsort(-diagonal, kind="stable")[:_HEAD]
+        self.cross = design.columns(self.head, weight)
+        self.factor = Cholesky(self.cross[self.head] + np.eye(len(self.head)))
+        self.cross[self.head] = 0.0
+        self.explained = self.factor(self.cross.T)
+        left = diagonal - np.einsum("ij,ji->i", self.cross, self.explained)
+        self.scale = 1 / (1 + np.maximum(left, 1e-13 * diagonal))[:, None]
+        self.scale[self.head] = 0.0
+
+    def inverse(self, right: np.ndarray) -> np.ndarray:
+        head = self.factor(right[self.head])
+        result = self.scale * (right - self.cross @ head)
+        result[self.head] = head - self.explained @ result
+        return result
+
+
+def choose_ridge(design: Design, width: int, other_work: float) -> type[Ridge]:
+    """``other_work`` is what ten sweeps cost beside the solving."""
+    direct = min(ByColumns, ByRows, key=lambda kind: kind.cost(design, width))
+    allowed = 4 * (other_work + 30 * width * design.n_entries) + 1e7
+    return direct if direct.cost(design, width) <= allowed else ByHeaviestColumns

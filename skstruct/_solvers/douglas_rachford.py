@@ -1,0 +1,169 @@
+"""Douglas-Rachford splitting of the dual, with the weights solved for in every sweep.
+
+A few directions of the weights are shared by all nodes: the features' mean, the intercept and the
+tables. A coordinate step pays their whole curvature, and a linear solve does not. The weights are
+W, for the nodes' features and for columns that stand for the tables' means, and the interactions P.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import splu
+
+from skstruct._compiled.algebra.layout import unpad_tables
+from skstruct._compiled.algebra.rows import PLAIN, Rows
+from skstruct._compiled.toolchain.simd import zeros
+from skstruct._model.objective import Objective
+from skstruct._model.training import Training
+from skstruct._model.weights.base import Weights
+from skstruct._model.weights.ridge import choose_ridge
+from skstruct._solvers.base import Solver, Step
+from skstruct._solvers.polish import polish
+from skstruct._utils.blas import one_blas_thread
+from skstruct.inference._oracles.abilities import Abilities, Omega
+from skstruct.inference._oracles.potentials import edge_matrix
+from skstruct.inference._oracles.split_state import SplitState, split_size
+from skstruct.inference._oracles.splitting import (
+    Splitting,
+    sums_by_node,
+    take_means,
+    window_lengths,
+)
+
+_FIRST_PENALTY = 10.0
+
+
+def _mean_columns(weights: Weights, features: sp.csr_array) -> sp.csr_array:
+    """Scaled so that the norm of their weights is that of the means in the tables."""
+    sums = sums_by_node(weights.structure.edges, weights.structure.n_nodes, features)
+    columns = (sums[0] + sums[1]) / math.sqrt(2) if weights.tied else sp.hstack(sums)
+    return sp.csr_array(columns / math.sqrt(weights.n_labels))
+
+
+class _Run:
+    """The sweeps and bounds of one objective."""
+
+    def __init__(self, objective: Objective, state: SplitState, W: np.ndarray | None) -> None:
+        self.objective, self.weights, threads = objective, objective.weights, objective.threads
+        weights = objective.weights
+        self.w, self.dual_weights = weights.zeros(), weights.zeros()
+        theta = objective.potentials(self.w)
+        self.split = Splitting(state, theta, objective.node_weight, objective.kappa, threads)
+        self.features = edge_matrix(weights.edge_rows, slice(None), weights.n_tables)
+        self.design = weights.design(_mean_columns(weights, self.features), threads)
+        self.kind = choose_ridge(self.design, weights.width, 40 * state.tables.size)
+        self.W = zeros(self.design.n_columns, weights.width) if W is None else W
+        self.design.multiply(self.W, self.split.nodes.scores)
+        self.marginals = np.zeros_like(self.split.nodes.agreed)
+
+    def _interactions(self, tables: np.ndarray) -> np.ndarray:
+        take_means(tables, self.weights.n_labels)
+        self.weights.tie(tables)
+        return tables
+
+    def _rescore(self, residuals: np.ndarray) -> None:
+        """Solve for the change in W, so that one sweep mends the rounding of the last."""
+        self.W += self.ridge.solve(self.design.collect(residuals) - self.W, residuals)
+        if self.weights.n_tables:
+            right = self._interactions(self.objective.true_edges - self.split.take_totals())
+            self.split.interactions[...] = self.edge_ridge.solve(right)
+
+    def run_window(self, length: int) -> None:
+        split, features = self.split, self.features
+        split.set_penalties()
+        self.ridge = self.kind(self.design, split.nodes.weight * split.nodes.softness)
+        if self.weights.n_tables:
+            weight = (split.edges.weight / split.edges.penalty)[: features.shape[0]]
+            moments = _edge_moments(self.weights.edge_rows, features, weight)
+            # The small term keeps parallel columns of huge features from making it singular.
+            self.edge_ridge = splu(
+                sp.csc_matrix(moments + sp.diags(1 + 1e-14 * moments.diagonal()))
+            )
+        split.sweep(length, self._rescore)
+
+    def upper(self) -> float:
+        """Join W and P in ``w``, and bound J there."""
+        weights, split, n_labels = self.weights, self.design.split, self.weights.n_labels
+        weights.node_part(self.w)[...] = self.W[:split]
+        means = self.W[split:, :n_labels] / math.sqrt(n_labels * (2 if weights.tied else 1))
+        rows, columns = (means, means) if weights.tied else np.split(means, 2)
+        tables = weights.edge_part(self.w)
+        tables[...] = self.split.interactions
+        unpad_tables(tables, n_labels)[...] += rows[:, :, None] + columns[:, None]
+        self.design.multiply(self.W, self.split.nodes.scores)
+        return self.objective.upper_from_slack(self.w, self.split.slack())
+
+    def _lower_at_marginals(self) -> float:
+        objective, sink = self.objective, self.objective.sink
+        sink.marginals[...] = self.marginals[:-1]
+        sink.edge_totals[...], spread = self.split.repair(self.marginals)
+        gain = objective.collect(self.dual_weights) + objective.kappa * spread
+        return objective.lower(self.dual_weights, gain)
+
+    def lower(self, upper: float, tol: float, is_last: bool) -> float:
+        """D at the marginals, polished if their nodes' error is what keeps the gap open."""
+        self.marginals[:-1] = self.split.state.marginal
+        lower = self._lower_at_marginals()
+        error = self.dual_weights - self.w
+        whole = 0.5 * self.weights.dot(error, error)
+        of_edges = 0.5 * np.square(self._interactions(self.weights.edge_part(error))).sum()
+        gap, allowed = upper - lower, tol * upper
+        rest = gap - whole
+        if gap <= allowed or whole - of_edges < 0.1 * gap or (rest > allowed and not is_last):
+            return lower
+        polish(self.split, self.ridge, self.W, self.marginals, 0.3 * abs(allowed - rest))
+        return max(lower, self._lower_at_marginals())
+
+
+def _edge_moments(rows: Rows, features: sp.csr_array, weight: np.ndarray) -> sp.csr_array:
+    """Σ weight · φ φᵀ over the edges."""
+    if rows.kind == PLAIN:
+        return sp.diags(features.T @ weight)
+    return features.T @ (sp.diags(weight) @ features)
+
+
+class DouglasRachford(Solver):
+    """For linear LP and QP models on any graph. An iteration is a sweep over nodes and edges."""
+
+    name, default_max_iter = "douglas-rachford", 20_000
+    omegas = (Omega.NONE, Omega.SQUARES)
+    _state: SplitState | None = None
+    _W: np.ndarray | None = None
+
+    @classmethod
+    def obstacle(cls, training: Training, backend: Abilities) -> str | None:
+        linear = None if training.weights.has_design else "needs kernel='linear'"
+        return super().obstacle(training, backend) or linear
+
+    @classmethod
+    def cost(cls, training: Training, backend: Abilities) -> float:
+        return 5.0
+
+    def _begin(self, objective: Objective) -> _Run:
+        structure, n_labels = objective.structure, objective.weights.n_labels
+        if self._state is None:
+            size = split_size(
+                structure.n_nodes, structure.n_edges, n_labels, objective.threads.n_parts
+            )
+            objective.require_memory("Douglas-Rachford splitting", 12, size)
+            start = zeros(structure.n_nodes, objective.weights.width)
+            start[np.arange(len(start)), objective.training.loss.truth] = 1.0
+            self._state = SplitState(structure.edges, start, n_labels, _FIRST_PENALTY)
+        run = _Run(objective, self._state, self._W)
+        self._W = run.W
+        return run
+
+    def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
+        run, sweeps = self._begin(objective), 0
+        for length in window_lengths(max_iter):
+            with one_blas_thread():
+                if sweeps:
+                    run.split.adapt()
+                run.run_window(length)
+                sweeps, upper = sweeps + length, run.upper()
+                lower = run.lower(upper, tol, sweeps == max_iter)
+            yield Step(sweeps, run.w, upper, lower)
