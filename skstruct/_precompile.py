@@ -22,6 +22,7 @@ def precompile() -> None:
     jobs = [
         (StableM3NClassifier(solver="frank-wolfe", kernel="poly"), chain),
         (StableM3NClassifier(solver="admm"), ring),
+        (StableM3NClassifier(solver="douglas-rachford"), ring),
         (CRFClassifier(kernel="rbf"), ring),
         (CRFClassifier(), ring),
         (EGTM3NClassifier(), ring),

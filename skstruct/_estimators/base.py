@@ -27,6 +27,7 @@ from skstruct._model.weights.kernel import FittedKernel, KernelWeights, resolve_
 from skstruct._model.weights.linear import FittedLinear, LinearWeights
 from skstruct._solvers.base import Solver
 from skstruct._solvers.loop import Fit, minimize, relative_gap
+from skstruct._solvers.shortfall import explain_shortfall
 from skstruct._utils.parameters import check_flag, check_integer, check_number, check_option
 from skstruct._utils.stored import StoredEstimator
 from skstruct._utils.threads import Threads, count_parts
@@ -78,7 +79,7 @@ class GraphClassifier(ClassifierMixin, StoredEstimator):
         """The backend at the κ of the objective, both checked."""
         raise NotImplementedError
 
-    def _solver(self, training: Training, backend: Abilities) -> type[Solver]:
+    def _solvers(self, training: Training, backend: Abilities) -> list[type[Solver]]:
         raise NotImplementedError
 
     def _sum_product_backend(self, entropy: str, kappa: float) -> Abilities:
@@ -161,30 +162,24 @@ class GraphClassifier(ClassifierMixin, StoredEstimator):
         return Training(data.classes, data.graph_weight, loss, weights)
 
     def _fit(self, training: Training, began: float, interrupted: np.ndarray | None = None) -> None:
-        backend = self._backend()
-        kind, seed = self._solver(training, backend), self._seed()
+        backend, seed = self._backend(), self._seed()
+        start = training.weights.load(self) if self.warm_start else None
+        solvers = [kind(seed, start) for kind in self._solvers(training, backend)]
         # The state is taken out first, since an interrupted solver leaves it half updated.
-        fingerprint, solver = self.__dict__.pop("_warm", (None, None))
-        if not (self.warm_start and type(solver) is kind and fingerprint == training.fingerprint):
-            solver = kind(seed, training.weights.load(self) if self.warm_start else None)
-        max_iter = self.max_iter or kind.default_max_iter
+        fingerprint, last = self.__dict__.pop("_warm", (None, None))
+        kinds = list(map(type, solvers))
+        if self.warm_start and type(last) in kinds and fingerprint == training.fingerprint:
+            solvers[: kinds.index(type(last)) + 1] = [last]
         with Threads(self.n_jobs, interrupted) as threads:
             objective = Objective(training, float(self.C), backend, threads)
-            fit = minimize(solver, objective, self.tol, max_iter, bool(self.verbose), began)
+            fit = minimize(solvers, objective, self.tol, self.max_iter, bool(self.verbose), began)
         self._store(training, fit)
         if self.warm_start:
-            solver.start = fit.weights
-            self._warm = (training.fingerprint, solver)
+            fit.solver.start = fit.weights
+            self._warm = (training.fingerprint, fit.solver)
         if self.duality_gap_ > self.tol:
-            more = "raise max_iter, " if fit.n_iter == max_iter else ""
-            warnings.warn(
-                f"{type(self).__name__} stopped after {fit.n_iter} iterations ({kind.name}) at a "
-                f"duality gap of {self.duality_gap_:.2g}, above tol={self.tol:g}; its bounds still "
-                f"hold. To converge, {more}scale the features to about unit size and centre "
-                "them, lower C or raise tol.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
+            message = explain_shortfall(type(self).__name__, fit, objective, self.tol)
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def _store(self, training: Training, fit: Fit) -> None:
         for name in _OPTIONAL:

@@ -84,5 +84,5 @@ class CRFClassifier(GraphClassifier):
     def _backend(self) -> Abilities:
         return self._sum_product_backend("tree-reweighted", 1.0)
 
-    def _solver(self, training: Training, backend: Abilities) -> type[Solver]:
-        return Lbfgs
+    def _solvers(self, training: Training, backend: Abilities) -> list[type[Solver]]:
+        return [Lbfgs]

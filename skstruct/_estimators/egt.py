@@ -95,5 +95,5 @@ class EGTM3NClassifier(GraphClassifier):
         check_option("step", self.step, _STEPS)
         return self._sum_product_backend("separable", 0.0)
 
-    def _solver(self, training: Training, backend: Abilities) -> type[Solver]:
-        return _STEPS[self.step]
+    def _solvers(self, training: Training, backend: Abilities) -> list[type[Solver]]:
+        return [_STEPS[self.step]]

@@ -6,7 +6,7 @@ from skstruct._estimators.base import GraphClassifier
 from skstruct._estimators.docs import public_classifier
 from skstruct._model.training import Training
 from skstruct._solvers.base import Solver
-from skstruct._solvers.choice import SOLVERS, choose_solver
+from skstruct._solvers.choice import SOLVERS, choose_solvers
 from skstruct._utils.parameters import check_number, check_option
 from skstruct._utils.types import ClassWeight, KernelChoice, LabelPairs, Seed
 from skstruct.inference import Inference, LPInference, QPInference, SumProductInference
@@ -108,5 +108,5 @@ class StableM3NClassifier(GraphClassifier):
             backend = _BACKENDS[check_option("inference", backend, _BACKENDS, "an Inference")]()
         return backend._abilities(kappa)
 
-    def _solver(self, training: Training, backend: Abilities) -> type[Solver]:
-        return choose_solver(self.solver, training, backend)
+    def _solvers(self, training: Training, backend: Abilities) -> list[type[Solver]]:
+        return choose_solvers(self.solver, training, backend, self.C)

@@ -30,3 +30,16 @@ class Training:
     def fingerprint(self) -> str:
         """Equal for two fits if one can go on from the dual variables of the other."""
         return joblib.hash((self.weights.identity(), self.graph_weight, self.loss))
+
+    @cached_property
+    def _mean_norm(self) -> float:
+        sizes = np.diff(self.structure.node_starts)
+        return float(np.mean(np.repeat(self.graph_weight, sizes) * self.weights.node_norms))
+
+    def stiffness(self, C: float, kappa: float) -> float:
+        """How many times more the weights resist a step on one node than the node itself does.
+
+        Nodes with features of their own can step apart, however large those are.
+        """
+        stiffness = C * self._mean_norm / (1 + 5 * kappa)
+        return min(stiffness, 1.0) if self.weights.is_wide else stiffness

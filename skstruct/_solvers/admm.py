@@ -16,9 +16,10 @@ from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._compiled.graphs.shuffle import Shuffler
 from skstruct._data.samples import offsets
 from skstruct._model.objective import Objective
+from skstruct._model.training import Training
 from skstruct._model.weights.base import pieces
 from skstruct._solvers.base import Solver, Step
-from skstruct.inference._oracles.abilities import Omega
+from skstruct.inference._oracles.abilities import Abilities, Omega
 from skstruct.inference._oracles.potentials import fill_in_parts
 
 _WINDOW = 10
@@ -107,7 +108,16 @@ class AdmmSolver(Solver):
 
     name, default_max_iter = "admm", 20_000
     omegas = (Omega.NONE, Omega.SQUARES)
+    can_stall = True
     _state: Admm | None = None
+
+    @classmethod
+    def cost(cls, training: Training, backend: Abilities, C: float) -> float:
+        """Its sweeps need no solve, but multiply with the stiffness and with the edges."""
+        stiffness = max(
+            training.stiffness(C, backend.kappa) / 10, training.structure.n_edges / 2000
+        )
+        return min(math.sqrt(stiffness + 0.2), 1e3)
 
     def _begin(self, objective: Objective) -> _Run:
         structure, weights = objective.structure, objective.weights

@@ -31,6 +31,7 @@ class Solver(ABC):
     default_max_iter: ClassVar[int]
     omegas: ClassVar[tuple[Omega, ...]]  # the terms that it can handle
     needs_compiled: ClassVar[bool] = True
+    can_stall: ClassVar[bool] = False  # on stiff data; "auto" then goes on with one that cannot
 
     def __init__(self, seed: int, start: np.ndarray | None = None) -> None:
         self.seed = seed
@@ -49,8 +50,8 @@ class Solver(ABC):
         return f"needs {names} inference, not {backend.omega.value}"
 
     @classmethod
-    def cost(cls, training: Training, backend: Abilities) -> float:
-        """How long it would take beside the others that can serve; "auto" takes the least."""
+    def cost(cls, training: Training, backend: Abilities, C: float) -> float:
+        """Its time over that of Douglas-Rachford splitting, roughly; "auto" takes the least."""
         return 1.0
 
     @abstractmethod

@@ -16,13 +16,19 @@ SOLVERS: dict[str, type[Solver]] = {
 }
 
 
-def choose_solver(name: str, training: Training, backend: Abilities) -> type[Solver]:
+def choose_solvers(
+    name: str, training: Training, backend: Abilities, C: float
+) -> list[type[Solver]]:
+    """The solver to begin with and, if that was not named and may stall, the one to go on with."""
     if name != "auto" and SOLVERS[name].obstacle(training, backend) is None:
-        return SOLVERS[name]
+        return [SOLVERS[name]]
     able = [solver for solver in SOLVERS.values() if solver.obstacle(training, backend) is None]
     if name != "auto":
         raise ValueError(
             f"solver={name!r} {SOLVERS[name].obstacle(training, backend)}. "
             f"Use {' or '.join(repr(solver.name) for solver in able)}, or let 'auto' choose."
         )
-    return min(able, key=lambda solver: solver.cost(training, backend))
+    costs = {solver: solver.cost(training, backend, C) for solver in able}
+    first, *others = sorted(able, key=costs.__getitem__)
+    steady = [solver for solver in others if not solver.can_stall and costs[solver] <= 1]
+    return [first, *steady[:1]] if first.can_stall else [first]

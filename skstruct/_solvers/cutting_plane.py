@@ -84,7 +84,7 @@ class CuttingPlane(Solver):
     omegas, needs_compiled = tuple(Omega), False
 
     @classmethod
-    def cost(cls, training: Training, backend: Abilities) -> float:
+    def cost(cls, training: Training, backend: Abilities, C: float) -> float:
         return math.inf
 
     def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:

@@ -24,6 +24,7 @@ from skstruct._model.weights.ridge import choose_ridge
 from skstruct._solvers.base import Solver, Step
 from skstruct._solvers.polish import polish
 from skstruct._utils.blas import one_blas_thread
+from skstruct._utils.memory import fits
 from skstruct.inference._oracles.abilities import Abilities, Omega
 from skstruct.inference._oracles.potentials import edge_matrix
 from skstruct.inference._oracles.split_state import SplitState, split_size
@@ -140,8 +141,9 @@ class DouglasRachford(Solver):
         return super().obstacle(training, backend) or linear
 
     @classmethod
-    def cost(cls, training: Training, backend: Abilities) -> float:
-        return 5.0
+    def cost(cls, training: Training, backend: Abilities, C: float) -> float:
+        structure, n_labels = training.structure, training.weights.n_labels
+        return 1.0 if fits(split_size(structure.n_nodes, structure.n_edges, n_labels)) else 1e9
 
     def _begin(self, objective: Objective) -> _Run:
         structure, n_labels = objective.structure, objective.weights.n_labels

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from skstruct._compiled.admm.sweep import admm_size
 from skstruct._compiled.algebra.rows import Rows, Span
 from skstruct._compiled.algebra.vectors import combine
 from skstruct._compiled.frank_wolfe.atoms import (
@@ -107,6 +107,7 @@ class FrankWolfe(Solver):
 
     name, default_max_iter = "frank-wolfe", 5000
     omegas = (Omega.NONE, Omega.SQUARES)
+    can_stall = True
     _atoms: Atoms | None = None
     _C: float
 
@@ -125,14 +126,18 @@ class FrankWolfe(Solver):
         return None
 
     @classmethod
-    def cost(cls, training: Training, backend: Abilities) -> float:
-        """A tree needs more atoms the larger it is, while ADMM pays for a table on every edge."""
-        structure, weights = training.structure, training.weights
+    def cost(cls, training: Training, backend: Abilities, C: float) -> float:
+        """It pays for no tables, but a tree needs more atoms the larger it is.
+
+        One tree that is too large holds back the whole fit.
+        """
+        structure, n_labels = training.structure, training.weights.n_labels
         sizes = np.diff(structure.forest.starts).astype(np.float64)
-        typical_size = np.square(sizes).sum() / sizes.sum()
-        limit = (20 if backend.kappa > 0 else 50) * weights.n_labels  # where they take as long
-        size = admm_size(structure.n_nodes, structure.n_edges, weights.n_labels, weights.width)
-        return 0.5 if structure.n_edges and (typical_size <= limit or not fits(size)) else 2.0
+        typical_size = np.sqrt(np.sum(sizes**3) / sizes.sum())
+        if not structure.n_edges or typical_size > (20 if backend.kappa > 0 else 50) * n_labels:
+            return 1e4
+        stiffness = training.stiffness(C, backend.kappa) / (n_labels**3 / 10)
+        return min(math.sqrt(stiffness) + 0.1, 1e3)
 
     def _begin(self, objective: Objective) -> _Run:
         if self._atoms is None:

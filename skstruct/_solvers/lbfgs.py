@@ -12,6 +12,7 @@ from skstruct._compiled.algebra.vectors import combine
 from skstruct._model.objective import Objective
 from skstruct._model.weights.base import Preconditioner, Weights
 from skstruct._solvers.base import Solver, Step
+from skstruct._solvers.mixture import Mixture
 from skstruct.inference._oracles.abilities import Omega
 
 _MOST_SWEEPS = 200  # of one inference on cycles; the next goes on from there
@@ -54,24 +55,6 @@ class _Curvature:
             scale = 1.0
 
 
-class _Mixture:
-    """A running mixture of the marginals met. Their errors cancel, so its D is the tighter."""
-
-    def __init__(self, weights: Weights) -> None:
-        self.dot, self.vector, self.gain, self.norm = weights.dot, weights.zeros(), 0.0, 0.0
-
-    def add(self, vector: np.ndarray, gain: float) -> float:
-        """Mix in the best share of (w(μ), gain), and return D."""
-        norm, overlap = self.dot(vector, vector), self.dot(vector, self.vector)
-        slope = gain - self.gain - overlap + self.norm
-        if slope > 0:
-            share = slope / max(norm - 2 * overlap + self.norm, slope)
-            combine(self.vector, 1 - share, self.vector, share, vector)
-            self.gain += share * (gain - self.gain)
-            self.norm = self.dot(self.vector, self.vector)
-        return self.gain - 0.5 * self.norm
-
-
 class Lbfgs(Solver):
     """For sum-product inference at κ > 0. An iteration is one pass of inference."""
 
@@ -83,7 +66,7 @@ class Lbfgs(Solver):
         length = 20 if weights.size < 2e5 else 6
         objective.require_memory("L-BFGS", 2 * length + 7)
         precondition = weights.preconditioner(objective.node_weight / objective.kappa)
-        curvature, mixture = _Curvature(weights, precondition, length), _Mixture(weights)
+        curvature, mixture = _Curvature(weights, precondition, length), Mixture(weights)
         w, trial, gradient, trial_gradient, direction = (weights.zeros() for _ in range(5))
         if self.start is not None:
             w[...] = self.start

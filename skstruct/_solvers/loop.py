@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import bisect
 import math
 import time
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from typing import NamedTuple
@@ -12,7 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from skstruct._model.objective import Objective
-from skstruct._solvers.base import Solver
+from skstruct._solvers.base import Solver, Step
+
+_PATIENCE = 100  # iterations before a solver's pace is judged
+_LONGEST_WAIT = 2000  # iterations still to go; a fresh start of another solver takes fewer
 
 
 class Fit(NamedTuple):
@@ -21,6 +26,8 @@ class Fit(NamedTuple):
     lower: float
     n_iter: int
     history: dict[str, np.ndarray]
+    solver: Solver  # the one that ran last
+    was_cut_short: bool  # by max_iter
 
 
 def relative_gap(upper: float, lower: float) -> float:
@@ -29,42 +36,96 @@ def relative_gap(upper: float, lower: float) -> float:
     return max(upper - lower, 0.0) / upper if upper > 0 else 0.0
 
 
+def iterations_to_go(history: Mapping[str, Sequence[float]], tol: float) -> float:
+    """How many more iterations the gap needs, if it falls as it has in the last half of them."""
+    counts, upper, lower = (history[key] for key in ("iteration", "objective", "dual_objective"))
+    half = max(bisect.bisect_right(counts, counts[-1] / 2) - 1, 0)
+    then, now = ((upper[k] - lower[k]) / max(lower[k], 1e-300) for k in (half, -1))
+    if not 0 < now < then < 1e100:
+        return math.inf
+    return (counts[-1] - counts[half]) * math.log(now / max(tol, 1e-16)) / math.log(then / now)
+
+
+class _Record:
+    """The best bounds so far, and their history."""
+
+    def __init__(self, began: float) -> None:
+        # The true labelling is feasible and has D = 0.
+        self.best, self.upper, self.lower, self.count = np.empty(0), math.inf, 0.0, 0
+        self.began = began
+        self.history: dict[str, list[float]] = defaultdict(list)
+
+    def add(self, step: Step, earlier: int) -> None:
+        if step.upper < self.upper:
+            self.best = self.best if self.best.size else np.empty_like(step.weights)
+            self.best[...], self.upper = step.weights, step.upper
+        self.lower = step.lower if step.lower > self.lower else self.lower
+        self.count = earlier + step.iteration
+        row = {"iteration": self.count, "time": time.perf_counter() - self.began}
+        row |= {"objective": self.upper, "dual_objective": self.lower, **step.notes}
+        for key, value in row.items():
+            self.history[key].append(value)
+
+    @property
+    def gap(self) -> float:
+        return relative_gap(self.upper, self.lower)
+
+    def has_stalled(self, tol: float) -> bool:
+        return self.count >= _PATIENCE and iterations_to_go(self.history, tol) > _LONGEST_WAIT
+
+    def check(self) -> None:
+        if self.upper == math.inf:
+            raise ValueError("The objective overflowed. Scale the features down, or lower C.")
+        if self.lower - self.upper > 1e-4 * abs(self.upper) + 1e-12:
+            raise ValueError(
+                f"The lower bound {self.lower:.6g} passed the upper bound {self.upper:.6g}. A kernel "
+                "must be positive semi-definite, and a backend's upper_bound must be a true bound."
+            )
+
+
 def minimize(
-    solver: Solver, objective: Objective, tol: float, max_iter: int, verbose: bool, began: float
+    solvers: Sequence[Solver],
+    objective: Objective,
+    tol: float,
+    max_iter: int | None,
+    verbose: bool,
+    began: float,
 ) -> Fit:
-    """Run a solver until its gap is within tol; ``began`` is when the fit's clock started."""
-    # The true labelling is feasible and has D = 0.
-    best, upper, lower = np.empty(0), math.inf, 0.0
-    history: dict[str, list[float]] = defaultdict(list)
+    """Run a solver until the gap is within tol, or the next one if it stalls.
+
+    ``began`` is when the fit's clock started.
+    """
+    record = _Record(began)
     with ExitStack() as stack:
         if verbose:
             from tqdm.auto import tqdm
 
-            bar = stack.enter_context(tqdm(total=max_iter, desc=solver.name))
-        for step in solver.steps(objective, tol, max_iter):
-            if objective.threads.interrupted[0]:
-                raise CancelledError
-            if step.upper < upper:
-                best = best if best.size else np.empty_like(step.weights)
-                best[...], upper = step.weights, step.upper
-            lower = step.lower if step.lower > lower else lower
-            row = {"iteration": step.iteration, "time": time.perf_counter() - began}
-            row |= {"objective": upper, "dual_objective": lower, **step.notes}
-            for key, value in row.items():
-                history[key].append(value)
-            done = relative_gap(upper, lower) <= tol
-            if verbose:
-                bar.total = step.iteration if done else max_iter
-                bar.set_postfix_str(f"J={upper:.6g}, gap={relative_gap(upper, lower):.1e}", False)
-                bar.update(step.iteration - bar.n)
-            if done:
+            first = solvers[0]
+            bar = stack.enter_context(
+                tqdm(total=max_iter or first.default_max_iter, desc=first.name)
+            )
+        for solver in solvers:
+            earlier, limit = record.count, max_iter or solver.default_max_iter
+            for step in solver.steps(objective, tol, limit - earlier):
+                if objective.threads.interrupted[0]:
+                    raise CancelledError
+                record.add(step, earlier)
+                if verbose:
+                    bar.desc, bar.total = solver.name, record.count if record.gap <= tol else limit
+                    bar.set_postfix_str(f"J={record.upper:.6g}, gap={record.gap:.1e}", False)
+                    bar.update(record.count - bar.n)
+                if record.gap <= tol or (solver is not solvers[-1] and record.has_stalled(tol)):
+                    break
+            if record.gap <= tol or record.count >= (max_iter or solvers[-1].default_max_iter):
                 break
-    if upper == math.inf:
-        raise ValueError("The objective overflowed. Scale the features down, or lower C.")
-    if lower - upper > 1e-4 * abs(upper) + 1e-12:
-        raise ValueError(
-            f"The lower bound {lower:.6g} passed the upper bound {upper:.6g}. A kernel must be "
-            "positive semi-definite, and a backend's upper_bound must be a true bound."
-        )
-    arrays = {key: np.array(values) for key, values in history.items()}
-    return Fit(best, upper, lower, int(arrays["iteration"][-1]), arrays)
+    record.check()
+    history = {key: np.array(values) for key, values in record.history.items()}
+    return Fit(
+        record.best,
+        record.upper,
+        record.lower,
+        record.count,
+        history,
+        solver,
+        record.count >= limit,
+    )

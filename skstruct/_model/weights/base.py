@@ -157,6 +157,11 @@ class Weights(ABC):
     def node_norms(self) -> np.ndarray:
         return row_norms(self.node_rows)
 
+    @cached_property
+    def is_wide(self) -> bool:
+        """Whether the nodes have about as many directions as there are nodes."""
+        return True
+
     def dot(self, left: np.ndarray, right: np.ndarray) -> float:
         return inner(left, right)
 

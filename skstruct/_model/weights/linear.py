@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils.extmath import safe_sparse_dot
 
 from skstruct._compiled.algebra.layout import pad_rows
 from skstruct._compiled.algebra.rows import Rows, Span, compress, matrix_rows
@@ -86,6 +87,16 @@ class LinearWeights(Weights):
 
     def preconditioner(self, node_weight: np.ndarray) -> Preconditioner:
         return make_preconditioner(self, self.matrix, node_weight)
+
+    @cached_property
+    def is_wide(self) -> bool:
+        """Words are wide. Rows that a large mean or one large column makes parallel are not."""
+        matrix, (n_rows, n_columns) = self.matrix, self.matrix.shape
+        if n_columns < n_rows / (1 if isinstance(matrix, np.ndarray) else 10):
+            return False
+        sample = matrix[:: max(n_rows // 64, 1)]
+        gram = safe_sparse_dot(sample, sample.T, dense_output=True)
+        return bool(np.linalg.norm(gram) <= 0.6 * np.trace(gram))
 
     def design(self, extra: sp.csr_array, threads: Threads) -> Design:
         return Design(self.matrix, self.node_rows, extra, threads)

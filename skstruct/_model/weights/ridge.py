@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from contextlib import suppress
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from scipy.linalg.lapack import dpotrf, dpotrs
 
 from skstruct._compiled.toolchain.simd import zeros
 from skstruct._model.weights.design import Design
 
 _HEAD = 16  # columns that the iterative method treats exactly
 _MOST_STEPS, _ENOUGH = 10, 0.3
+_SHARP = 1e-11  # the least share of a diagonal entry that may survive elimination in an exact solve
 _BLAS_SPEED = 8.0  # multiplications in a matrix product, for the time of one in a sparse loop
 
 
@@ -21,19 +21,18 @@ class Cholesky:
     """The factor of a positive definite matrix's lower triangle, or of one close to it."""
 
     def __init__(self, matrix: np.ndarray) -> None:
-        diagonal, self.is_exact = matrix.diagonal().copy(), True
-        for power in range(-14, 3, 2):
-            with suppress(LinAlgError):
-                self.factor = cho_factor(matrix, lower=True, check_finite=False)
-                self.is_exact &= bool((self.factor[0].diagonal() ** 2 > 1e-11 * diagonal).all())
-                return
-            # Columns that are parallel but for rounding.
-            np.fill_diagonal(matrix, np.abs(diagonal) * (1 + 10.0**power) + 1)
-            self.is_exact = False
-        self.factor = np.diag(np.sqrt(np.abs(diagonal) + 1)), True
+        diagonal = matrix.diagonal().copy()
+        self.factor, failed = dpotrf(matrix, lower=True)
+        self.is_exact = not failed and (self.factor.diagonal() ** 2 > _SHARP * diagonal).all()
+        for power in range(-14, 20, 2):
+            if not failed:
+                break
+            # Some columns are parallel but for rounding.
+            np.fill_diagonal(matrix, np.abs(diagonal) + 10.0**power * (np.abs(diagonal) + 1))
+            self.factor, failed = dpotrf(matrix, lower=True)
 
     def __call__(self, right: np.ndarray) -> np.ndarray:
-        return cho_solve(self.factor, right, check_finite=False) if len(right) else right
+        return dpotrs(self.factor, right, lower=True)[0]
 
 
 class Ridge(ABC):
@@ -105,11 +104,13 @@ class ByColumns(Ridge):
         self.explained = self._by_block(columns)
         left = columns[self.others] + np.eye(len(self.others)) - self.cross.T @ self.explained
         self.rest = Cholesky(left)
-        is_sharp = (left.diagonal() > 1e-11 * columns[self.others].diagonal()).all()
+        is_sharp = (left.diagonal() > _SHARP * columns[self.others].diagonal()).all()
         self.is_exact = is_sharp and all(factor.is_exact for factor in [self.rest, *self.blocks])
 
     def _by_block(self, right: np.ndarray) -> np.ndarray:
-        return np.vstack([solve(right[rows]) for solve, rows in zip(self.blocks, self.features)])
+        return np.concatenate(
+            [solve(right.take(rows, 0)) for solve, rows in zip(self.blocks, self.features)]
+        )
 
     def inverse(self, right: np.ndarray) -> np.ndarray:
         result, alone = np.empty_like(right), self._by_block(right)
@@ -129,7 +130,7 @@ class ByRows(Ridge):
     def __init__(self, design: Design, weight: np.ndarray) -> None:
         super().__init__(design, weight)
         self.factor = Cholesky(design.gram + np.diag(1 / weight))
-        self.is_exact = self.factor.is_exact and weight @ design.gram.diagonal() < 1e11
+        self.is_exact = self.factor.is_exact and weight @ design.gram.diagonal() < 1 / _SHARP
 
     def inverse(self, right: np.ndarray) -> np.ndarray:
         scores = self.design.multiply(right, zeros(self.design.n_nodes, right.shape[1]))
@@ -157,7 +158,9 @@ class ByHeaviestColumns(Ridge):
 
     def inverse(self, right: np.ndarray) -> np.ndarray:
         head = self.factor(right[self.head])
-        result = self.scale * (right - self.cross @ head)
+        result = self.cross @ head
+        np.subtract(right, result, out=result)
+        result *= self.scale
         result[self.head] = head - self.explained @ result
         return result
 

@@ -1,0 +1,26 @@
+"""A lower bound from many feasible marginals at once."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from skstruct._compiled.algebra.vectors import combine
+from skstruct._model.weights.base import Weights
+
+
+class Mixture:
+    """A running mixture of the marginals met. Their errors cancel, so its D is the tighter."""
+
+    def __init__(self, weights: Weights) -> None:
+        self.dot, self.vector, self.gain, self.norm = weights.dot, weights.zeros(), 0.0, 0.0
+
+    def add(self, vector: np.ndarray, gain: float) -> float:
+        """Mix in the best share of (w(μ), gain), and return D."""
+        norm, overlap = self.dot(vector, vector), self.dot(vector, self.vector)
+        slope = gain - self.gain - overlap + self.norm
+        if slope > 0:
+            share = slope / max(norm - 2 * overlap + self.norm, slope)
+            combine(self.vector, 1 - share, self.vector, share, vector)
+            self.gain += share * (gain - self.gain)
+            self.norm = self.dot(self.vector, self.vector)
+        return self.gain - 0.5 * self.norm
