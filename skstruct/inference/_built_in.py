@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -55,7 +56,7 @@ class BuiltIn(StoredEstimator, Inference):
         )
         if self.engine not in ("auto", "compiled"):
             return declared
-        accuracy = Accuracy(self.tol, self.max_iter, per_node=1e-14)
+        accuracy = Accuracy(self.tol, self.max_iter, per_node=1e-14, settled=math.sqrt(self.tol))
         return declared._replace(oracle=LpQpOracle, is_compiled=True, accuracy=accuracy)
 
     def _abilities(self, kappa: float) -> Abilities:

@@ -8,6 +8,8 @@ import numpy as np
 
 from skstruct._compiled.toolchain.jit import inline
 
+DOUBTFUL_GAP = 1e-3
+
 
 class Stopping(NamedTuple):
     """Limits, and each graph's bounds, which start at the exact value of its trees."""
@@ -17,6 +19,7 @@ class Stopping(NamedTuple):
     relative: float
     absolute: np.ndarray  # for each graph
     max_sweeps: int
+    settled: float  # marginals that move by less between two checks have come to rest
     interrupted: np.ndarray  # one flag, which another thread sets on Ctrl-C
 
 
@@ -26,3 +29,10 @@ def is_close(stopping: Stopping, graph: int, lower: float, upper: float) -> bool
     size = abs(stopping.lower[graph] + lower)
     allowed = max(stopping.relative * size, stopping.absolute[graph])
     return lower > -np.inf and upper - lower <= allowed
+
+
+@inline
+def is_settled(stopping: Stopping, graph: int, lower: float, upper: float, change: float) -> bool:
+    """Whether the marginals are at rest, with bounds that leave no doubt of them."""
+    size = abs(stopping.lower[graph] + lower)
+    return change < stopping.settled and upper - lower <= 0.1 * DOUBTFUL_GAP * size

@@ -22,12 +22,20 @@ class History(NamedTuple):
     residual: np.ndarray  # the last g(x) − x
     image_changes: np.ndarray  # (DEPTH, size), a ring
     residual_changes: np.ndarray
+    gram: np.ndarray  # of the residuals' changes
     system: np.ndarray  # (DEPTH, DEPTH + 1): the normal equations
 
 
 def empty_history(size: int) -> History:
     changes = zeros(DEPTH, size), zeros(DEPTH, size)
-    return History(zeros(size), zeros(size), zeros(size), *changes, zeros(DEPTH, DEPTH + 1))
+    return History(
+        zeros(size),
+        zeros(size),
+        zeros(size),
+        *changes,
+        zeros(DEPTH, DEPTH),
+        zeros(DEPTH, DEPTH + 1),
+    )
 
 
 @inline
@@ -62,8 +70,11 @@ def accelerate(values: np.ndarray, history: History, age: int) -> None:
     add_into(residual_change, 1.0, residual)
     for i in range(count):
         change = history.residual_changes[i, :size]
-        for j in range(i + 1):
-            system[i, j] = system[j, i] = inner(change, history.residual_changes[j, :size])
+        history.gram[i, slot] = history.gram[slot, i] = inner(change, residual_change)
+    for i in range(count):
+        change = history.residual_changes[i, :size]
+        for j in range(count):
+            system[i, j] = history.gram[i, j]
         system[i, i] = system[i, i] * (1 + 1e-10) + TINY
         system[i, DEPTH] = inner(change, residual)
     _solve(system, count)

@@ -13,28 +13,28 @@ import numpy as np
 from skstruct._compiled.algebra.rows import Span
 from skstruct._compiled.algebra.vectors import add_into, combine, scale_into
 from skstruct._compiled.graphs.potentials import Potentials, Sink
-from skstruct._compiled.graphs.stopping import Stopping, is_close
+from skstruct._compiled.graphs.stopping import Stopping, is_close, is_settled
 from skstruct._compiled.loopy.anderson import History, accelerate
 from skstruct._compiled.loopy.messages import (
     Loopy,
     LoopyWork,
     feasible_value,
-    gather_beliefs,
     sweep_backward,
     sweep_forward,
+    write_marginals,
 )
-from skstruct._compiled.toolchain.jit import entry, routine
+from skstruct._compiled.toolchain.jit import entry, inline, routine
 from skstruct._compiled.trees.soft_messages import KEY
 
-_PLAIN = 20  # sweeps before Anderson acceleration starts
+_PLAIN, _PLAIN_WITH_HUBS = 20, 120  # sweeps before Anderson acceleration starts
 _STRIDE = 40  # sweeps between jumps along the drift
 
 
 class Jumps(NamedTuple):
-    """One thread's view of the backward messages, on which all else depends."""
+    """One thread's view of the memory, on which all else depends."""
 
     messages: np.ndarray  # flat
-    starts: np.ndarray  # of each graph's messages
+    starts: np.ndarray  # of each graph's part
     history: History
     anchor: np.ndarray  # the messages a stride ago
 
@@ -50,7 +50,6 @@ class Sweeper(NamedTuple):
 @routine
 def _bound(task: Sweeper) -> float:
     """The upper bound, worked out afresh from the backward messages."""
-    gather_beliefs(task.theta, task.state, task.graph)
     return sweep_forward(task.theta, task.state, task.graph, task.work, task.temperature)
 
 
@@ -82,6 +81,14 @@ def _follow_drift(task: Sweeper, messages: np.ndarray, change: np.ndarray, bound
     return bound
 
 
+@inline
+def _has_hubs(state: Loopy, graph: int) -> bool:
+    least = 1.0
+    for pace in state.pace[state.graph_starts[graph] : state.graph_starts[graph + 1]]:
+        least = min(least, pace)
+    return least < 1
+
+
 @entry
 def pass_messages(
     theta: Potentials,
@@ -96,38 +103,50 @@ def pass_messages(
     """Solve a span of graphs; ``theta`` holds each node's unary in a row."""
     work.factor.facts[KEY], history = -1, jumps.history
     for graph in range(span[0], span[1]):
-        if state.parts.node_starts[graph] == state.parts.node_starts[graph + 1]:
+        if state.graph_starts[graph] == state.graph_starts[graph + 1]:
             continue
         task = Sweeper(theta, state, graph, work, temperature)
         messages = jumps.messages[jumps.starts[graph] : jumps.starts[graph + 1]]
         start, anchor = history.start[: len(messages)], jumps.anchor[: len(messages)]
         upper, step, check, age = _bound(task), 1.0, 2, 0
+        before, has_hubs = upper, _has_hubs(state, graph)
+        plain = _PLAIN_WITH_HUBS if has_hubs else _PLAIN
         for sweep in range(1, stopping.max_sweeps + 1):
             limit = upper + 1e-14 * abs(upper)
-            if sweep > _PLAIN:
+            if sweep > plain:
                 scale_into(start, 1.0, messages)
             sweep_backward(theta, state, graph, work, temperature, step)
-            if sweep > _PLAIN:
+            if sweep > plain:
                 accelerate(messages, history, age)
-                upper, age = _bound(task), age + 1
-            else:
-                upper = sweep_forward(theta, state, graph, work, temperature)
+                age += 1
+            upper = _bound(task)
             if age > 1 and not upper <= limit:
                 upper, age = _retreat(task, messages, history.image, limit), 0
-            # A plain tree-reweighted update can overshoot too.
-            step = step if upper <= limit else max(0.5 * step, 0.1)
+            # A plain update can overshoot too. While hubs catch up, a brief rise is no sign of it.
+            if (sweep == check > _PLAIN and upper > before) if has_hubs else not upper <= limit:
+                step = max(0.5 * step, 0.1)
             if sweep % _STRIDE == 0:
                 combine(start, 1.0, messages, -1.0, anchor)
                 scale_into(anchor, 1.0, messages)
-                if sweep > _STRIDE:
+                if sweep > max(_STRIDE, plain):
                     upper, age = _follow_drift(task, messages, start, upper), 0
             if sweep == check:
                 check += max(2, sweep // 3)
-                lower = feasible_value(theta, state, graph, work, temperature, sink, sweep < 0)
-                if is_close(stopping, graph, lower, upper):
-                    break
+                change = write_marginals(state, graph, work, temperature, sink)
+                # Finding the lower bound costs several sweeps, and it lags behind the upper.
+                may_stop = sweep < stopping.max_sweeps and is_close(
+                    stopping, graph, 2 * upper - before, upper
+                )
+                before = upper
+                if may_stop or (sweep > _PLAIN and change < stopping.settled):
+                    lower = feasible_value(theta, state, graph, work, temperature, sink, sweep < 0)
+                    if is_close(stopping, graph, lower, upper) or is_settled(
+                        stopping, graph, lower, upper, change
+                    ):
+                        break
             if stopping.interrupted[0]:
                 return
+        write_marginals(state, graph, work, temperature, sink)
         add_edges = len(sink.edge_totals) > 0
         lower = feasible_value(theta, state, graph, work, temperature, sink, add_edges)
         stopping.lower[graph] += lower

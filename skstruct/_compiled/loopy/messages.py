@@ -6,6 +6,9 @@ Nodes are in order of least degree. The tree-reweighted entropy has share = 1 / 
 the separable one has share = 1 and total = 1 + degree. Both then have the same block update at a
 node, and eliminating the nodes in order, each split among its edges as the messages say, gives
 an upper bound whatever the messages are (the weighted mini-buckets of Liu and Ihler, 2011).
+
+A hub's edges together take many times its belief, share · degree / total, and would send it back
+magnified. So they are given a belief that moves only a part of the way in each sweep.
 """
 
 from __future__ import annotations
@@ -28,25 +31,41 @@ from skstruct._compiled.algebra.vectors import (
     scale_into,
     total,
 )
-from skstruct._compiled.graphs.ordering import Subgraphs
 from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._compiled.toolchain.jit import inline, routine
-from skstruct._compiled.toolchain.simd import LANES, lane_sum, load, splat, store, where_greater
+from skstruct._compiled.toolchain.simd import (
+    LANES,
+    lane_max,
+    lane_sum,
+    load,
+    maximum,
+    splat,
+    store,
+    where_greater,
+)
 from skstruct._compiled.trees.max_product import send_best
 from skstruct._compiled.trees.soft_messages import TOP, Factor, select, send_soft
 
 
 class Loopy(NamedTuple):
-    """The entropy and the messages. The subgraphs list edges by their earlier node."""
+    """The entropy and the messages. Nodes are numbered in order, and edges by their earlier node."""
 
-    parts: Subgraphs
-    earlier_side: np.ndarray  # of each edge: 0 if its source is the earlier node, else 1
+    graph_starts: np.ndarray  # of each graph's nodes
+    node: np.ndarray  # its number in the batch
     share: np.ndarray  # of each node's edges
     total: np.ndarray
     own: np.ndarray  # total − share · later edges, never negative
-    backward: np.ndarray  # (m, padded K): each edge's message to its earlier node
-    forward: np.ndarray  # and to its later node
-    belief: np.ndarray  # (n, padded K): the unary plus all messages
+    count: np.ndarray  # total − share · degree: how often its entropy counts beside its edges'
+    pace: np.ndarray  # the part of the way that a node's belief moves
+    edge_starts: np.ndarray  # of each node's edges to later nodes
+    edge: np.ndarray  # its number in the batch
+    later: np.ndarray
+    from_source: np.ndarray  # whether the earlier node is the source
+    # For each node in turn, padded rows: the sum of all its messages as it has moved so far, and
+    # then the message from each of its edges to later nodes. All else follows from these.
+    memory: np.ndarray
+    forward: np.ndarray  # each edge's message to its later node
+    belief: np.ndarray  # the unary plus all messages
 
 
 class LoopyWork(NamedTuple):
@@ -58,12 +77,6 @@ class LoopyWork(NamedTuple):
 
 
 @inline
-def _ends(state: Loopy, edge: int) -> tuple[int, int]:
-    side = state.earlier_side[edge]
-    return state.parts.ends[edge, side], state.parts.ends[edge, 1 - side]
-
-
-@inline
 def _cavity(out: np.ndarray, state: Loopy, node: int, message: np.ndarray) -> None:
     """The part of a node's belief that goes to one edge, less what that edge sent."""
     fraction = state.share[node] / state.total[node]
@@ -72,18 +85,15 @@ def _cavity(out: np.ndarray, state: Loopy, node: int, message: np.ndarray) -> No
 
 
 @inline
-def _replace(
-    message: np.ndarray, fresh: np.ndarray, belief: np.ndarray, padding: np.ndarray, step: float
-) -> float:
-    """Move a message towards a fresh one, less the fresh one's maximum, which is returned."""
-    add_into(fresh, 1.0, padding)
-    top = largest(fresh)
+def _level(message: np.ndarray, padding: np.ndarray) -> float:
+    """Take its maximum off a message, and return that; the padding becomes 0."""
+    top = splat(-np.inf)
     for k in range(0, len(message), LANES):
-        old = load(message, k)
-        change = where_greater(load(padding, k), -1.0, step * (load(fresh, k) - top - old), 0.0)
-        store(message, k, old + change)
-        store(belief, k, load(belief, k) + change)
-    return top
+        top = maximum(load(message, k) + load(padding, k), top)
+    level = lane_max(top)
+    for k in range(0, len(message), LANES):
+        store(message, k, where_greater(load(padding, k), -1.0, load(message, k) - level, 0.0))
+    return level
 
 
 @inline
@@ -95,55 +105,108 @@ def _entropy(marginal: np.ndarray) -> float:
 
 
 @routine
-def gather_beliefs(theta: Potentials, state: Loopy, graph: int) -> None:
-    parts = state.parts
-    for node in parts.nodes[parts.node_starts[graph] : parts.node_starts[graph + 1]]:
-        scale_into(state.belief[node], 1.0, theta.node_table[node])
-    for edge in parts.edges[parts.edge_starts[graph] : parts.edge_starts[graph + 1]]:
-        earlier, later = _ends(state, edge)
-        add_into(state.belief[earlier], 1.0, state.backward[edge])
-        add_into(state.belief[later], 1.0, state.forward[edge])
-
-
-@routine
 def sweep_forward(
     theta: Potentials, state: Loopy, graph: int, work: LoopyWork, heat: float
 ) -> float:
     """Eliminate the nodes in order, and return the upper bound; ``heat`` may be 0."""
-    parts, cavity, fresh = state.parts, work.vectors[0], work.vectors[1]
-    bound = 0.0
-    for edge in parts.edges[parts.edge_starts[graph] : parts.edge_starts[graph + 1]]:
-        earlier, later = _ends(state, edge)
-        from_source = state.earlier_side[edge] == 0
-        _cavity(cavity, state, earlier, state.backward[edge])
-        if heat > 0:
-            select(work.factor, theta, edge, heat * state.share[earlier])
-            send_soft(fresh, cavity, work.factor, from_source, theta.n_labels)
-            bound += work.factor.facts[TOP]
-        else:
-            fill(fresh, 0.0)
-            table = gather(theta.edges, theta.edge_table, edge, work.table)
-            send_best(fresh, cavity, table, from_source, theta.n_labels, work.vectors[2])
-        bound += _replace(state.forward[edge], fresh, state.belief[later], theta.padding, 1.0)
-    for node in parts.nodes[parts.node_starts[graph] : parts.node_starts[graph + 1]]:
-        bound += state.own[node] / state.total[node] * largest(state.belief[node])
+    cavity, bound = work.vectors[0], 0.0
+    for node in range(state.graph_starts[graph], state.graph_starts[graph + 1]):
+        scale_into(state.belief[node], 1.0, theta.node_table[state.node[node]])
+    for node in range(state.graph_starts[graph], state.graph_starts[graph + 1]):
+        belief, first, last = (
+            state.belief[node],
+            state.edge_starts[node],
+            state.edge_starts[node + 1],
+        )
+        for edge in range(first, last):
+            add_into(belief, 1.0, state.memory[node + 1 + edge])
+        for edge in range(first, last):
+            fresh, from_source = state.forward[edge], state.from_source[edge]
+            _cavity(cavity, state, node, state.memory[node + 1 + edge])
+            if heat > 0:
+                select(work.factor, theta, state.edge[edge], heat * state.share[node])
+                send_soft(fresh, cavity, work.factor, from_source, theta.n_labels)
+                bound += work.factor.facts[TOP]
+            else:
+                fill(fresh, 0.0)
+                table = gather(theta.edges, theta.edge_table, state.edge[edge], work.table)
+                send_best(fresh, cavity, table, from_source, theta.n_labels, work.vectors[2])
+            bound += _level(fresh, theta.padding)
+            add_into(state.belief[state.later[edge]], 1.0, fresh)
+        bound += state.own[node] / state.total[node] * largest(belief)
         if heat > 0 and state.own[node] > 0:
-            exponentiate(fresh, state.belief[node], heat * state.total[node])
-            bound += state.own[node] * heat * math.log(total(fresh))
+            exponentiate(cavity, belief, heat * state.total[node])
+            bound += state.own[node] * heat * math.log(total(cavity))
     return bound
+
+
+@inline
+def _hold_back(theta: Potentials, state: Loopy, node: int) -> None:
+    """Replace a hub's belief by one that has moved a part of the way from the last."""
+    belief, unary = state.belief[node], theta.node_table[state.node[node]]
+    held = state.memory[node + state.edge_starts[node]]
+    for k in range(0, len(belief), LANES):
+        heard = where_greater(load(unary, k), -np.inf, load(belief, k) - load(unary, k), 0.0)
+        store(held, k, load(held, k) + state.pace[node] * (heard - load(held, k)))
+        store(belief, k, load(unary, k) + load(held, k))
 
 
 @routine
 def sweep_backward(
     theta: Potentials, state: Loopy, graph: int, work: LoopyWork, heat: float, step: float
 ) -> None:
-    parts, cavity, fresh = state.parts, work.vectors[0], work.vectors[1]
-    for edge in parts.edges[parts.edge_starts[graph] : parts.edge_starts[graph + 1]][::-1]:
-        earlier, later = _ends(state, edge)
-        _cavity(cavity, state, later, state.forward[edge])
-        select(work.factor, theta, edge, heat * state.share[earlier])
-        send_soft(fresh, cavity, work.factor, state.earlier_side[edge] == 1, theta.n_labels)
-        _replace(state.backward[edge], fresh, state.belief[earlier], theta.padding, step)
+    """Move the messages to earlier nodes a step of the way; a forward sweep must come first."""
+    cavity, fresh = work.vectors[0], work.vectors[1]
+    for node in range(state.graph_starts[graph + 1] - 1, state.graph_starts[graph] - 1, -1):
+        for edge in range(state.edge_starts[node + 1] - 1, state.edge_starts[node] - 1, -1):
+            _cavity(cavity, state, state.later[edge], state.forward[edge])
+            select(work.factor, theta, state.edge[edge], heat * state.share[node])
+            send_soft(fresh, cavity, work.factor, not state.from_source[edge], theta.n_labels)
+            _level(fresh, theta.padding)
+            message, belief = state.memory[node + 1 + edge], state.belief[node]
+            for k in range(0, len(fresh), LANES):
+                change = step * (load(fresh, k) - load(message, k))
+                store(message, k, load(message, k) + change)
+                store(belief, k, load(belief, k) + change)
+        if state.pace[node] < 1:
+            _hold_back(theta, state, node)
+
+
+@inline
+def _edge_marginal(
+    theta: Potentials, state: Loopy, node: int, edge: int, work: LoopyWork, heat: float, sink: Sink
+) -> float:
+    """Put an edge's table, made to agree with its nodes, in ``work.table``; returns θ·table."""
+    table, width, later = work.table, len(theta.padding), state.later[edge]
+    side = 0 if state.from_source[edge] else 1
+    _cavity(work.vectors[side], state, node, state.memory[node + 1 + edge])
+    _cavity(work.vectors[1 - side], state, later, state.forward[edge])
+    scores = gather(theta.edges, theta.edge_table, state.edge[edge], work.factor.table)
+    for a in range(theta.n_labels):
+        for k in range(0, width, LANES):
+            incoming = work.vectors[0, a] + load(work.vectors[1], k)
+            store(table, a * width + k, load(scores, a * width + k) + incoming)
+    exponentiate(table, table, heat)
+    normalize(table)
+    source, target = (later, node) if side else (node, later)
+    marginals = sink.marginals[state.node[source]], sink.marginals[state.node[target]]
+    repair(table, marginals[0], marginals[1], theta.n_labels, work.vectors)
+    return expectation(table, scores)
+
+
+@inline
+def write_marginals(state: Loopy, graph: int, work: LoopyWork, heat: float, sink: Sink) -> float:
+    """Turn the beliefs into node marginals, and return the most that an entry has changed."""
+    fresh, change = work.vectors[0], splat(0.0)
+    for node in range(state.graph_starts[graph], state.graph_starts[graph + 1]):
+        marginal = sink.marginals[state.node[node]]
+        exponentiate(fresh, state.belief[node], heat * state.total[node])
+        normalize(fresh)
+        for k in range(0, len(fresh), LANES):
+            moved = load(fresh, k) - load(marginal, k)
+            change = maximum(change, maximum(moved, 0.0 - moved))
+            store(marginal, k, load(fresh, k))
+    return lane_max(change)
 
 
 @routine
@@ -156,31 +219,16 @@ def feasible_value(
     sink: Sink,
     add_edges: bool,
 ) -> float:
-    """Turn the beliefs into consistent marginals, and return their value."""
-    parts, table, width = state.parts, work.table, len(theta.padding)
+    """Fit the edges to the sink's node marginals, and return the value of them all."""
     value = 0.0
-    for node in parts.nodes[parts.node_starts[graph] : parts.node_starts[graph + 1]]:
-        marginal = sink.marginals[node]
-        exponentiate(marginal, state.belief[node], heat * state.total[node])
-        normalize(marginal)
-        value += expectation(marginal, theta.node_table[node])
-        value += heat * state.own[node] * _entropy(marginal)
-    for edge in parts.edges[parts.edge_starts[graph] : parts.edge_starts[graph + 1]]:
-        earlier, later = _ends(state, edge)
-        side, edge_heat = state.earlier_side[edge], heat * state.share[earlier]
-        _cavity(work.vectors[side], state, earlier, state.backward[edge])
-        _cavity(work.vectors[1 - side], state, later, state.forward[edge])
-        scores = gather(theta.edges, theta.edge_table, edge, work.factor.table)
-        for a in range(theta.n_labels):
-            for k in range(0, width, LANES):
-                incoming = work.vectors[0, a] + load(work.vectors[1], k)
-                store(table, a * width + k, load(scores, a * width + k) + incoming)
-        exponentiate(table, table, edge_heat)
-        normalize(table)
-        source, target = sink.marginals[parts.ends[edge, 0]], sink.marginals[parts.ends[edge, 1]]
-        repair(table, source, target, theta.n_labels, work.vectors)
-        value += expectation(table, scores)
-        value += edge_heat * (_entropy(table) - _entropy(sink.marginals[later]))
-        if add_edges:
-            scatter(sink.edges, sink.edge_totals, edge, sink.weight[later], table)
+    for node in range(state.graph_starts[graph], state.graph_starts[graph + 1]):
+        marginal, edge_heat = sink.marginals[state.node[node]], heat * state.share[node]
+        value += expectation(marginal, theta.node_table[state.node[node]])
+        value += heat * state.count[node] * _entropy(marginal)
+        for edge in range(state.edge_starts[node], state.edge_starts[node + 1]):
+            value += _edge_marginal(theta, state, node, edge, work, edge_heat, sink)
+            value += edge_heat * _entropy(work.table)
+            if add_edges:
+                weight = sink.weight[state.node[node]]
+                scatter(sink.edges, sink.edge_totals, state.edge[edge], weight, work.table)
     return value

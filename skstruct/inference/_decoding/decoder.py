@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skstruct._compiled.graphs.potentials import Potentials
+from skstruct._compiled.graphs.stopping import DOUBTFUL_GAP
 from skstruct._data.structure import Structure
 from skstruct._utils.threads import Threads
 from skstruct.inference._decoding.forbidden import best_allowed
@@ -18,8 +19,6 @@ from skstruct.inference._oracles.abilities import Abilities, Omega
 from skstruct.inference._oracles.base import Oracle
 from skstruct.inference._oracles.lp_qp import label_trees
 from skstruct.inference._oracles.potentials import make_sink
-
-_DOUBTFUL_GAP = 1e-3
 
 
 class Job(NamedTuple):
@@ -47,7 +46,7 @@ class Decoder:
         theta, oracle = job.theta, job.oracle or self.oracle(job, threads)
         sink = make_sink(job.structure.n_nodes, theta.n_labels, theta.edges)
         lower, upper = oracle.run(theta, sink, self.accuracy)
-        allowed = max(self.accuracy.relative, _DOUBTFUL_GAP) * np.maximum(np.abs(lower), 1)
+        allowed = max(self.accuracy.relative, DOUBTFUL_GAP) * np.maximum(np.abs(lower), 1)
         if self.backend.is_compiled:
             self.doubtful += (job.first + np.flatnonzero(upper - lower > allowed)).tolist()
         return level_ties(sink.marginals[:, : theta.n_labels], self.backend.kappa)

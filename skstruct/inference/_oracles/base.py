@@ -19,6 +19,7 @@ class Accuracy(NamedTuple):
     relative: float
     max_sweeps: int
     per_node: float = 0.0
+    settled: float = 0.0  # sum-product also ends when its marginals move by less than this
 
 
 class Bounds(NamedTuple):
@@ -51,6 +52,7 @@ class Oracle:
             float(accuracy.relative),
             accuracy.per_node * np.diff(self.structure.node_starts).astype(np.float64),
             int(accuracy.max_sweeps),
+            float(accuracy.settled),
             self.threads.interrupted,
         )
 

@@ -26,6 +26,8 @@ from skstruct.inference._oracles.base import Accuracy, Bounds, Oracle
 from skstruct.inference._oracles.lp_qp import label_trees
 from skstruct.inference._oracles.potentials import explicit, fill_in_parts
 
+_OVERSHOOT = 1.5  # how far a hub's edges may magnify its belief; from 2 on, they oscillate
+
 
 def _by_least_degree(structure: Structure) -> tuple[np.ndarray, np.ndarray]:
     """Order the nodes of components with cycles, and give each its component's degeneracy."""
@@ -66,44 +68,53 @@ class EntropicOracle(Oracle):
     def _loopy(self) -> Loopy:
         structure, edges = self.structure, self.structure.cyclic.edges
         order, degeneracy = _by_least_degree(structure)
-        rank = np.zeros(structure.n_nodes, np.int64)
+        rank = np.zeros(structure.n_nodes, np.int32)
         rank[order] = np.arange(len(order))
-        earlier_side = rank[structure.edges].argmin(axis=1)
-        earlier = structure.edges[edges, earlier_side[edges]]
-        edges = edges[np.argsort(rank[earlier], kind="stable")]
-        total = np.ones(structure.n_nodes)
+        ends = rank[structure.edges[edges]]
+        by_earlier = np.argsort(ends.min(axis=1), kind="stable")
+        edges, ends = edges[by_earlier], ends[by_earlier]
+        n_later = np.bincount(ends.min(axis=1), minlength=len(order))
+        degree = np.bincount(ends.reshape(-1), minlength=len(order))
+        share, total = 1 / degeneracy[order], np.ones(len(order))
         if self.entropy == "separable":
-            degeneracy = np.ones(structure.n_nodes)
-            total += np.bincount(structure.edges[edges].reshape(-1), minlength=structure.n_nodes)
-        own = total - np.bincount(earlier, minlength=structure.n_nodes) / degeneracy
+            share, total = np.ones(len(order)), total + degree
         require_memory(
-            self.width * (structure.n_nodes + 2 * structure.n_edges + N_VECTORS * self._most_edges),
+            self.width * (2 * len(order) + 2 * len(edges)) + N_VECTORS * self._largest_memory,
             f"Sum-product on {structure.n_edges:,} edges with {self.n_labels:,} classes",
             "Use fewer classes or fewer edges.",
         )
-        backward, forward = (zeros(structure.n_edges, self.width) for _ in range(2))
         return Loopy(
-            structure.cyclic._replace(nodes=order, edges=edges),
-            earlier_side,
-            1 / degeneracy,
-            total,
-            own,
-            backward,
-            forward,
-            zeros(structure.n_nodes, self.width),
+            graph_starts=structure.cyclic.node_starts,
+            node=order,
+            share=share,
+            total=total,
+            own=total - n_later / (1 if self.entropy == "separable" else degeneracy[order]),
+            count=total - share * degree,
+            pace=np.minimum(_OVERSHOOT * total / (share * degree), 1.0),
+            edge_starts=offsets(n_later),
+            edge=edges,
+            later=ends.max(axis=1),
+            from_source=ends[:, 0] < ends[:, 1],
+            memory=zeros(len(order) + len(edges), self.width),
+            forward=zeros(len(edges), self.width),
+            belief=zeros(len(order), self.width),
         )
 
     @cached_property
-    def _most_edges(self) -> int:
-        return int(np.diff(self.structure.edge_starts)[self.structure.has_cycle].max())
+    def _memory_starts(self) -> np.ndarray:
+        return (self.structure.cyclic.node_starts + self.structure.cyclic.edge_starts) * self.width
+
+    @cached_property
+    def _largest_memory(self) -> int:
+        return int(np.diff(self._memory_starts).max())
 
     def _loopy_work(self) -> LoopyWork:
         factor = empty_factor(*self.work_shape)
         return LoopyWork(zeros(4, self.width), zeros(len(factor.table)), factor)
 
     def _jumps(self) -> Jumps:
-        size, starts = self._most_edges * self.width, self.structure.edge_starts * self.width
-        return Jumps(self._loopy.backward.reshape(-1), starts, empty_history(size), zeros(size))
+        size, memory = self._largest_memory, self._loopy.memory.reshape(-1)
+        return Jumps(memory, self._memory_starts, empty_history(size), zeros(size))
 
     def run(self, theta: Potentials, sink: Sink, accuracy: Accuracy) -> Bounds:
         structure, forest, temperature = self.structure, self.structure.forest, float(self.kappa)
@@ -125,8 +136,8 @@ class EntropicOracle(Oracle):
             work = self._loopy_work(), self._jumps()
             pass_messages(theta, state, span, *work, temperature, stopping, sink)
 
-        long = self._may_take_long(5 * len(state.parts.edges), accuracy)
-        fill_in_parts(self.threads, state.parts.node_starts, sink, solve_cycles, long)
+        long = self._may_take_long(5 * len(state.edge), accuracy)
+        fill_in_parts(self.threads, state.graph_starts, sink, solve_cycles, long)
         return Bounds(stopping.lower, stopping.upper)
 
     def bound_maximum(self, theta: Potentials) -> np.ndarray:
