@@ -19,13 +19,20 @@ def precompile() -> None:
     """
     features, labels = np.eye(4), [[0, 1, 0, 1]]
     chain, ring = Graph.chain(features), Graph(features, [(0, 1), (1, 2), (2, 3), (3, 0)])
+    tangle = Graph.chain(np.cos(np.arange(40.0) ** 2)[:, None])  # needs many atoms
     jobs = [
-        (StableM3NClassifier(solver="frank-wolfe", kernel="poly"), chain),
-        (StableM3NClassifier(solver="admm"), ring),
-        (StableM3NClassifier(solver="douglas-rachford"), ring),
-        (CRFClassifier(kernel="rbf"), ring),
-        (CRFClassifier(), ring),
-        (EGTM3NClassifier(), ring),
+        (StableM3NClassifier(solver="frank-wolfe", kappa=9), tangle, [np.arange(40) % 7 % 2]),
+        (StableM3NClassifier(solver="admm"), ring, labels),
+        (StableM3NClassifier(solver="frank-wolfe", kernel="poly"), chain, labels),
+        (
+            StableM3NClassifier(solver="douglas-rachford"),
+            ring.replace(features=99 * features + 99),
+            labels,
+        ),
+        (StableM3NClassifier(solver="douglas-rachford", kappa=0), ring, labels),
+        (CRFClassifier(kernel="rbf"), ring, labels),
+        (CRFClassifier(), chain, labels),
+        (EGTM3NClassifier(), ring, labels),
     ]
-    for model, graph in jobs:
-        model.set_params(tol=0.5).fit([graph], labels).predict([graph])
+    for model, graph, y in jobs:
+        model.fit([graph], y).predict([graph])

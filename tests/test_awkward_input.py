@@ -1,5 +1,6 @@
 """Unusual graphs, containers, labels and scales just work."""
 
+import re
 import warnings
 
 import numpy as np
@@ -16,6 +17,7 @@ from skstruct import CRFClassifier, EGTM3NClassifier, Graph, StableM3NClassifier
 
 MODELS = {
     "admm": StableM3NClassifier(solver="admm"),
+    "douglas-rachford": StableM3NClassifier(solver="douglas-rachford"),
     "frank-wolfe": StableM3NClassifier(solver="frank-wolfe", kappa=0),
     "cutting-plane": StableM3NClassifier(solver="cutting-plane", tol=1e-2),
     "egt": EGTM3NClassifier(),
@@ -243,7 +245,8 @@ def test_extreme_scales_are_certified_or_warned_about_and_never_nan(name, scale,
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ConvergenceWarning)
         model.fit(X, y)
-    advice = ["scale the features" in str(warning.message) for warning in caught]
+    cause = r"feature \d is about .*e\+0[56]" if scale > 1 else r"C is 1e\+06"
+    advice = [bool(re.search(f"{cause}|still closing", str(warning.message))) for warning in caught]
     assert advice == [True] * (model.duality_gap_ > model.tol)
     assert np.isfinite(weights(model)).all()
     assert 0 <= model.dual_objective_ <= model.objective_ < np.inf

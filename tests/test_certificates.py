@@ -21,6 +21,8 @@ Stable, SEPARABLE = StableM3NClassifier, SumProductInference(entropy="separable"
 MODELS = {
     "admm-lp": (Stable(solver="admm", inference="lp"), "lp", 0),
     "admm-qp": (Stable(solver="admm", kappa=0.3), "qp", 0.3),
+    "douglas-rachford-lp": (Stable(solver="douglas-rachford", inference="lp"), "lp", 0),
+    "douglas-rachford-qp": (Stable(solver="douglas-rachford", kappa=0.3), "qp", 0.3),
     "frank-wolfe-lp": (Stable(solver="frank-wolfe", kappa=0), "lp", 0),
     "frank-wolfe-qp": (Stable(solver="frank-wolfe", kappa=0.3), "qp", 0.3),
     "cutting-plane-lp": (Stable(solver="cutting-plane", kappa=0), "lp", 0),
@@ -77,14 +79,15 @@ def assert_certified(model, problem, minimum):
     assert model.dual_objective_ <= minimum + SLACK
 
 
-@pytest.mark.parametrize("setting", SETTINGS)
 @pytest.mark.parametrize(
-    ("name", "shape"),
+    ("name", "shape", "setting"),
     [
-        (name, shape)
+        (name, shape, setting)
         for name in MODELS
         for shape in ("forest", "cycles")
+        for setting in SETTINGS
         if not (shape == "cycles" and "frank" in name)
+        and not (setting == "kernel" and "douglas" in name)
         and not (shape == "forest" and name in ("lbfgs-separable", "egt-reweighted"))
     ],
 )
@@ -103,7 +106,9 @@ def test_bounds_are_true_when_cut_short_and_at_convergence(name, shape, setting)
         assert_allclose(model.pairwise_coef_, model.pairwise_coef_.transpose(0, 2, 1), atol=1e-12)
 
 
-@pytest.mark.parametrize("name", ["admm-lp", "admm-qp", "frank-wolfe-qp"])
+@pytest.mark.parametrize(
+    "name", ["admm-lp", "admm-qp", "douglas-rachford-lp", "douglas-rachford-qp", "frank-wolfe-qp"]
+)
 def test_bounds_are_true_at_every_one_of_the_first_iterations(name):
     model, omega, kappa = MODELS[name]
     X, y = random_data(1, "forest" if "frank" in name else "mixed", n_edge_features=2)
@@ -144,7 +149,7 @@ def test_the_crf_objective_is_the_penalised_negative_log_likelihood():
 
 # In scikit-learn 1.6 this LinearSVC reports an erratic n_iter_, and warns although it converged.
 @pytest.mark.filterwarnings("ignore:Liblinear failed to converge")
-@pytest.mark.parametrize("solver", ["admm", "frank-wolfe"])
+@pytest.mark.parametrize("solver", ["admm", "douglas-rachford", "frank-wolfe"])
 @pytest.mark.parametrize(
     ("n_classes", "options", "weighted"),
     [

@@ -31,6 +31,7 @@ from skstruct.inference import QPInference
 
 MODELS = {
     "admm": StableM3NClassifier(solver="admm"),
+    "douglas-rachford": StableM3NClassifier(solver="douglas-rachford"),
     "frank-wolfe": StableM3NClassifier(solver="frank-wolfe"),
     "cutting-plane": StableM3NClassifier(solver="cutting-plane", tol=1e-2),
     "egt": EGTM3NClassifier(),
@@ -46,6 +47,11 @@ def model(request):
 def data_for(model, seed=0, **options):
     shape = "forest" if getattr(model, "solver", "") == "frank-wolfe" else "mixed"
     return random_data(seed, shape, **options)
+
+
+def with_kernels(model):
+    is_linear_only = getattr(model, "solver", "") == "douglas-rachford"
+    return model.set_params(solver="auto") if is_linear_only else model
 
 
 def test_history_runs_up_to_the_final_bounds(model):
@@ -83,6 +89,8 @@ def test_a_warm_start_goes_on_from_the_last_fit(model):
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_a_warm_start_is_certified_after_any_change(model, kernel):
     X, y = data_for(model, n_nodes=4)
+    if kernel == "rbf":
+        model = with_kernels(model)
     model.set_params(C=0.3, warm_start=True, kernel=kernel).fit(X, y)
     changes = [{"C": 1}, {"C": 0.05}, {"directed": False}, {"fit_intercept": False}, {"gamma": 2}]
     changes += [{"kappa": 1}, {"kappa": 0}, {"class_weight": {0: 3}}, {"kernel": "linear"}]
@@ -111,7 +119,7 @@ def test_a_pickle_holds_no_solver_state_and_can_warm_start(model):
 
 
 def test_without_warm_start_a_refit_forgets_the_last_fit(model):
-    expected = clone(model).fit(*data_for(model))
+    expected = clone(with_kernels(model)).fit(*data_for(model))
     model.set_params(kernel="rbf").fit(*data_for(model, 1))
     model.set_params(kernel="linear").fit(*data_for(model))
     assert_array_equal(weights(model), weights(expected))
@@ -148,6 +156,7 @@ def test_fit_changes_no_argument_and_leaves_nothing_behind(model, kernel, tmp_pa
     unsorted = sp.csr_matrix((np.ones(15), np.tile([2, 0, 2], 5), np.arange(0, 16, 3)))
     X[1] = X[1].replace(features=unsorted, observed=y[1])
     arguments = X, y, np.array([1.0, 2.0, 0.5])
+    model = with_kernels(model) if kernel != "linear" else model
     model.set_params(kernel=kernel).fit(*copy.deepcopy(arguments))  # imports what it needs
     before = joblib.hash((arguments, model.get_params())), global_state()
     model.fit(*arguments).predict(X)

@@ -11,6 +11,7 @@ from skstruct import CRFClassifier, EGTM3NClassifier, Graph, StableM3NClassifier
 CASES = {
     "admm-lp": (StableM3NClassifier(0.3, kappa=0, solver="admm", tol=1e-6), "mixed"),
     "admm-qp": (StableM3NClassifier(0.3, kappa=0.5, solver="admm", tol=1e-7), "mixed"),
+    "douglas-rachford": (StableM3NClassifier(0.3, solver="douglas-rachford", tol=1e-7), "mixed"),
     "frank-wolfe": (StableM3NClassifier(0.3, solver="frank-wolfe", tol=1e-6), "forest"),
     "egt": (EGTM3NClassifier(0.3), "mixed"),
     "crf": (CRFClassifier(0.3, tol=1e-8), "mixed"),

@@ -70,6 +70,7 @@ chains = list(rng.normal(size=(3000, 10, 30))), list(rng.integers(20, size=(3000
 for model, (X, y) in [
     (StableM3NClassifier(solver="admm"), grid),
     (StableM3NClassifier(solver="admm", n_jobs=2), grid),
+    (StableM3NClassifier(solver="douglas-rachford", n_jobs=2), grid),
     (StableM3NClassifier(solver="cutting-plane"), grid),
     (StableM3NClassifier(solver="frank-wolfe"), chains),
     (EGTM3NClassifier(), grid),
@@ -131,7 +132,7 @@ def test_ctrl_c_ends_a_long_fit_of_every_solver_within_two_seconds():
             assert process.wait(5) == 0
         finally:
             process.kill()
-    assert len(delays) == 6 and max(delays) < 2
+    assert len(delays) == 7 and max(delays) < 2
 
 
 def test_the_package_runs_where_no_cache_folder_can_be_made(tmp_path):

@@ -35,8 +35,6 @@ def accuracy_on(model, X, y, test):
     return np.mean(predicted == np.concatenate([y[i] for i in test]))
 
 
-# Some checks fit random labels to features centred at 100, on which LinearSVC warns too.
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("kind", KINDS)
 def test_check_estimator_passes(kind):

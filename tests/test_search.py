@@ -172,7 +172,6 @@ def test_a_clone_is_not_fitted():
         copy.predict(X)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_check_estimator_passes():
     results = check_estimator(StableM3NClassifierCV([0.1, 1], [0.1], cv=2), on_fail=None)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +22,15 @@ from skstruct.inference._oracles.potentials import make_sink
 
 # A bound that is the difference of large sums is moved outwards by this fraction of them.
 ROUNDING = 2e-15
+
+
+class Cut(NamedTuple):
+    """What inference at w found. For every v, J(v) ≥ ½‖v‖² − v · w(μ) + gain."""
+
+    upper: float  # on J(w)
+    gain: float
+    loss: float  # the gain without κΩ
+    error: float  # the most by which inference falls short
 
 
 class Objective:
@@ -95,6 +106,13 @@ class Objective:
         assert self.backend.smoother is not None
         return self.backend.smoother(self.structure, self.weights.n_labels, 1.0, self.threads)
 
+    def smoothed(self, oracle: EntropicOracle, temperature: float) -> Objective:
+        """J at κ = 0 with an entropy added, sharing this objective's arrays."""
+        smooth = copy.copy(self)
+        smooth.sink, smooth.oracle, smooth.true_penalty = self.sink, oracle, 0.0
+        smooth.kappa = oracle.kappa = temperature
+        return smooth
+
     @cached_property
     def true_penalty(self) -> float:
         """C Σ s_g κ Ω(ŷ)."""
@@ -147,15 +165,12 @@ class Objective:
         self.collect_edges(out)
         return self.weights.collect(out, self.training.loss, self.sink, self.threads)
 
-    def cut(self, w: np.ndarray, out: np.ndarray, accuracy: Accuracy) -> tuple[float, float]:
-        """Infer at w, set out = w(μ), and return a bound on J(w) and the gain of μ.
-
-        For every v, J(v) ≥ ½‖v‖² − v · w(μ) + gain.
-        """
+    def cut(self, w: np.ndarray, out: np.ndarray, accuracy: Accuracy) -> Cut:
+        """Infer at w, and set out = w(μ)."""
         bounds = self.oracle.run(self.potentials(w), self.cleared_sink(), accuracy)
-        gain = self.collect(out)
-        if self.kappa > 0:
-            slack, error = self._slack(w, self.total(bounds.lower))
-            margin = self.weights.dot(w, out)
-            gain = slack + margin - error - ROUNDING * abs(margin)
-        return self.upper(w, self.total(bounds.upper)), gain
+        (lower, upper), gain = map(self.total, bounds), self.collect(out)
+        cut = Cut(self.upper(w, upper), gain, gain, upper - lower)
+        if self.kappa == 0:
+            return cut
+        (slack, error), margin = self._slack(w, lower), self.weights.dot(w, out)
+        return cut._replace(gain=slack + margin - error - ROUNDING * abs(margin))

@@ -98,7 +98,7 @@ class CuttingPlane(Solver):
         for iteration in range(1, max_iter + 1):
             allowed = 0.02 * min(best - lower, lower) if lower > 0 else 1e-3 * objective.C
             vector = weights.zeros()
-            upper, gain = objective.cut(w, vector, objective.accuracy(allowed, max_sweeps))
+            upper, gain, _, _ = objective.cut(w, vector, objective.accuracy(allowed, max_sweeps))
             cuts.add(vector, gain)
             following = weights.zeros()
             lower = max(lower, objective.lower(following, cuts.solve(following)))

@@ -1,48 +1,32 @@
 """Douglas-Rachford splitting of the dual, with the weights solved for in every sweep.
 
 A few directions of the weights are shared by all nodes: the features' mean, the intercept and the
-tables. A coordinate step pays their whole curvature, and a linear solve does not. The weights are
-W, for the nodes' features and for columns that stand for the tables' means, and the interactions P.
+tables. A coordinate step pays their whole curvature, and a linear solve does not.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import splu
 
-from skstruct._compiled.algebra.layout import unpad_tables
 from skstruct._compiled.algebra.rows import PLAIN, Rows
 from skstruct._compiled.toolchain.simd import zeros
 from skstruct._model.objective import Objective
 from skstruct._model.training import Training
-from skstruct._model.weights.base import Weights
 from skstruct._model.weights.ridge import choose_ridge
+from skstruct._model.weights.split import SplitWeights
 from skstruct._solvers.base import Solver, Step
 from skstruct._solvers.polish import polish
 from skstruct._utils.blas import one_blas_thread
 from skstruct._utils.memory import fits
 from skstruct.inference._oracles.abilities import Abilities, Omega
-from skstruct.inference._oracles.potentials import edge_matrix
 from skstruct.inference._oracles.split_state import SplitState, split_size
-from skstruct.inference._oracles.splitting import (
-    Splitting,
-    sums_by_node,
-    take_means,
-    window_lengths,
-)
+from skstruct.inference._oracles.splitting import Splitting, window_lengths
 
 _FIRST_PENALTY = 10.0
-
-
-def _mean_columns(weights: Weights, features: sp.csr_array) -> sp.csr_array:
-    """Scaled so that the norm of their weights is that of the means in the tables."""
-    sums = sums_by_node(weights.structure.edges, weights.structure.n_nodes, features)
-    columns = (sums[0] + sums[1]) / math.sqrt(2) if weights.tied else sp.hstack(sums)
-    return sp.csr_array(columns / math.sqrt(weights.n_labels))
 
 
 class _Run:
@@ -54,27 +38,22 @@ class _Run:
         self.w, self.dual_weights = weights.zeros(), weights.zeros()
         theta = objective.potentials(self.w)
         self.split = Splitting(state, theta, objective.node_weight, objective.kappa, threads)
-        self.features = edge_matrix(weights.edge_rows, slice(None), weights.n_tables)
-        self.design = weights.design(_mean_columns(weights, self.features), threads)
+        self.parts = SplitWeights(weights, threads)
+        self.design = self.parts.design
         self.kind = choose_ridge(self.design, weights.width, 40 * state.tables.size)
         self.W = zeros(self.design.n_columns, weights.width) if W is None else W
         self.design.multiply(self.W, self.split.nodes.scores)
         self.marginals = np.zeros_like(self.split.nodes.agreed)
 
-    def _interactions(self, tables: np.ndarray) -> np.ndarray:
-        take_means(tables, self.weights.n_labels)
-        self.weights.tie(tables)
-        return tables
-
     def _rescore(self, residuals: np.ndarray) -> None:
         """Solve for the change in W, so that one sweep mends the rounding of the last."""
         self.W += self.ridge.solve(self.design.collect(residuals) - self.W, residuals)
         if self.weights.n_tables:
-            right = self._interactions(self.objective.true_edges - self.split.take_totals())
+            right = self.parts.interactions(self.objective.true_edges - self.split.take_totals())
             self.split.interactions[...] = self.edge_ridge.solve(right)
 
     def run_window(self, length: int) -> None:
-        split, features = self.split, self.features
+        split, features = self.split, self.parts.features
         split.set_penalties()
         self.ridge = self.kind(self.design, split.nodes.weight * split.nodes.softness)
         if self.weights.n_tables:
@@ -88,13 +67,7 @@ class _Run:
 
     def upper(self) -> float:
         """Join W and P in ``w``, and bound J there."""
-        weights, split, n_labels = self.weights, self.design.split, self.weights.n_labels
-        weights.node_part(self.w)[...] = self.W[:split]
-        means = self.W[split:, :n_labels] / math.sqrt(n_labels * (2 if weights.tied else 1))
-        rows, columns = (means, means) if weights.tied else np.split(means, 2)
-        tables = weights.edge_part(self.w)
-        tables[...] = self.split.interactions
-        unpad_tables(tables, n_labels)[...] += rows[:, :, None] + columns[:, None]
+        self.parts.join(self.W, self.split.interactions, self.w)
         self.design.multiply(self.W, self.split.nodes.scores)
         return self.objective.upper_from_slack(self.w, self.split.slack())
 
@@ -111,7 +84,7 @@ class _Run:
         lower = self._lower_at_marginals()
         error = self.dual_weights - self.w
         whole = 0.5 * self.weights.dot(error, error)
-        of_edges = 0.5 * np.square(self._interactions(self.weights.edge_part(error))).sum()
+        of_edges = 0.5 * np.square(self.parts.interactions(self.weights.edge_part(error))).sum()
         gap, allowed = upper - lower, tol * upper
         rest = gap - whole
         if gap <= allowed or whole - of_edges < 0.1 * gap or (rest > allowed and not is_last):

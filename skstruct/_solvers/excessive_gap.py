@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,9 +13,13 @@ from skstruct._compiled.algebra.vectors import combine
 from skstruct._compiled.graphs.loss import Loss
 from skstruct._model.objective import Objective
 from skstruct._solvers.base import Solver, Step
+from skstruct._solvers.descent import Descent
+from skstruct._solvers.mixture import Mixture
 from skstruct.inference._oracles.abilities import Omega
 
 _MOST_SWEEPS = 12  # of one inference on cycles; the next goes on from there
+_PATIENCE, _LONGEST_WAIT = 50, 600  # passes
+_RESTART, _COOLING = 0.1, 0.6  # the first temperature of the long steps, and its ratio to the next
 
 
 class Mix(NamedTuple):
@@ -38,8 +43,8 @@ class Iterate(NamedTuple):
 
 
 class _Run:
-    def __init__(self, objective: Objective) -> None:
-        self.objective, self.weights = objective, objective.weights
+    def __init__(self, objective: Objective, max_iter: int) -> None:
+        self.objective, self.weights, self.max_iter = objective, objective.weights, max_iter
         self.oracle = objective.smoother()
         self.entropy = objective.total(self.oracle.largest_entropy())
 
@@ -92,18 +97,32 @@ class _Run:
         return self.objective.upper(w, self.objective.total(maxima))
 
 
-def _report(passes: int, at: Iterate, upper: float) -> Step:
-    notes = {"smoothed_objective": at.smoothed, "temperature": at.temperature}
-    notes |= {"current_objective": upper, "current_dual_objective": at.dual}
-    return Step(passes, at.w, upper, at.dual, notes)
+def _notes(smoothed: float, temperature: float, upper: float, dual: float) -> dict[str, float]:
+    return {
+        "smoothed_objective": smoothed,
+        "temperature": temperature,
+        "current_objective": upper,
+        "current_dual_objective": dual,
+    }
+
+
+def _is_crawling(passes: int, upper: float, lower: float) -> bool:
+    """Whether a gap that falls as 1/k² would take too long to reach one percent."""
+    return passes >= _PATIENCE and (upper - lower) * passes**2 > 0.01 * lower * _LONGEST_WAIT**2
 
 
 class AdaptiveGap(Solver):
-    """Takes the longest steps that keep J_T(w) ≤ D(α). An iteration is one sum-product pass."""
+    """Takes the longest steps that keep J_T(w) ≤ D(α). An iteration is one sum-product pass.
+
+    The paper's update is a gradient step, so large features or a large C make τ tiny. It then gives
+    way to long steps: T falls by a fixed ratio, and quasi-Newton passes restore the condition.
+    """
 
     name, default_max_iter = "excessive gap", 10_000
     omegas = (Omega.NONE,)
+    takes_long_steps = True
     _last: tuple[float, Iterate, float] | None = None  # C, the iterate and τ
+    _restored: tuple[np.ndarray, float] | None = None  # w and T of the last long step
 
     def _first_temperature(self, run: _Run) -> float:
         return 1.0
@@ -125,26 +144,79 @@ class AdaptiveGap(Solver):
         trial = run.step(at, tau)
         return (trial, min(1.1 * tau, 0.5)) if trial.has_excessive_gap else (at, tau / 2)
 
-    def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
-        objective.require_memory("the excessive gap technique", 9)
-        run, passes = _Run(objective), 0
-        for at in itertools.islice(self._starts(run), max_iter):
-            passes += 1
-            if at.has_excessive_gap:
+    def _short_steps(self, run: _Run) -> Iterator[Step]:
+        for passes, at in enumerate(self._starts(run), 1):
+            if at.has_excessive_gap or passes == run.max_iter:
                 break
         tau = 0.5 if self._last is None else self._last[2]
-        upper = run.upper(at.w)
+        best = upper = run.upper(at.w)
         for k in itertools.count(1):
-            self._last = (objective.C, at, tau)
-            yield _report(passes, at, upper)
-            if passes == max_iter or tau < 1e-12 or at.temperature < 1e-100:
+            self._last, best = (run.objective.C, at, tau), min(best, upper)
+            yield Step(
+                passes, at.w, upper, at.dual, _notes(at.smoothed, at.temperature, upper, at.dual)
+            )
+            if self.takes_long_steps and not self._restored and _is_crawling(passes, best, at.dual):
+                self._restored = (run.weights.zeros(), _RESTART)
+            if self._restored or tau < 1e-12 or at.temperature < 1e-100:
                 return
             before, (at, tau), passes = at, self._advance(run, at, tau, k), passes + 1
             upper = upper if at is before else run.upper(at.w)
 
+    def _long_steps(
+        self, run: _Run, last: Step, w: np.ndarray, temperature: float
+    ) -> Iterator[Step]:
+        """Each pass may improve the bounds, but the notes stay with the last excessive gap."""
+        objective, weights, passes, notes = run.objective, run.weights, last.iteration, last.notes
+        descent = Descent(objective.smoothed(run.oracle, temperature), follows_marginals=True)
+        alpha, before, allowed = Mixture(weights), None, 1e-2 * objective.total_weight
+        while temperature > 1e-14:
+            smooth, mixture = objective.smoothed(run.oracle, temperature), Mixture(weights)
+            least = math.inf
+            for trial, dual_weights, cut in descent.trials(smooth, w.copy(), allowed):
+                passes, upper, dual = (
+                    passes + 1,
+                    run.upper(trial),
+                    alpha.add(dual_weights, cut.loss),
+                )
+                smooth_dual, smoothed = (
+                    mixture.add(dual_weights, cut.gain),
+                    cut.upper - temperature * run.entropy,
+                )
+                if cut.upper < least:
+                    least, w[...], own_upper = cut.upper, trial, upper
+                if smoothed <= dual and least == cut.upper:
+                    notes, self._restored = (
+                        _notes(smoothed, temperature, upper, dual),
+                        (w.copy(), temperature),
+                    )
+                yield Step(passes, trial, upper, dual, notes)
+                # Cool once most of the gap is the smoothing's, and the condition holds.
+                is_restored = least - temperature * run.entropy <= dual
+                if is_restored and least - smooth_dual < 0.3 * (own_upper - dual):
+                    break
+            # Near T = 0, the best w is linear in T.
+            before, w = w, w.copy() if before is None else run.blend(before, w, 1 + _COOLING)
+            temperature, allowed = _COOLING * temperature, 0.01 * abs(own_upper - dual)
+
+    def _all_steps(self, run: _Run) -> Iterator[Step]:
+        for step in self._short_steps(run):
+            yield step
+        if self._restored is not None:
+            w, temperature = self._restored
+            yield from self._long_steps(run, step, w, temperature)
+
+    def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
+        objective.require_memory("the excessive gap technique", 9)
+        for step in self._all_steps(_Run(objective, max_iter)):
+            yield step
+            if step.iteration == max_iter:
+                return
+
 
 class TheoryGap(AdaptiveGap):
     """The paper's τ = 2 / (k + 3), from a temperature that guarantees the excessive gap."""
+
+    takes_long_steps = False
 
     def _first_temperature(self, run: _Run) -> float:
         return run.lipschitz()

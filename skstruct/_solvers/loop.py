@@ -78,8 +78,9 @@ class _Record:
             raise ValueError("The objective overflowed. Scale the features down, or lower C.")
         if self.lower - self.upper > 1e-4 * abs(self.upper) + 1e-12:
             raise ValueError(
-                f"The lower bound {self.lower:.6g} passed the upper bound {self.upper:.6g}. A kernel "
-                "must be positive semi-definite, and a backend's upper_bound must be a true bound."
+                f"The lower bound {self.lower:.6g} passed the upper bound {self.upper:.6g}. A "
+                "kernel must be positive semi-definite, and a backend's upper_bound must be a "
+                "true bound."
             )
 
 

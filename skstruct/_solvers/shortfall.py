@@ -21,38 +21,40 @@ def _largest_feature(objective: Objective) -> str:
     return f"feature {name} is about {math.sqrt(squares[column]):.3g} in size"
 
 
+def _scale_at_fault(fit: Fit, objective: Objective) -> str | None:
+    """Whichever of the features, the edge features and C makes the penalty on w weakest."""
+    weights, C = objective.weights, objective.C
+    nodes, edges = weights.node_norms.mean(), weights.edge_norms.max(initial=0)
+    if C * max(nodes, edges) < _STIFF:
+        return None
+    if max(nodes, edges) <= C:
+        cause, cure = f"C is {C:g}", "lower it"
+    elif edges > nodes:
+        cause, cure = f"the edge features reach {math.sqrt(edges):.3g} in size", "scale them"
+    elif weights.has_design:
+        cause, cure = _largest_feature(objective), "scale the features"
+    else:
+        cause, cure = f"the kernel's values are about {nodes:.3g}", "scale the features"
+    if fit.solver.can_stall and weights.has_design:
+        return f"This solver stalls because {cause}: use solver='douglas-rachford'."
+    return f"The problem is ill-conditioned because {cause}: {cure}."
+
+
 def _cause(fit: Fit, objective: Objective, tol: float, gap: float) -> str:
-    training, solver, weights = objective.training, fit.solver, objective.weights
     if gap < 1e-10 or tol == 0:
-        return (
-            "Rounding keeps the gap from closing further: raise tol."
-            if gap < 1e-10
-            else "With tol=0, every fit does."
-        )
+        return "Rounding keeps any gap from closing altogether: raise tol."
     to_go = iterations_to_go({key: list(row) for key, row in fit.history.items()}, tol)
-    if fit.was_cut_short and to_go <= 10 * fit.n_iter:
-        needed = float(f"{fit.n_iter + 1.5 * to_go + 1:.2g}")
+    if fit.was_cut_short and to_go <= 3 * fit.n_iter:
+        needed = float(f"{1.1 * fit.n_iter + 2 * to_go + 1:.2g}")
         return f"The gap was still closing: raise max_iter to about {needed:.0f}."
-    if fit.was_cut_short and fit.n_iter < solver.default_max_iter / 10:
-        return "max_iter was too low for the solver to get under way: raise max_iter."
-    if training.stiffness(objective.C, objective.kappa) > _STIFF and solver.can_stall:
-        return f"This solver stalls when C times the features' squared size is large, and {_largest_feature(objective)}: use solver='auto'."
-    size = max(weights.node_norms.mean(), 1.0)
-    if size > _STIFF * max(objective.C, 1):
-        what = (
-            _largest_feature(objective)
-            if weights.has_design
-            else f"the kernel's values are about {size:.3g}"
-        )
-        return f"The penalty on the weights is next to nothing, since {what}: scale the features."
-    if (edges := weights.edge_norms.max(initial=0)) > _STIFF * max(objective.C, 1):
-        return f"The edge features reach {math.sqrt(edges):.3g} in size: scale them."
-    if objective.C > 10:
-        return f"At C={objective.C:g} the penalty on the weights is next to nothing: lower C."
-    upper, lower = (fit.history[key] for key in ("objective", "dual_objective"))
-    half = len(upper) // 2
-    moved = f"In the last half of the fit, the bounds closed by {1 - (upper[-1] - lower[-1]) / (upper[half] - lower[half]):.0%}"
-    return f"{moved}, so more iterations would gain little: raise tol."
+    cause = _scale_at_fault(fit, objective)
+    if fit.was_cut_short and fit.n_iter < (10 if cause else fit.solver.default_max_iter / 20):
+        return "That is too few for this solver to get under way: raise max_iter."
+    if cause:
+        return cause
+    if not fit.was_cut_short:
+        return "The solver found no further step that helps: raise tol."
+    return "The gap had all but stopped closing, so more iterations would gain little: raise tol."
 
 
 def explain_shortfall(name: str, fit: Fit, objective: Objective, tol: float) -> str:

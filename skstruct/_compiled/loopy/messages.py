@@ -48,14 +48,14 @@ from skstruct._compiled.trees.soft_messages import TOP, Factor, select, send_sof
 
 
 class Loopy(NamedTuple):
-    """The entropy and the messages. Nodes are numbered in order, and edges by their earlier node."""
+    """The entropy and the messages. Nodes are in order, and edges by their earlier node."""
 
     graph_starts: np.ndarray  # of each graph's nodes
     node: np.ndarray  # its number in the batch
     share: np.ndarray  # of each node's edges
     total: np.ndarray
     own: np.ndarray  # total − share · later edges, never negative
-    count: np.ndarray  # total − share · degree: how often its entropy counts beside its edges'
+    net: np.ndarray  # total − share · degree: how often its entropy counts beside its edges'
     pace: np.ndarray  # the part of the way that a node's belief moves
     edge_starts: np.ndarray  # of each node's edges to later nodes
     edge: np.ndarray  # its number in the batch
@@ -224,7 +224,7 @@ def feasible_value(
     for node in range(state.graph_starts[graph], state.graph_starts[graph + 1]):
         marginal, edge_heat = sink.marginals[state.node[node]], heat * state.share[node]
         value += expectation(marginal, theta.node_table[state.node[node]])
-        value += heat * state.count[node] * _entropy(marginal)
+        value += heat * state.net[node] * _entropy(marginal)
         for edge in range(state.edge_starts[node], state.edge_starts[node + 1]):
             value += _edge_marginal(theta, state, node, edge, work, edge_heat, sink)
             value += edge_heat * _entropy(work.table)

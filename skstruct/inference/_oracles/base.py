@@ -45,6 +45,10 @@ class Oracle:
         """Ω of a labelling, for each graph."""
         return np.zeros(self.structure.n_graphs)
 
+    def node_heat(self) -> np.ndarray:
+        """How many times each node's own Ω counts when its neighbours are decided."""
+        return np.ones(self.structure.n_nodes)
+
     def _stopping(self, exact: np.ndarray, accuracy: Accuracy) -> Stopping:
         return Stopping(
             exact,

@@ -89,7 +89,7 @@ class EntropicOracle(Oracle):
             share=share,
             total=total,
             own=total - n_later / (1 if self.entropy == "separable" else degeneracy[order]),
-            count=total - share * degree,
+            net=total - share * degree,
             pace=np.minimum(_OVERSHOOT * total / (share * degree), 1.0),
             edge_starts=offsets(n_later),
             edge=edges,
@@ -147,6 +147,12 @@ class EntropicOracle(Oracle):
             span = (0, self.structure.n_graphs)
             bound_maximum(explicit(theta), self._loopy, span, self._loopy_work(), upper)
         return upper
+
+    def node_heat(self) -> np.ndarray:
+        heat = super().node_heat()
+        if not self.structure.is_forest:
+            heat[self._loopy.node] = self._loopy.total
+        return heat
 
     def largest_entropy(self) -> np.ndarray:
         """For each graph: the entropy of uniform marginals."""

@@ -16,14 +16,9 @@ from skstruct._data.structure import Structure
 from skstruct._utils.memory import require_memory
 from skstruct._utils.threads import Threads
 from skstruct.inference._oracles.base import Accuracy
-from skstruct.inference._oracles.potentials import edge_matrix
+from skstruct.inference._oracles.potentials import edge_matrix, sums_by_node, take_means
 from skstruct.inference._oracles.split_state import SplitState, split_size
-from skstruct.inference._oracles.splitting import (
-    Splitting,
-    sums_by_node,
-    take_means,
-    window_lengths,
-)
+from skstruct.inference._oracles.splitting import Splitting, window_lengths
 
 SMALLEST_GRAPH = 4000  # edges; on fewer, the calls from Python cost more than is gained
 
@@ -44,7 +39,8 @@ class LargeQp:
     def _start(self, unary: np.ndarray, n_labels: int) -> SplitState:
         require_memory(
             split_size(len(unary), len(self.ends), n_labels),
-            f"Inference on {len(unary):,} nodes and {len(self.ends):,} edges with {n_labels:,} classes",
+            f"Inference on {len(unary):,} nodes and {len(self.ends):,} edges with "
+            f"{n_labels:,} classes",
             "Each edge holds a table of label pairs, so use fewer classes or fewer edges.",
         )
         best = unary == unary.max(axis=1, keepdims=True)

@@ -69,3 +69,20 @@ def edge_tables(theta: Potentials, edges: slice | np.ndarray) -> np.ndarray:
     """The (m, K, K) potentials of some edges."""
     tables = edge_matrix(theta.edges, edges, len(theta.edge_table)) @ theta.edge_table
     return unpad_tables(tables, theta.n_labels).copy()
+
+
+def sums_by_node(ends: np.ndarray, n_nodes: int, features: sp.csr_array) -> list[sp.csr_array]:
+    """Add up the features of each node's outgoing edges, and those of its incoming ones."""
+    ones, shape = np.ones(len(ends)), (n_nodes, len(ends))
+    starts = np.arange(len(ends) + 1, dtype=np.int32)
+    return [sp.csr_array(sp.csc_array((ones, end, starts), shape) @ features) for end in ends.T]
+
+
+def take_means(tables: np.ndarray, n_labels: int) -> tuple[np.ndarray, np.ndarray]:
+    """Leave the interactions in some tables; returns the row means, and what the columns add."""
+    view = unpad_tables(tables, n_labels)
+    rows = view.sum(axis=2) / n_labels
+    view -= rows[:, :, None]
+    columns = view.sum(axis=1) / n_labels
+    view -= columns[:, None]
+    return rows, columns

@@ -11,9 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 import numpy as np
-import scipy.sparse as sp
 
-from skstruct._compiled.algebra.layout import unpad_tables
 from skstruct._compiled.algebra.rows import NO_INDICES, PLAIN, Span
 from skstruct._compiled.douglas_rachford.bounds import edge_slack, node_slack, repair_edges
 from skstruct._compiled.douglas_rachford.edges import (
@@ -42,23 +40,6 @@ def window_lengths(max_sweeps: int) -> Iterator[int]:
     while count < max_sweeps:
         yield (length := min(max(10, count // 10), max_sweeps - count))
         count += length
-
-
-def sums_by_node(ends: np.ndarray, n_nodes: int, features: sp.csr_array) -> list[sp.csr_array]:
-    """Add up the features of each node's outgoing edges, and those of its incoming ones."""
-    ones, shape = np.ones(len(ends)), (n_nodes, len(ends))
-    starts = np.arange(len(ends) + 1, dtype=np.int32)
-    return [sp.csr_array(sp.csc_array((ones, end, starts), shape) @ features) for end in ends.T]
-
-
-def take_means(tables: np.ndarray, n_labels: int) -> tuple[np.ndarray, np.ndarray]:
-    """Leave the interactions in some tables; returns the row means, and what the columns add."""
-    view = unpad_tables(tables, n_labels)
-    rows = view.sum(axis=2) / n_labels
-    view -= rows[:, :, None]
-    columns = view.sum(axis=1) / n_labels
-    view -= columns[:, None]
-    return rows, columns
 
 
 class Splitting:

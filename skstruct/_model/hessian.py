@@ -1,0 +1,75 @@
+"""An inverse Hessian of the entropy objectives that follows the marginals.
+
+The Hessian is about I + Σ weight · a aᵀ ⊗ (covariance of the label) / T, over the nodes' rows a.
+Keeping each covariance's diagonal, or the mean of that, leaves ridge systems in which only the
+nodes in doubt count. This costs more than a fixed preconditioner, and pays where inference is
+iterative or cold.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from skstruct._compiled.algebra.layout import pad_rows
+from skstruct._compiled.toolchain.simd import zeros
+from skstruct._model.objective import Objective
+from skstruct._model.weights.design import column_squares
+from skstruct._model.weights.ridge import choose_ridge
+from skstruct._model.weights.split import SplitWeights
+from skstruct._utils.blas import one_blas_thread
+
+_LONGEST_PERIOD = 10
+_OVERHEAD = 3e6  # the Python in one pass, as a number of multiplications
+
+
+class DoubtfulNodes:
+    """Applies the inverse to a weight vector, in place."""
+
+    def __init__(self, objective: Objective) -> None:
+        self.weights = weights = objective.weights
+        self.parts = SplitWeights(weights, objective.threads)
+        design, structure = self.parts.design, weights.structure
+        inference = (10 if structure.is_forest else 100) * structure.n_edges * weights.n_labels**2
+        self.kind = choose_ridge(design, weights.width, inference)
+        cost = self.kind.cost(design, weights.width)
+        share = cost / (inference + 10 * weights.width * design.n_entries + _OVERHEAD)
+        self.by_label = weights.n_labels > 2 and weights.n_labels * share <= _LONGEST_PERIOD / 2
+        share *= 2 * weights.n_labels if self.by_label else 2
+        self.period = 1 if share == math.inf else min(math.ceil(share), _LONGEST_PERIOD)
+        self.scores, self.count = zeros(structure.n_nodes, weights.width), 0
+
+    def follow(self, objective: Objective) -> None:
+        """Take the marginals of the objective's last inference, as often as is worth its cost."""
+        self.count += 1
+        if self.count > 3 and self.count % self.period:
+            return
+        weights, design, n_labels = self.weights, self.parts.design, self.weights.n_labels
+        marginals = objective.sink.marginals[:, :n_labels].T
+        doubt = np.maximum(marginals * (1 - marginals), 0) * (n_labels / (n_labels - 1))
+        doubt += 1e-3 * doubt.mean() + 1e-16
+        doubt *= objective.node_weight / objective.kappa / objective.oracle.node_heat()
+        mean = doubt.mean(axis=0)
+        with one_blas_thread():
+            self.ridges = [
+                self.kind(design, row.copy()) for row in (doubt if self.by_label else [mean])
+            ]
+        # An interaction moves a node about as much as a mean of the same table does.
+        mass = column_squares(design.extra, mean).reshape(2 - weights.tied, -1).mean(axis=0)
+        self.edge_scale = 1 / (1 + mass[:, None])
+
+    def __call__(self, vector: np.ndarray) -> None:
+        W, P = self.parts.split(vector)
+        with one_blas_thread():
+            if self.by_label:
+                columns = np.column_stack(
+                    [
+                        ridge.inverse(pad_rows(W[:, k, None]))[:, 0]
+                        for k, ridge in enumerate(self.ridges)
+                    ]
+                )
+                W = pad_rows(columns - columns.mean(axis=1, keepdims=True))
+            else:
+                W = self.ridges[0].solve(W, self.scores)
+        self.parts.join(W, P * self.edge_scale, vector)

@@ -1,0 +1,66 @@
+"""Default settings converge on data as it comes. Any ConvergenceWarning fails a test."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from raw_data.problems import NAMES, load
+from scipy import sparse
+
+from skstruct import CRFClassifier, EGTM3NClassifier, Graph, StableM3NClassifier
+from skstruct.inference import SumProductInference
+
+OPTIMA = json.loads((Path(__file__).parent / "raw_data" / "optima.json").read_text())
+MODELS = {
+    "stable": (StableM3NClassifier, {}, "qp"),
+    "stable-lp": (StableM3NClassifier, {"kappa": 0}, "lp"),
+    "stable-C100": (StableM3NClassifier, {"C": 100}, "qp-C100"),
+    "stable-lp-C100": (StableM3NClassifier, {"C": 100, "kappa": 0}, "lp-C100"),
+    "egt": (EGTM3NClassifier, {}, "lp"),
+    "crf": (CRFClassifier, {}, "crf"),
+}
+
+
+@pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=[pytest.mark.slow] * n.startswith(("digits", "image"))) for n in NAMES],
+)
+def test_the_bounds_hold_an_interior_point_solvers_optimum(name, kind):
+    estimator, options, objective = MODELS[kind]
+    model, optimum = estimator(**options).fit(*load(name)), OPTIMA[name][objective]
+    error = 5e-5 if kind == "crf" else 1e-6  # the reference's own
+    assert model.dual_objective_ <= optimum * (1 + error)
+    assert model.objective_ >= optimum * (1 - error)
+    assert model.duality_gap_ <= model.tol
+    if kind == "egt":
+        history = model.history_
+        assert (history["smoothed_objective"] <= history["current_dual_objective"]).all()
+
+
+def network(data_dir, name):
+    arrays = np.load(data_dir / "networks" / f"{name}.npz")
+    entries = np.ones(len(arrays["indices"])), arrays["indices"], arrays["indptr"]
+    return Graph(sparse.csr_array(entries, tuple(arrays["shape"])), arrays["edges"]), arrays["y"]
+
+
+@pytest.mark.filterwarnings("ignore:Only .* edges")
+@pytest.mark.parametrize("seed", [2, 4])
+def test_a_crf_from_few_labels_settles_on_actors_hubs_in_200_sweeps(data_dir, seed):
+    (graph, labels), rng = network(data_dir, "actor"), np.random.default_rng(seed)
+    known = np.ma.masked_all(len(labels), int)
+    for label in range(5):
+        known[rng.choice(np.flatnonzero(labels == label), 20, replace=False)] = label
+    model, X = CRFClassifier().fit([graph], [known]), [graph.replace(observed=known)]
+    capped = model.set_params(inference=SumProductInference(max_iter=200)).predict_proba(X)[0]
+    tight = model.set_params(inference=SumProductInference(1e-9, max_iter=500)).predict_proba(X)[0]
+    assert np.abs(capped - tight).max() < 0.01
+
+
+def test_a_crf_converges_on_the_hubs_of_facebook(data_dir):
+    """On the 3,000 pages with the most links; the benchmarks fit them all."""
+    graph, labels = network(data_dir, "facebook")
+    keep = np.bincount(graph.edges.ravel()).argsort(kind="stable")[-3000:]
+    known = np.ma.array(labels, mask=~np.isin(np.arange(len(labels)), keep))
+    assert CRFClassifier(tol=1e-2, max_iter=100).fit([graph], [known]).duality_gap_ <= 1e-2
