@@ -18,7 +18,7 @@ from skstruct._solvers.mixture import Mixture
 from skstruct.inference._oracles.abilities import Omega
 
 _MOST_SWEEPS = 12  # of one inference on cycles; the next goes on from there
-_PATIENCE, _LONGEST_WAIT = 50, 600  # passes
+_PATIENCE, _LONGEST_WAIT = 100, 600  # passes
 _RESTART, _COOLING = 0.1, 0.6  # the first temperature of the long steps, and its ratio to the next
 
 
@@ -106,9 +106,14 @@ def _notes(smoothed: float, temperature: float, upper: float, dual: float) -> di
     }
 
 
-def _is_crawling(passes: int, upper: float, lower: float) -> bool:
-    """Whether a gap that falls as 1/k² would take too long to reach one percent."""
-    return passes >= _PATIENCE and (upper - lower) * passes**2 > 0.01 * lower * _LONGEST_WAIT**2
+def _is_crawling(passes: int, upper: float, lower: float, is_wide: bool) -> bool:
+    """Whether a gap that falls as 1/k² would take too long to reach one percent.
+
+    Wide features suit the paper's update, and long steps gain less on them.
+    """
+    wait = _LONGEST_WAIT * (5 if is_wide else 1)
+    patience = _PATIENCE if is_wide or lower > 0 else _PATIENCE // 2
+    return passes >= patience and (upper - lower) * passes**2 > 0.01 * lower * wait**2
 
 
 class AdaptiveGap(Solver):
@@ -155,7 +160,11 @@ class AdaptiveGap(Solver):
             yield Step(
                 passes, at.w, upper, at.dual, _notes(at.smoothed, at.temperature, upper, at.dual)
             )
-            if self.takes_long_steps and not self._restored and _is_crawling(passes, best, at.dual):
+            if (
+                self.takes_long_steps
+                and not self._restored
+                and _is_crawling(passes, best, at.dual, run.weights.is_wide)
+            ):
                 self._restored = (run.weights.zeros(), _RESTART)
             if self._restored or tau < 1e-12 or at.temperature < 1e-100:
                 return

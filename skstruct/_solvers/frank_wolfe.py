@@ -62,10 +62,10 @@ class _Run:
         )
 
     def _make_room(self) -> None:
-        """When a tree has filled its slots, double those of each tree that is over half full."""
+        """When a tree has filled its slots, double those of each tree that is nearly full."""
         used, slots = self.atoms.used, np.diff(self.atoms.slot_starts)
         if ((used == slots) & (slots < _MOST_SLOTS)).any():
-            slots = np.where(2 * used > slots, np.minimum(2 * slots, _MOST_SLOTS), slots)
+            slots = np.where(8 * used > 7 * slots, np.minimum(2 * slots, _MOST_SLOTS), slots)
             if fits(len(self.atoms.labels) + (self.item_sizes + 1) @ slots):
                 old, self.atoms = self.atoms, empty_atoms(self.item_sizes, slots)
                 copy_atoms(self.forest, old, self.atoms)
