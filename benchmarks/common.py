@@ -1,8 +1,8 @@
 """What every benchmark needs: the data sets, one core, clocks and tables.
 
 ``SKSTRUCT_DATA`` names a folder that holds ``ocr/letter.data``, ``webkb/<school>.content`` and
-``.cites``, ``cora/cora.content`` and ``.cites``, and ``conll2000/train.txt`` and ``test.txt``.
-Any of the files may be gzipped.
+``.cites``, ``cora/cora.content`` and ``.cites``, ``conll2000/train.txt`` and ``test.txt``, and
+``networks/facebook.npz`` and ``actor.npz``. Any of the files may be gzipped.
 """
 
 import os

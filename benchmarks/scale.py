@@ -18,10 +18,9 @@ from common import (
 from scipy.ndimage import gaussian_filter
 
 from skstruct import StableM3NClassifier
-from skstruct.datasets import make_digit_chains, make_linked_pages
+from skstruct.datasets import make_digit_chains
 
 TOL = 1e-2
-NETWORK_C = 1e-3
 # The blur and its gamma were chosen on training folds.
 PIXELS = {"as given": (0.0, 0.04), "blurred, σ = 0.7": (0.7, 0.25)}
 
@@ -37,12 +36,6 @@ class Outcome(NamedTuple):
 def measure(model: StableM3NClassifier, X: list, y: list) -> Outcome:
     seconds, _ = timed(lambda: model.fit(X, y))
     return Outcome(seconds, peak_memory(), model.n_iter_, model.duality_gap_)
-
-
-def network(n_nodes: int, C: float) -> Outcome:
-    model = StableM3NClassifier(C, tol=TOL)
-    model.fit(*make_linked_pages(1, random_state=0))  # loads the compiled code
-    return measure(model, *make_linked_pages(1, n_nodes, edges_per_node=3, random_state=0))
 
 
 def chains(n_chains: int, C: float) -> Outcome:
@@ -91,7 +84,7 @@ def main() -> None:
     parser.add_argument("part", choices=["size", "kernel"])
     header = ["Time", "Peak memory", "Iterations", "Gap"]
     if parser.parse_args().part == "size":
-        rows = growth(network, 10**6, NETWORK_C, "nodes") + growth(chains, 10**5, 0.01, "chains")
+        rows = growth(chains, 10**5, 0.01, "chains")
         ratios = ["Time for ten times the size", "Memory for it"]
         path = write_result("scale", rst_table(["Size", "C", *header, *ratios], rows))
     else:

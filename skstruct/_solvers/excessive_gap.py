@@ -154,16 +154,17 @@ class AdaptiveGap(Solver):
             if at.has_excessive_gap or passes == run.max_iter:
                 break
         tau = 0.5 if self._last is None else self._last[2]
-        best = upper = run.upper(at.w)
+        best, lower, upper = math.inf, 0.0, run.upper(at.w)
         for k in itertools.count(1):
-            self._last, best = (run.objective.C, at, tau), min(best, upper)
+            self._last = (run.objective.C, at, tau)
+            best, lower = min(best, upper), max(lower, at.dual)
             yield Step(
                 passes, at.w, upper, at.dual, _notes(at.smoothed, at.temperature, upper, at.dual)
             )
             if (
                 self.takes_long_steps
                 and not self._restored
-                and _is_crawling(passes, best, at.dual, run.weights.is_wide)
+                and _is_crawling(passes, best, lower, run.weights.is_wide)
             ):
                 self._restored = (run.weights.zeros(), _RESTART)
             if self._restored or tau < 1e-12 or at.temperature < 1e-100:

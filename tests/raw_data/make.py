@@ -86,7 +86,7 @@ def minimum(features, edges, labels, omega, kappa, C):
                 max_threads=1,
             )
             if problem.status == cp.OPTIMAL or (omega == "entropy" and "optimal" in problem.status):
-                return float(problem.value)
+                return float(problem.solution.opt_val)
     raise RuntimeError(problem.status)
 
 

@@ -1,0 +1,81 @@
+"""Named problems that several benchmarks share, built with the public API of any release."""
+
+from typing import Any
+
+import numpy as np
+from common import data_file, load_conll, load_cora, load_ocr, load_webkb
+from scipy import sparse
+from sklearn import datasets
+from sklearn.neighbors import kneighbors_graph
+
+from skstruct import Graph
+from skstruct.datasets import make_digit_chains, make_linked_pages
+
+Data = tuple[Any, Any]
+
+
+def table(name: str, shape: str, scaled: bool = False) -> Data:
+    """Return one of scikit-learn's tables as it is, in chains of ten, or with 5 nearest neighbours."""
+    X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+    X = (X - X.mean(axis=0)) / (X.std(axis=0) + 1e-9) if scaled else X
+    if shape == "chains":
+        return tuple(np.split(part, range(10, len(y), 10)) for part in (X, y))
+    if shape == "neighbours":
+        return [Graph(X, np.column_stack(kneighbors_graph(X, 5).nonzero()))], [y]
+    return X, y
+
+
+def image(side: int) -> Data:
+    """Return a noisy 8-bit image of two classes."""
+    rows, columns = np.indices((side, side)) / side
+    labels = (np.sin(7 * rows) + np.cos(9 * columns) > 0.2).astype(int)
+    pixels = 90 + 70 * labels + np.random.default_rng(0).normal(0, 40, labels.shape)
+    return [Graph.grid(pixels.clip(0, 255).astype(np.uint8))], [labels.ravel()]
+
+
+def pages(n_nodes: int, n_features: int = 300) -> Data:
+    """Return one generated network with 3 edges a node."""
+    return make_linked_pages(1, n_nodes, n_features=n_features, edges_per_node=3, random_state=0)
+
+
+def digit_chains(n_chains: int) -> Data:
+    """Return generated chains of digits."""
+    return make_digit_chains(n_chains, random_state=0)
+
+
+def short_and_long(n_short: int, length: int) -> Data:
+    """Return chains of three nodes, and one long chain with a weaker signal."""
+    rng = np.random.default_rng(0)
+    means, sizes = rng.normal(size=(4, 5)), [3] * n_short + [length]
+    y = [rng.integers(4, size=size).repeat(2)[:size] for size in sizes]
+    return [means[a] * (1.3 if len(a) == 3 else 0.4) + rng.normal(size=(len(a), 5)) for a in y], y
+
+
+def network(name: str) -> Data:
+    """Return "cora", a WebKB school, or a graph of the folder ``networks``."""
+    if name in ("facebook", "actor"):
+        arrays = np.load(data_file(f"networks/{name}.npz"))
+        entries = np.ones(len(arrays["indices"])), arrays["indices"], arrays["indptr"]
+        features = sparse.csr_array(entries, tuple(arrays["shape"]))
+        return [Graph(features, arrays["edges"])], [arrays["y"]]
+    graph, labels = load_cora() if name == "cora" else load_webkb(name)
+    return [graph], [labels]
+
+
+def few_labels(name: str, seed: int) -> Data:
+    """Return a network with 20 labels a class, which are also observed."""
+    (graph,), (labels,) = network(name)
+    rng, known = np.random.default_rng(seed), np.ma.masked_all(len(labels), labels.dtype)
+    for label in np.unique(labels):
+        known[rng.choice(np.flatnonzero(labels == label), 20, replace=False)] = label
+    return [graph.replace(observed=known)], [known]
+
+
+def ocr(size: str) -> Data:
+    """Return the training words."""
+    return load_ocr(size)[:2]
+
+
+def conll() -> Data:
+    """Return the training sentences."""
+    return load_conll()[:2]
