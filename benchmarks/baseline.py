@@ -63,7 +63,8 @@ def export(commit: str) -> Path:
     if not (folder := HOME / f"skstruct-{commit}").exists():
         command = ["git", "archive", commit, "skstruct"]
         archive = subprocess.run(command, cwd=BENCHMARKS.parent, capture_output=True, check=True)
-        tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(folder, filter="data")
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(folder, filter="data")
     return folder
 
 

@@ -15,6 +15,7 @@ MODELS = {
     "EGT, adaptive step": EGTM3NClassifier(**M3N),
     "EGT, the paper's step": EGTM3NClassifier(**M3N, step="theory", max_iter=3000),
     "Frank-Wolfe": StableM3NClassifier(**M3N, kappa=0, solver="frank-wolfe"),
+    "Douglas–Rachford": StableM3NClassifier(**M3N, kappa=0, solver="douglas-rachford"),
     "ADMM": StableM3NClassifier(**M3N, kappa=0, solver="admm", max_iter=600),
     "cutting planes": StableM3NClassifier(**M3N, kappa=0, solver="cutting-plane", max_iter=600),
     "L-BFGS (CRF objective)": CRFClassifier(**M3N),

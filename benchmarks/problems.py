@@ -15,7 +15,7 @@ Data = tuple[Any, Any]
 
 
 def table(name: str, shape: str, scaled: bool = False) -> Data:
-    """Return one of scikit-learn's tables as it is, in chains of ten, or with 5 nearest neighbours."""
+    """Return a scikit-learn table as it is, in chains of ten, or with 5 neighbours a row."""
     X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
     X = (X - X.mean(axis=0)) / (X.std(axis=0) + 1e-9) if scaled else X
     if shape == "chains":

@@ -16,6 +16,7 @@ from skstruct.inference import QPInference
 SETTING = {"C": 0.04, "kappa": 0.5, "fit_intercept": False, "tol": 1e-2}
 METHODS = {
     "ADMM": {"solver": "admm"},
+    "Douglas–Rachford": {"solver": "douglas-rachford"},
     "cutting planes, compiled inference": {"solver": "cutting-plane"},
     "cutting planes, cvxopt with a sparse KKT solver": {
         "solver": "cutting-plane",

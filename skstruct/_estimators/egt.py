@@ -22,9 +22,9 @@ class EGTM3NClassifier(GraphClassifier):
     The objective and the predictions are those of :class:`StableM3NClassifier` at κ = 0. Training
     smooths the objective with an entropy whose temperature T falls as the gap closes, at a rate
     of 1/k² (Zhang, Saha and Vishwanathan). An iteration is one sum-product pass, whether its step
-    is taken or not. Beside the best bounds so far, ``history_`` holds each iterate's own:
-    ``"current_objective"``, ``"current_dual_objective"``, ``"temperature"`` and
-    ``"smoothed_objective"``. The last stays below the dual value: that is the excessive gap.
+    is taken or not. Beside the best bounds so far, ``history_`` holds those of the last
+    iterate accepted: ``"current_objective"``, ``"current_dual_objective"``, ``"temperature"``
+    and ``"smoothed_objective"``. The last stays below the dual value: that is the excessive gap.
 
     Parameters
     ----------
@@ -33,8 +33,9 @@ class EGTM3NClassifier(GraphClassifier):
     inference : "sum-product" or SumProductInference, default="sum-product"
         What smooths the objective. On cycles, the name means the separable entropy.
     step : {"adaptive", "theory"}, default="adaptive"
-        ``"adaptive"`` takes the longest steps that keep the excessive gap. ``"theory"`` is the
-        paper's τ = 2 / (k + 3), which has the proof but is far slower.
+        ``"adaptive"`` takes the longest steps that keep the excessive gap, by quasi-Newton passes
+        where the paper's update crawls. ``"theory"`` is the paper's τ = 2 / (k + 3), which has
+        the proof but is far slower.
     tol : float, default=1e-2
         Stop when ``duality_gap_`` is this small.
     <class_weight>

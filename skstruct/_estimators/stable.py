@@ -35,10 +35,11 @@ class StableM3NClassifier(GraphClassifier):
     inference : {"qp", "lp", "sum-product"} or Inference, default="qp"
         Ω is ‖μ‖², zero, or minus the entropy (the smoothed CRF). Pass a backend to set the
         accuracy of prediction, or to use a reference engine or your own.
-    solver : {"auto", "admm", "frank-wolfe", "lbfgs", "cutting-plane"}, default="auto"
-        ``"admm"`` serves LP and QP inference on any graph, and ``"frank-wolfe"`` on forests.
-        ``"lbfgs"`` serves sum-product. ``"cutting-plane"``, the paper's method, is slow but
-        serves every backend. ``"auto"`` picks the fastest for the data.
+    solver : str, default="auto"
+        ``"douglas-rachford"`` serves linear models with LP and QP inference, whatever the size of
+        the graph or of the features. ``"admm"`` serves them with kernels too, and
+        ``"frank-wolfe"`` on forests. ``"lbfgs"`` serves sum-product. ``"cutting-plane"``, the
+        paper's method, is slow but serves every backend. ``"auto"`` picks the fastest for the data.
     tol : float, default=1e-3
         Stop when ``duality_gap_`` is this small.
     <class_weight>

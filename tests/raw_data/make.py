@@ -10,6 +10,7 @@ from pathlib import Path
 import cvxpy as cp
 import networkx as nx
 import numpy as np
+import pycrfsuite
 from problems import NAMES, OBJECTIVES, load
 from scipy import sparse
 
@@ -90,6 +91,27 @@ def minimum(features, edges, labels, omega, kappa, C):
     raise RuntimeError(problem.status)
 
 
+def crfsuite_minimum(X, y):
+    """With a constant attribute and every weight allowed, the loss at c2 = ½ is J at C = 1."""
+    flags = {"feature.possible_states": True, "feature.possible_transitions": True}
+    flags |= {
+        "feature.minfreq": -1e9,
+        "c2": 0.5,
+        "epsilon": 1e-9,
+        "delta": 1e-12,
+        "num_memories": 200,
+    }
+    trainer = pycrfsuite.Trainer("lbfgs", flags | {"max_linesearch": 100}, verbose=False)
+    for graph, labels in zip(X, y):
+        items = [
+            {str(j): value for j, value in enumerate([*row, 1.0])}
+            for row in graph.features.tolist()
+        ]
+        trainer.append(items, list(map(str, labels)))
+    trainer.train("")
+    return trainer.logparser.last_iteration["loss"]
+
+
 def main():
     path = Path(__file__).with_name("optima.json")
     optima = json.loads(path.read_text()) if path.exists() else {}
@@ -97,7 +119,12 @@ def main():
         for key, objective in OBJECTIVES.items():
             if key not in optima.setdefault(name, {}):
                 try:
-                    optima[name][key] = minimum(*union(*load(name)), *objective)
+                    is_crfsuites = key == "crf" and name.endswith("chains")
+                    optima[name][key] = (
+                        crfsuite_minimum(*load(name))
+                        if is_crfsuites
+                        else minimum(*union(*load(name)), *objective)
+                    )
                 except Exception as e:
                     print("FAILED", name, key, repr(e)[:100], flush=True)
                 path.write_text(json.dumps(optima, indent=1) + "\n")
