@@ -101,6 +101,8 @@ class Descent:
             # By convexity, a slope that is still negative shows a decrease that rounding hides.
             if not cut.upper <= value + 1e-4 * size * slope and dot(trial_gradient, direction) > 0:
                 failures += 1
+                # A step too far leaves messages that take many sweeps to forget it.
+                objective.oracle.go_back()
                 size *= min(max(-0.5 * size * slope / rise, 0.01), 0.5) if rise > 0 else 0.1
                 # A step that promises less than inference's error cannot be judged: look closer.
                 if failures == _MOST_TRIALS or (failures >= 2 and -size * slope < error):
@@ -109,6 +111,9 @@ class Descent:
                     self.max_sweeps = min(2 * self.max_sweeps, _MOST_SWEEPS)
                     value, size, allowed = math.inf, 0.0, min(allowed, error) / 10
                 continue
+            objective.oracle.mark()
+            if size > 0 and not failures:
+                self.max_sweeps = max(int(0.8 * self.max_sweeps), _FIRST_SWEEPS)
             if self.hessian is not None:
                 self.hessian.follow(objective)
             if size > 0:

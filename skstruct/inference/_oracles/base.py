@@ -41,6 +41,12 @@ class Oracle:
         """Write feasible node marginals, and add the edge marginals to the sink's totals."""
         raise NotImplementedError
 
+    def mark(self) -> None:
+        """Remember where the last run ended."""
+
+    def go_back(self) -> None:
+        """Have the next run start from the mark, if that would help it."""
+
     def regularizer_at(self, labels: np.ndarray) -> np.ndarray:
         """Ω of a labelling, for each graph."""
         return np.zeros(self.structure.n_graphs)

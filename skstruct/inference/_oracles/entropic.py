@@ -63,6 +63,7 @@ class EntropicOracle(Oracle):
     ) -> None:
         super().__init__(structure, n_labels, kappa, threads)
         self.entropy = entropy
+        self._mark: np.ndarray | None = None
 
     @cached_property
     def _loopy(self) -> Loopy:
@@ -139,6 +140,14 @@ class EntropicOracle(Oracle):
         long = self._may_take_long(5 * len(state.edge), accuracy)
         fill_in_parts(self.threads, state.graph_starts, sink, solve_cycles, long)
         return Bounds(stopping.lower, stopping.upper)
+
+    def mark(self) -> None:
+        if not self.structure.is_forest:
+            self._mark = self._loopy.memory.copy()
+
+    def go_back(self) -> None:
+        if self._mark is not None:
+            self._loopy.memory[...] = self._mark
 
     def bound_maximum(self, theta: Potentials) -> np.ndarray:
         """Bound each graph's LP from above: exactly on trees, and by the last run's messages."""
