@@ -172,7 +172,8 @@ def test_without_edges_the_model_is_crammer_and_singers(solver, n_classes, optio
     model = Stable(0.1, kappa=0, solver=solver, tol=1e-8, **options).fit(X, y, counts)
     assert_allclose(model.coef_, svc.coef_, atol=1e-3)
     assert_allclose(model.intercept_, svc.intercept_, atol=1e-3)
-    assert_array_equal(model.predict(X), svc.predict(X))
+    scores = svc.decision_function(X)  # at the optimum, two classes can tie exactly
+    assert_allclose(scores[np.arange(len(y)), model.predict(X)], scores.max(axis=1), atol=1e-7)
 
 
 def largest_feature_distance(graph, labels):
