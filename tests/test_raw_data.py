@@ -29,7 +29,8 @@ MODELS = {
 )
 def test_the_bounds_hold_an_interior_point_solvers_optimum(name, kind):
     estimator, options, objective = MODELS[kind]
-    model, optimum = estimator(**options).fit(*load(name)), OPTIMA[name][objective]
+    model = estimator(**options).fit(*load(name, objective))
+    optimum = OPTIMA[name][objective]
     error = 5e-5 if kind == "crf" else 1e-6  # the reference's own
     assert model.dual_objective_ <= optimum * (1 + error)
     assert model.objective_ >= optimum * (1 - error)
@@ -37,6 +38,18 @@ def test_the_bounds_hold_an_interior_point_solvers_optimum(name, kind):
     if kind == "egt":
         history = model.history_
         assert (history["smoothed_objective"] <= history["current_dual_objective"]).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [kind for kind in MODELS if kind != "stable-lp"])
+def test_the_graph_of_all_digits_is_certified(kind):
+    (estimator, options, _), data = MODELS[kind], load("digits-knn")
+    model = estimator(**options).fit(*data)
+    assert model.duality_gap_ <= model.tol
+    if kind == "egt":
+        other = StableM3NClassifier(kappa=0).fit(*data)
+        assert other.dual_objective_ <= model.objective_
+        assert model.dual_objective_ <= other.objective_
 
 
 def network(data_dir, name):

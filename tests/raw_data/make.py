@@ -115,19 +115,15 @@ def crfsuite_minimum(X, y):
 def main():
     path = Path(__file__).with_name("optima.json")
     optima = json.loads(path.read_text()) if path.exists() else {}
-    for name in sorted(NAMES, key=lambda name: name == "digits-knn"):
+    for name in NAMES:
         for key, objective in OBJECTIVES.items():
-            if key not in optima.setdefault(name, {}):
-                try:
-                    is_crfsuites = key == "crf" and name.endswith("chains")
-                    optima[name][key] = (
-                        crfsuite_minimum(*load(name))
-                        if is_crfsuites
-                        else minimum(*union(*load(name)), *objective)
-                    )
-                except Exception as e:
-                    print("FAILED", name, key, repr(e)[:100], flush=True)
-                path.write_text(json.dumps(optima, indent=1) + "\n")
+            if key in optima.setdefault(name, {}):
+                continue
+            if key == "crf" and name in ("iris-chains", "digits-chains"):
+                optima[name][key] = crfsuite_minimum(*load(name))
+            else:
+                optima[name][key] = minimum(*union(*load(name, key)), *objective)
+            path.write_text(json.dumps(optima, indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -28,7 +28,8 @@ def image():
 
 
 @functools.cache
-def load(name):
+def load(name, objective=None):
+    """Given an objective, cut the graph of digits to what an interior-point solver can finish."""
     if name == "image":
         return image()
     table, shape = name.split("-")
@@ -37,6 +38,9 @@ def load(name):
         starts = range(0, len(y), 10)
         return [Graph.chain(X[i : i + 10]) for i in starts], [y[i : i + 10] for i in starts]
     if shape == "knn":
+        if table == "digits" and objective is not None:
+            keep = np.flatnonzero(y[:600] < (3 if objective == "crf" else 10))
+            X, y = X[keep], y[keep]
         # Rounded and sorted stably, so that every platform breaks ties alike.
         distances = cdist(X, X, "sqeuclidean").round(6) + np.diag(np.full(len(y), np.inf))
         nearest = distances.argsort(axis=1, kind="stable")[:, :5]
