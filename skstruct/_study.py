@@ -18,10 +18,11 @@ from sklearn.utils import Bunch
 from tqdm import tqdm
 
 import skstruct
+from skstruct._study_checks import check_graphs
 from skstruct._utils.parameters import check_number
 from skstruct.datasets import make_linked_pages
 from skstruct.datasets._fetch import fetch_webkb
-from skstruct.datasets._linqs import read_linqs_folder
+from skstruct.datasets._linqs_folder import read_linqs_folder
 from skstruct.graph import Graph
 from skstruct.plotting import StabilityCurveDisplay
 from skstruct.plotting._common import pyplot
@@ -161,22 +162,7 @@ def _load(folder: str | None, fetch: bool) -> tuple[list[str], list[Graph], list
         )
         return [f"school_{number}" for number in range(1, len(X) + 1)], X, y
     names, X, y = _fetch() if folder is None else read_linqs_folder(folder)
-    if len(X) < 2:
-        raise ValueError(
-            f"{folder} holds only the graph {names[0]}, but the study trains on one graph and "
-            "tests on the others. Give a folder with two or more."
-        )
-    for name, graph, labels in zip(names, X, y):
-        if graph.features.shape[1] != X[0].features.shape[1]:
-            raise ValueError(
-                f"{name}.content has {graph.features.shape[1]} features, but {names[0]}.content "
-                f"has {X[0].features.shape[1]}. All graphs need the same features."
-            )
-        if len(set(labels.tolist()) - {None}) < 2:
-            raise ValueError(
-                f"{name}.content has fewer than two classes, so no model can be trained on it. "
-                f"Move it and {name}.cites away."
-            )
+    check_graphs(folder, names, X, y)
     _say(f"Training on each of {', '.join(names)} in turn, and testing on the rest.")
     return names, X, y
 

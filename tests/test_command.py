@@ -1,4 +1,5 @@
 import csv
+import re
 import signal
 import subprocess
 import sys
@@ -167,3 +168,26 @@ def test_on_webkb_the_errors_are_those_of_the_exact_optima(data_dir, capsys):
     status, out, err = run(capsys, data_dir / "webkb", "--C", 0.04, "--kappa", 0.5, 4)
     assert_allclose(table(out)[:, 2:4], [[0.023, 0.231], [0.123, 0.269]], atol=0.005)
     assert (status, "warning" in err) == (0, False)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text, other: re.sub(r"(?m)\t([a-z]+)$", r"\tx\1", text), "share no class"),
+        (lambda text, other: text.replace(Y[0][0], Y[0][0].upper()), f"spells '{Y[0][0]}'"),
+        (lambda text, other: other, "hold the same nodes"),
+        (lambda text, other: re.sub(r"\t\d+", r"\t1", text), "have the same features"),
+        (lambda text, other: re.sub(r"(?m)^(p\d+)(.*)", r"\1\2\1", text), "30 classes for 30"),
+    ],
+)
+def test_input_that_makes_the_table_meaningless_gets_a_warning(folder, capsys, change, message):
+    path, other = (folder / f"{name}.content" for name in NAMES[::-1])
+    path.write_text(change(path.read_text(), other.read_text()))
+    status, out, err = run(capsys, folder, "--C", 0.01, "--kappa", 1)
+    assert (status, len(table(out))) == (0, 1)
+    assert re.search(f"skstruct: warning: .*{message}", err)
+
+
+def test_a_graph_without_links_gets_a_warning(folder, capsys):
+    (folder / "007.cites").write_text("")
+    assert "warning: 007.cites links no two" in run(capsys, folder, "--C", 1, "--kappa", 1)[2]

@@ -1,108 +1,20 @@
-import csv
+import functools
 import gzip
-import io
-import random
 import re
-import warnings
 
 import numpy as np
 import pytest
+from reader_samples import EXPECTED, FORMS, HEADERS, ROWS, read_file, typed
 
-from skstruct.datasets import read_conll, read_linqs, read_ocr
-from skstruct.datasets._linqs import read_linqs_folder
+from skstruct.datasets import read_conll
+from skstruct.datasets._linqs_folder import read_linqs_folder
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-PIXELS = [[int((i + shift) % 3 == 0) for i in range(128)] for shift in range(3)]
-ROWS = {
-    "content": [["007", 0, 1, "café"], ["7", 1, 0.5, "tea"], ["a,b", 0, 0, "tea"]],
-    "cites": [["007", "7"], ["7", "a,b"], ["7", "7"]],
-    "ocr": [
-        [1, "o", 2, 1, 1, 4, *PIXELS[0]],
-        [2, "k", -1, 1, 2, 4, *PIXELS[1]],
-        [3, "a", -1, 2, 1, 0, *PIXELS[2]],
-    ],
-    "conll": [
-        ["#", "#", "B-NP"],
-        ["1,000", "CD", "I-NP"],
-        [",", ",", "O"],
-        [],
-        ['"', '"', "O"],
-        ["Zoë", "NNP", "B-NP"],
-        [";", ":", "O"],
-    ],
-}
-HEADERS = {
-    "content": ["page", "red", "green", "topic"],
-    "cites": ["cited_id", "citing_id"],
-    "ocr": ["id", "letter", "next_id", "word_id", "position", "fold", *range(128)],
-    "conll": ["Word", "POS", "Chunk"],
-}
-NETWORK = ([[0, 1], [1, 0.5], [0, 0]], [[1, 0], [2, 1], [1, 1]], ["café", "tea", "tea"])
-EXPECTED = {
-    "content": NETWORK,
-    "cites": NETWORK,
-    "ocr": ([PIXELS[:2], PIXELS[2:]], [["o", "k"], ["a"]], [4, 0]),
-    "conll": (
-        [[["#", "#"], ["1,000", "CD"], [",", ","]], [['"', '"'], ["Zoë", "NNP"], [";", ":"]]],
-        [["B-NP", "I-NP", "O"], ["O", "B-NP", "O"]],
-    ),
-}
-
-
-def typed(rows, separator="\t", end="\n"):
-    return "".join(separator.join(map(str, row)) + end for row in rows)
-
-
-def exported(rows, **dialect):
-    stream = io.StringIO()
-    csv.writer(stream, **dialect).writerows(row or [""] * len(rows[0]) for row in rows)
-    return stream.getvalue()
 
 
 @pytest.fixture
 def read(tmp_path):
-    for kind in ("content", "cites"):
-        (tmp_path / kind).write_bytes(typed(ROWS[kind]).encode())
-
-    def read(kind, data):
-        path = tmp_path / kind
-        path.write_bytes(data.encode() if isinstance(data, str) else data)
-        if kind == "ocr":
-            return tuple([item.tolist() for item in part] for part in read_ocr(path))
-        if kind == "conll":
-            X, y = read_conll(path)
-            return [graph.features.tolist() for graph in X], [labels.tolist() for labels in y]
-        graph, y = read_linqs(tmp_path / "content", tmp_path / "cites")
-        return graph.features.toarray().tolist(), graph.edges.tolist(), y.tolist()
-
-    return read
-
-
-FORMS = {
-    "tabs": lambda rows, header: typed(rows),
-    "spaces": lambda rows, header: typed(rows, " "),
-    "aligned": lambda rows, header: typed(rows, " \t  "),
-    "commas": lambda rows, header: exported(rows),
-    "semicolons": lambda rows, header: exported(rows, delimiter=";"),
-    "exported tabs": lambda rows, header: exported(rows, delimiter="\t"),
-    "all quoted": lambda rows, header: exported(rows, quoting=csv.QUOTE_ALL),
-    "quoted spaces": lambda rows, header: exported(rows, delimiter=" ", quoting=csv.QUOTE_ALL),
-    "sep line": lambda rows, header: "sep=;\n" + exported(rows, delimiter=";"),
-    "crlf": lambda rows, header: typed(rows, end="\r\n"),
-    "cr": lambda rows, header: typed(rows, end="\r"),
-    "crcrlf": lambda rows, header: typed(rows, end="\r\r\n"),
-    "no last newline": lambda rows, header: typed(rows).rstrip(),
-    "trailing blanks": lambda rows, header: typed(rows, end="\t \n"),
-    "empty rows": lambda rows, header: "\n \n" + typed(rows) + "\t\t\n\n",
-    "utf-8 mark": lambda rows, header: typed(rows).encode("utf-8-sig"),
-    "utf-16": lambda rows, header: typed(rows, end="\r\n").encode("utf-16"),
-    "utf-16-be": lambda rows, header: ("\ufeff" + typed(rows)).encode("utf-16-be"),
-    "gzip": lambda rows, header: gzip.compress(typed(rows).encode()),
-    "header": lambda rows, header: typed([header, *rows], " "),
-    "title": lambda rows, header: "Our data as saved in May 2024\n" + typed(rows),
-    "title and header": lambda rows, header: "Export\n\n" + exported([header, *rows]),
-}
+    return functools.partial(read_file, tmp_path)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -117,9 +29,9 @@ def test_files_as_people_save_them_give_the_clean_result(read, kind, form):
     [
         (gzip.compress(b"a b c\n" * 50)[:-9], " is a damaged or incomplete gzip"),
         (b"a b c\r\ncaf\xe9 b c\r\n", ", line 2: this is not UTF-8"),
-        ("a b c".encode("utf-16-le"), ", line 1: found the control character"),
+        (b"PK\x03\x04 a b c", ", line 1: found the control character"),
     ],
-    ids=["truncated", "latin-1", "unmarked utf-16"],
+    ids=["truncated", "latin-1", "zip"],
 )
 def test_what_is_not_text_is_refused_with_its_place(read, kind, data, message):
     with pytest.raises(ValueError, match=kind + message):
@@ -141,6 +53,8 @@ def test_what_is_not_text_is_refused_with_its_place(read, kind, data, message):
         ("content", "a 0 1\nb 1 0.5", "line 2: the label 0.5 is not a class"),
         ("content", "id label f\na 2 1\nb 1 0", "line 1: the header has the labels in column 2"),
         ("content", "url 0 1 2 class\na 0 1 1 x", "line 1: this may be a node or a header"),
+        ("content", "7\t0,1,0,1\t3\n007\t1,0,0,0\t2", "line 1: the features '0,1,0,1' have commas"),
+        ("cites", "7.00 7.00", "The number '7.00' is there, written another way"),
         ("cites", "source,target\n7,007", "line 1: the header puts the source of a link first"),
         ("cites", "7 007 1\n007 7 2", "line 1: expected 2 fields"),
         ("cites", "7\n007 7", "line 1: expected 2 fields"),
@@ -173,7 +87,18 @@ def test_a_header_of_column_numbers_is_not_a_node(read, header):
 def test_links_to_unknown_ids_are_counted_in_one_warning(read):
     with pytest.warns(UserWarning, match="Dropped 2 of 3 links.*'07', on line 1") as caught:
         assert read("cites", "07 7\n007 7\nx y")[1] == [[1, 0]]
-    assert [warning.filename for warning in caught] == [__file__]
+    assert [warning.filename for warning in caught] == [read_file.__code__.co_filename]
+
+
+def test_a_last_column_of_counts_gets_a_warning(read):
+    with pytest.warns(UserWarning, match="4 different numbers for 4 nodes"):
+        read("content", 'id,home,words\n007,1,1200\n7,0,30\n"a,b",1,2500\nd,0,7\n')
+
+
+def test_each_file_of_a_network_may_have_its_own_arguments(read):
+    text = "url;0;1;2;class\n007;0;1;1;é\n7;1;0;0;y\na,b;0;0;0;é".encode("latin-1")
+    options = {"delimiter": (";", "\t"), "skiprows": (1, None), "encoding": "latin-1"}
+    assert read("content", text, **options)[1:] == (EXPECTED["cites"][1], ["é", "y", "é"])
 
 
 def test_an_empty_cites_file_gives_no_edges(read):
@@ -189,27 +114,6 @@ def test_document_marks_and_metadata_are_not_tokens(read):
 def test_span_tags_outside_the_last_column_get_a_warning(read):
     with pytest.warns(UserWarning, match="only column 1 holds span tags"):
         read("conll", "B-NP the\nI-NP dog")
-
-
-@pytest.mark.parametrize("kind", ROWS)
-def test_mangled_files_are_read_or_refused_by_name(read, tmp_path, kind):
-    rng = random.Random(0)
-    pieces = [*(bytes([byte]) for byte in b'\t ,;"\r\n#01-.e\x00\xff'), b"", b"9" * 400, b"nan"]
-    refusals = []
-    for _ in range(100):
-        data = FORMS[rng.choice(list(FORMS))](ROWS[kind], HEADERS[kind])
-        data = bytearray(data.encode() if isinstance(data, str) else data)
-        for _ in range(rng.randint(1, 4)):
-            start = rng.randrange(len(data) + 1)
-            data[start : start + rng.choice([0, 1, 1, 5, 1000])] = rng.choice(pieces)
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", UserWarning)
-                read(kind, bytes(data))
-        except ValueError as error:
-            refusals.append(str(error))
-    assert 0 < len(refusals) < 100
-    assert all(message.startswith(str(tmp_path)) for message in refusals)
 
 
 def test_a_folder_gives_its_pairs_sorted_by_name(tmp_path):

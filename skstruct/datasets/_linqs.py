@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 import warnings
-from pathlib import Path
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from skstruct.datasets._table import Row, Table
 from skstruct.datasets._text import (
     FilePath,
-    Row,
-    Table,
     counts_up,
     is_number,
     is_prose,
@@ -45,8 +45,8 @@ def _is_heading(table: Table, row: Row) -> bool:
     if counts_up(middle) and (named or len(middle) > 4):
         raise table.error(
             row,
-            "this may be a node or a header of column numbers. Remove a header; put the line "
-            "of a node further down.",
+            f"this may be a node or a header of column numbers. Pass skiprows=({row.line}, None) "
+            f"for a header, or skiprows=({row.line - 1}, None) for a node.",
         )
     if named and name_of(fields[0]) == "id":
         return True
@@ -55,7 +55,9 @@ def _is_heading(table: Table, row: Row) -> bool:
     return all(middle) and not any(map(is_number, middle))
 
 
-def _check_numeric_labels(table: Table, headings: list[Row], labels: dict[str, int]) -> None:
+def _check_numeric_labels(
+    table: Table, headings: list[Row], labels: dict[str, int], n_nodes: int
+) -> None:
     """Catch a last column that is a feature. ``labels`` gives the first line of each label."""
     cure = "Put the labels in the last column."
     for row in headings[-1:]:
@@ -66,24 +68,67 @@ def _check_numeric_labels(table: Table, headings: list[Row], labels: dict[str, i
                 f"the header has the labels in column {named[-1] + 1}, but the nodes end at "
                 f"column {table.width}. {cure}",
             )
+        if len(row.fields) == table.width and not counts_up(row.fields[1:]):
+            before, last = (field.rstrip("0123456789") for field in row.fields[-2:])
+            if before == last and last != row.fields[-1]:
+                raise table.error(
+                    row,
+                    f"the last column, {quote(row.fields[-1])}, is named like a feature. {cure}",
+                )
     for label, line in labels.items():
         if float(label) % 1:
             raise line_error(table.path, line, f"the label {label} is not a class. {cure}")
+    if n_nodes > 3 and len(labels) > 0.75 * n_nodes:
+        warnings.warn(
+            f"{table.path}: the last column has {len(labels)} different numbers for {n_nodes} "
+            f"nodes, so it looks like a feature, but it is read as the labels. {cure}",
+            stacklevel=4,
+        )
 
 
-def _read_content(path: FilePath) -> tuple[dict[str, int], sp.csr_matrix, np.ndarray]:
+class _Options(NamedTuple):
+    delimiter: str | None
+    skiprows: int | None
+    encoding: str | None
+
+    def table(self, path: FilePath, plausible: Callable[[list[str]], bool]) -> Table:
+        return Table(
+            path,
+            read_lines(path, self.encoding, self.skiprows),
+            self.delimiter,
+            plausible=plausible,
+        )
+
+
+def _refuse_two_delimiters(table: Table, row: Row) -> None:
+    """Such as an id, a tab, features with commas between them, a tab and a label."""
+    fields = table.lines[row.line - 1].split()
+    parts = fields[1].split(",") if len(fields) == 3 else []
+    if len(parts) > 2 and all(map(is_number, parts)):
+        raise table.error(
+            row,
+            f"the features {quote(fields[1])} have commas between them, but tabs or spaces set "
+            "them off from the id and the label. Use one delimiter throughout.",
+        )
+
+
+def _read_content(
+    path: FilePath, options: _Options
+) -> tuple[dict[str, int], sp.csr_matrix, np.ndarray]:
     """Return each id's node number, the features and the labels."""
-    table = Table(path, read_lines(path), plausible=_looks_like_node)
+    table = options.table(path, _looks_like_node)
     lines: dict[str, int] = {}
     headings, labels, columns, values = [], [], [], []
     for row in table:
-        if not lines and _is_heading(table, row):
+        if not lines:
+            _refuse_two_delimiters(table, row)
+        if not lines and options.skiprows is None and _is_heading(table, row):
             headings.append(row)
             continue
         table.check_width(row, max(table.width, 3), _LAYOUT)
         numbers = table.numbers(row, 1, table.width - 1)
         node = row.fields[0]
-        if not node:
+        if not node.strip():
             raise table.error(row, "the first field is empty, but must be the node's id.")
         if lines.setdefault(node, row.line) != row.line:
             raise table.error(
@@ -101,7 +146,7 @@ def _read_content(path: FilePath) -> tuple[dict[str, int], sp.csr_matrix, np.nda
             table.numbers(row, 1, table.width - 1)
     first_lines = dict(zip(labels[::-1], reversed(lines.values())))
     if all(map(is_number, first_lines)):
-        _check_numeric_labels(table, headings, first_lines)
+        _check_numeric_labels(table, headings, first_lines, len(labels))
     starts = np.cumsum([0, *map(len, columns)])
     features = sp.csr_matrix(
         (np.concatenate(values), np.concatenate(columns), starts), (len(lines), table.width - 2)
@@ -123,16 +168,34 @@ def _is_link_heading(table: Table, row: Row) -> bool:
     return row.fields[0] == "#" or bool(first & _TARGET_HEADINGS and second & _SOURCE_HEADINGS)
 
 
-def _read_cites(path: FilePath, content: FilePath, numbers: dict[str, int]) -> np.ndarray:
+def _why_unknown(row: Row, ids: Collection[str]) -> str:
+    """Ids are compared as they are written, so see whether the spelling is all that differs."""
+    first = row.fields[0]
+    if is_number(first) and any(is_number(other) and float(other) == float(first) for other in ids):
+        return f"The number {quote(first)} is there, written another way: write ids alike in both."
+    if any(other.casefold() == first.casefold() for other in ids):
+        return f"{quote(first)} is there in another case: write ids alike in both."
+    return "Check that the two files belong together."
+
+
+def _read_cites(
+    path: FilePath, content: FilePath, numbers: dict[str, int], options: _Options
+) -> np.ndarray:
     def names_a_node(fields: list[str]) -> bool:
         return any(field in numbers for field in fields)
 
-    table = Table(path, read_lines(path), plausible=names_a_node)
+    def is_run_together(text: str) -> bool:
+        cuts = (cut for cut in range(min(len(text), 1000)) if text[:cut] in numbers)
+        return any(text[cut:] in numbers or text[cut + 1 :] in numbers for cut in cuts)
+
+    table = options.table(path, names_a_node)
     edges: list[tuple[int, int]] = []
     dropped: list[Row] = []
     headings: list[Row] = []
     for row in table:
-        if not (edges or dropped or names_a_node(row.fields)) and _is_link_heading(table, row):
+        is_first = options.skiprows is None and not (edges or dropped)
+        may_be_heading = is_first and not is_run_together(row.fields[0])
+        if may_be_heading and not names_a_node(row.fields) and _is_link_heading(table, row):
             headings.append(row)
             continue
         table.check_width(row, 2, "the cited id and the citing id")
@@ -146,7 +209,7 @@ def _read_cites(path: FilePath, content: FilePath, numbers: dict[str, int]) -> n
         raise table.error(
             unread[0],
             f"neither this line nor any other names an id in {content}, such as "
-            f"{quote(next(iter(numbers)))}. Check that the two files belong together.",
+            f"{quote(next(iter(numbers)))}. {_why_unknown(unread[0], numbers)}",
         )
     if dropped:
         unknown = next(field for field in dropped[0].fields if field not in numbers)
@@ -159,7 +222,18 @@ def _read_cites(path: FilePath, content: FilePath, numbers: dict[str, int]) -> n
     return np.array(edges, np.intp).reshape(-1, 2)
 
 
-def read_linqs(content: FilePath, cites: FilePath) -> tuple[Graph, np.ndarray]:
+def _for_each_file(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, (tuple, list)) and len(value) == 2 else (value, value)
+
+
+def read_linqs(
+    content: FilePath,
+    cites: FilePath,
+    *,
+    delimiter: str | tuple[str | None, str | None] | None = None,
+    skiprows: int | tuple[int | None, int | None] | None = None,
+    encoding: str | None = None,
+) -> tuple[Graph, np.ndarray]:
     """Read a network in the LINQS format, which WebKB, Cora and CiteSeer use.
 
     Either file may be gzipped. Ids are compared as strings. Links that name an unknown id are
@@ -171,6 +245,10 @@ def read_linqs(content: FilePath, cites: FilePath) -> tuple[Graph, np.ndarray]:
         One node a line: its id, its features and its label.
     cites : str or path-like
         One link a line: the id of the cited node, then that of the citing node.
+    delimiter, skiprows : default=None
+        As in :func:`read_conll`: one value for both files, or a pair with one for each.
+    encoding : str, default=None
+        As in :func:`read_conll`.
 
     Returns
     -------
@@ -192,35 +270,8 @@ def read_linqs(content: FilePath, cites: FilePath) -> tuple[Graph, np.ndarray]:
     >>> graph.edges.tolist(), y.tolist()
     ([[1, 0]], ['faculty', 'student'])
     """
-    numbers, features, labels = _read_content(content)
-    return Graph(features, _read_cites(cites, content, numbers)), labels
-
-
-def read_linqs_folder(folder: FilePath) -> tuple[list[str], list[Graph], list[np.ndarray]]:
-    """Read every pair NAME.content[.gz] and NAME.cites[.gz], sorted by name.
-
-    Where a file is there both plain and gzipped, the plain one is read.
-    """
-    folder = Path(folder).expanduser()
-    wanted = "pairs of files NAME.content and NAME.cites, plain or with .gz"
-    if not folder.is_dir():
-        problem = "is not a folder" if folder.exists() else "does not exist"
-        raise ValueError(f"{folder} {problem}. Give a folder with {wanted}.")
-    found: dict[str, dict[str, Path]] = {}
-    for path in sorted(folder.iterdir()):
-        # Names with a leading dot are the metadata that macOS adds to archives.
-        match = re.fullmatch(r"([^.].*)\.(content|cites)(\.gz)?", path.name, re.IGNORECASE)
-        if match and path.is_file():
-            found.setdefault(match[1], {}).setdefault(match[2].lower(), path)
-    if not found:
-        raise ValueError(f"{folder} has no graphs. It must hold {wanted}.")
-    names = sorted(found)
-    for name in names:
-        for kind, partner in (("content", "cites"), ("cites", "content")):
-            if kind not in found[name]:
-                raise ValueError(
-                    f"{found[name][partner]} has no {name}.{kind} beside it. Add that file, or "
-                    "move this one away."
-                )
-    pairs = [read_linqs(found[name]["content"], found[name]["cites"]) for name in names]
-    return names, [graph for graph, _ in pairs], [labels for _, labels in pairs]
+    nodes, links = map(
+        _Options, _for_each_file(delimiter), _for_each_file(skiprows), [encoding] * 2
+    )
+    numbers, features, labels = _read_content(content, nodes)
+    return Graph(features, _read_cites(cites, content, numbers, links)), labels

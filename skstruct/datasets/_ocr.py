@@ -6,10 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from skstruct.datasets._table import Row, Table
 from skstruct.datasets._text import (
     FilePath,
-    Row,
-    Table,
     counts_up,
     is_number,
     is_prose,
@@ -98,7 +97,8 @@ def read_ocr(path: FilePath) -> tuple[list[np.ndarray], list[np.ndarray], np.nda
     >>> X[0].shape, y[0].tolist(), folds.tolist()
     ((2, 128), ['o', 'k'], [7])
     """
-    table = Table(path, read_lines(path))
+    table = Table(path, read_lines(path), plausible=lambda fields: len(fields) == _WIDTH)
+    table.cure = "Correct or remove the line."
     lines: list[int] = []
     letters, counters, images = [], [], []
     for row in table:
