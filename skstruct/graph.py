@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 from contextlib import suppress
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from skstruct._data import conversions
+from skstruct._data import conversions, joining
 
 __all__ = ["Graph"]
 
@@ -45,6 +45,8 @@ class Graph:
     edges: Any = None
     edge_features: Any = None
     observed: Any = dataclasses.field(default=None, kw_only=True)
+    # What the source of the graph called its nodes; a display matches a layout's keys to them.
+    _node_ids: ClassVar[list[Any] | None] = None
 
     def __post_init__(self) -> None:
         # Ragged edges stay as given, to be reported with their place in X.
@@ -67,7 +69,12 @@ class Graph:
 
     def replace(self, **changes: Any) -> Graph:
         """Return a copy with the given fields changed; the others are shared."""
-        return dataclasses.replace(self, **changes)
+        return dataclasses.replace(self, **changes)._with_ids(self._node_ids)
+
+    def _with_ids(self, ids: list[Any] | None) -> Graph:
+        if ids is not None:
+            object.__setattr__(self, "_node_ids", ids)
+        return self
 
     @classmethod
     def chain(cls, features: Any, *, edge_features: Any = None, observed: Any = None) -> Graph:
@@ -183,7 +190,8 @@ class Graph:
         >>> graph.features.tolist(), graph.edges.tolist()
         ([[12.0], [40.0], [7.0]], [[0, 1], [0, 2]])
         """
-        return cls(**conversions.networkx_fields(g, features, edge_features, observed))
+        fields = conversions.networkx_fields(g, features, edge_features, observed)
+        return cls(**fields)._with_ids(list(g))
 
     @classmethod
     def from_pandas(
@@ -205,11 +213,11 @@ class Graph:
 
         Parameters
         ----------
-        nodes, edges : DataFrame
+        nodes, edges : pandas or polars DataFrame
             One row for each node, and one for each link.
         node_id : str, default=None
             The column of ``nodes`` that holds their distinct ids. The default is the column
-            ``"id"`` if there is one, and otherwise the index.
+            ``"id"`` if there is one, and otherwise the index or the row number.
         source, target : str, default="source", "target"
             The columns of ``edges`` that hold the ids of each link's ends.
         features : str or list of str, default=None
@@ -230,11 +238,10 @@ class Graph:
         (['words'], [[1, 0]])
         """
         ends = {"source": source, "target": target}
-        return cls(
-            **conversions.pandas_fields(
-                nodes, edges, node_id, ends, features, edge_features, observed
-            )
+        fields, ids = joining.frame_fields(
+            nodes, edges, node_id, ends, features, edge_features, observed
         )
+        return cls(**fields)._with_ids(ids)
 
     def __repr__(self) -> str:
         try:

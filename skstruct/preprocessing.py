@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from itertools import chain, pairwise
-from typing import Any
+from copy import copy
+from typing import Any, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,58 +11,28 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin, cl
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from skstruct._data import frames
 from skstruct._data.batch import check_edges
 from skstruct._data.features import EDGES, NODES, Field, column_names
 from skstruct._data.labels import Labels, flatten_labels
+from skstruct._data.metadata import Metadata, router
+from skstruct._data.rows import count_rows, slice_rows, stack_rows, take_rows
 from skstruct._data.samples import as_graphs, is_table, offsets
+from skstruct._utils.signals import forgiving
 from skstruct.graph import Graph
 
 __all__ = ["EdgeTransformer", "NodeTransformer"]
 
 
-def _count(rows: Any, place: str) -> int:
-    if getattr(rows, "shape", ()):
-        return int(rows.shape[0])
-    if isinstance(rows, (str, bytes, Mapping)) or not isinstance(rows, Sequence):
-        raise TypeError(f"{place} must be an array or a list; got a {type(rows).__name__}.")
-    return len(rows)
+def _emptied(rows: Any) -> Any:
+    """The form of some output, for input without rows, which transformers refuse.
 
-
-def _stack(parts: Sequence[Any]) -> Any:
-    """Join rows of any kind, keeping sparse ones sparse and the columns of DataFrames."""
-    if any(map(sp.issparse, parts)):
-        return sp.vstack(
-            [p.tocsr() if sp.issparse(p) else sp.csr_array(np.asarray(p)) for p in parts]
-        )
-    if parts and all(hasattr(part, "iloc") for part in parts):
-        import pandas as pd
-
-        return pd.concat(parts, ignore_index=True)
-    if not any(len(getattr(part, "shape", ())) > 1 for part in parts):
-        return list(chain.from_iterable(parts))
-    return np.concatenate([np.where(p.mask, np.nan, p) if np.ma.isMA(p) else p for p in parts])
-
-
-def _take(rows: Any, index: np.ndarray) -> Any:
-    if hasattr(rows, "iloc"):
-        return rows.iloc[index].reset_index(drop=True)
-    if sp.issparse(rows):
-        return rows.tocsr()[index]
-    return rows[index] if hasattr(rows, "shape") else [rows[i] for i in index.tolist()]
-
-
-def _split(rows: Any, starts: np.ndarray) -> list[Any]:
-    bounds = pairwise(starts.tolist())
-    if not sp.issparse(rows):
-        rows = getattr(rows, "iloc", rows)
-        return [rows[start:stop] for start, stop in bounds]
-    rows, parts = rows.tocsr(), []
-    for start, stop in bounds:  # quicker than slicing, which looks at every column index
-        indptr = rows.indptr[start : stop + 1]
-        entries = slice(indptr[0], indptr[-1])
-        arrays = rows.data[entries], rows.indices[entries], indptr - indptr[0]
-        parts.append(type(rows)(arrays, shape=(stop - start, rows.shape[1])))
-    return parts
+    skops stores neither frames nor sparse arrays.
+    """
+    if frames.is_frame(rows):
+        return {"columns": frames.names(rows), "library": frames.library(rows)}
+    empty = [] if frames.is_series(rows) else take_rows(rows, np.arange(0))
+    return sp.csr_matrix(empty) if sp.issparse(empty) else empty
 
 
 class _GraphTransformer(
@@ -86,7 +54,7 @@ class _GraphTransformer(
     def _gather(self, graphs: list[Graph]) -> tuple[Any, np.ndarray]:
         field = self._field
         parts = [getattr(graph, field.name) for graph in graphs]
-        sizes = [0 if p is None else _count(p, field.place(i)) for i, p in enumerate(parts)]
+        sizes = [0 if p is None else count_rows(p, field.place(i)) for i, p in enumerate(parts)]
         for index, (graph, size) in enumerate(zip(graphs, sizes)):
             if field is EDGES and size != graph.n_edges:
                 raise ValueError(
@@ -101,81 +69,101 @@ class _GraphTransformer(
                 f"{field.place(i)} has shape {parts[i].shape}" for i in [*shapes.values()][:2]
             )
             raise ValueError(f"{one}, but {other}. All graphs need the same features.")
-        return _stack([part for part in parts if part is not None]), offsets(sizes)
+        return stack_rows([part for part in parts if part is not None]), offsets(sizes)
 
     def _scatter(self, graphs: list[Graph], rows: Any, starts: np.ndarray) -> list[Graph]:
-        if (count := _count(rows, "The transformer's output")) != starts[-1]:
+        if (count := count_rows(rows, "The transformer's output")) != starts[-1]:
             raise ValueError(
                 f"{self.transformer!r} returned {count} rows for {starts[-1]} {self._field.item}s. "
                 "To apply a vectorizer to a column of a DataFrame, use a ColumnTransformer."
             )
         name = self._field.name
-        return [graph.replace(**{name: part}) for graph, part in zip(graphs, _split(rows, starts))]
+        return [
+            graph.replace(**{name: part}) for graph, part in zip(graphs, slice_rows(rows, starts))
+        ]
 
-    def _call_afresh(self, method: str, rows: Any, labels: Any) -> Any:
+    def _call_afresh(self, method: str, rows: Any, labels: Any, metadata: Metadata) -> Any:
         if not hasattr(self.transformer, "transform"):
             raise TypeError(f"transformer must have a transform method; got {self.transformer!r}.")
         fresh = clone(self.transformer)
         if hasattr(fresh, method):
-            result = getattr(fresh, method)(rows, labels)
+            result = getattr(fresh, method)(rows, labels, **metadata.of(method))
         else:
-            result = fresh.fit(rows, labels).transform(rows)
+            fresh.fit(rows, labels, **metadata.of("fit"))
+            result = fresh.transform(rows, **metadata.of("transform"))
         self.transformer_ = fresh
         return result
 
-    def _fit_rows(self, method: str, rows: Any, labels: Labels | None) -> Any:
+    def _fit_rows(self, method: str, rows: Any, labels: Labels | None, metadata: Metadata) -> Any:
         if labels is None or labels.known.all():
-            return self._call_afresh(method, rows, None if labels is None else labels.values)
+            return self._call_afresh(
+                method, rows, None if labels is None else labels.values, metadata
+            )
         # Tags do not tell whether labels are needed: SelectKBest and Pipeline both deny it. So try
         # without. A fault that has another cause comes up again below.
         inner = self.transformer
         if not (isinstance(inner, BaseEstimator) and get_tags(inner).target_tags.required):
-            with suppress(Exception):
-                return self._call_afresh(method, rows, None)
+            with forgiving():
+                return self._call_afresh(method, rows, None, metadata)
         if not labels.known.any():
             raise ValueError(f"{inner!r} needs labels, but no {self._field.item} is labelled.")
         known, unknown = np.flatnonzero(labels.known), np.flatnonzero(~labels.known)
-        result = self._call_afresh(method, _take(rows, known), labels.values)
+        result = self._call_afresh(
+            method, take_rows(rows, known), labels.values, metadata.take(known)
+        )
         if method == "fit":
             return result
         # Labelled rows keep what fit_transform gave them, which TargetEncoder cross-fits.
-        rest = self.transformer_.transform(_take(rows, unknown))
-        return _take(_stack([result, rest]), np.argsort(np.r_[known, unknown]))
+        rest = self.transformer_.transform(
+            take_rows(rows, unknown), **metadata.take(unknown).of("transform")
+        )
+        return take_rows(stack_rows([result, rest]), np.argsort(np.r_[known, unknown]))
 
-    def _fit(self, method: str, X: Any, y: Any) -> Any:
-        self._no_rows = np.empty((0, 0))
+    def _fit(self, method: str, X: Any, y: Any, params: dict[str, Any]) -> Any:
+        self._no_rows, metadata = np.empty((0, 0)), Metadata.routed(self, method, params)
         if is_table(X):
-            return self._call_afresh(method, X, y)
+            return self._call_afresh(method, X, y, metadata)
         graphs = as_graphs(X)
         rows, starts = self._gather(graphs)
         if not starts[-1]:
             raise ValueError(f"X has no {self._field.item}s to fit {type(self).__name__} on.")
-        result = self._fit_rows(method, rows, None if y is None else self._labels(graphs, y))
-        # Transformers refuse empty input, so keep the form of their output for that case.
-        example = (
-            self.transformer_.transform(_take(rows, np.arange(1))) if method == "fit" else result
-        )
-        self._no_rows = _take(example, np.arange(0))
-        return None if method == "fit" else self._scatter(graphs, result, starts)
+        labels, metadata = None if y is None else self._labels(graphs, y), metadata.spread(starts)
+        result = self._fit_rows(method, rows, labels, metadata)
+        if method == "fit_transform":
+            self._no_rows = _emptied(result)
+            return self._scatter(graphs, result, starts)
+        # A transform that needs metadata of its own cannot be tried here.
+        with forgiving():
+            self._no_rows = _emptied(self.transformer_.transform(take_rows(rows, np.arange(1))))
+        return None
 
-    def fit(self, X: Any, y: Any = None) -> Any:
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Any:
         """Fit a clone of the transformer on the graphs X, with labels y if any, and return self."""
-        self._fit("fit", X, y)
+        self._fit("fit", X, y, params)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
         """Fit, and return a list of new graphs, by the transformer's own ``fit_transform``."""
-        return self._fit("fit_transform", X, y)
+        return self._fit("fit_transform", X, y, params)
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Any, **params: Any) -> Any:
         """Return a list of new graphs, which share their other fields with those of X."""
         check_is_fitted(self)
+        metadata = Metadata.routed(self, "transform", params)
         if is_table(X):
-            return self.transformer_.transform(X)
+            return self.transformer_.transform(X, **metadata.of("transform"))
         graphs = as_graphs(X)
         rows, starts = self._gather(graphs)
-        rows = self.transformer_.transform(rows) if starts[-1] else self._no_rows
+        if starts[-1]:
+            rows = self.transformer_.transform(rows, **metadata.spread(starts).of("transform"))
+        else:
+            rows = self._no_rows
+            rows = frames.make_frame([], **rows) if isinstance(rows, dict) else rows
         return self._scatter(graphs, rows, starts)
+
+    def get_metadata_routing(self) -> Any:
+        """Return a router that passes on the metadata that the transformer has asked for."""
+        return router(type(self).__name__, self.transformer)
 
     def set_output(self, *, transform: str | None = None) -> Any:
         """Choose the container of the features inside each graph, and return self."""
@@ -188,7 +176,7 @@ class _GraphTransformer(
         tags = super().__sklearn_tags__()
         if isinstance(self.transformer, BaseEstimator):
             inner = get_tags(self.transformer)
-            tags.input_tags, tags.target_tags = inner.input_tags, inner.target_tags
+            tags.input_tags, tags.target_tags = copy(inner.input_tags), inner.target_tags
         return tags
 
 
@@ -202,6 +190,10 @@ class NodeTransformer(_GraphTransformer, auto_wrap_output_keys=None):  # type: i
     If some nodes are unlabelled, a transformer that can be fitted without labels is fitted on all
     nodes, and any other on the labelled ones. A pipeline counts as one transformer: wrap its
     steps one by one to have each decide for itself.
+
+    Keywords of ``fit`` and ``transform`` go to the transformer; under metadata routing, those that
+    it has asked for. A sequence with an entry for each graph, such as ``sample_weight``, reaches it
+    with an entry for each node.
 
     Parameters
     ----------
@@ -283,21 +275,22 @@ class EdgeTransformer(_GraphTransformer, auto_wrap_output_keys=None):  # type: i
         names = [f"{classes[a]}->{classes[b]}" for a, b in zip(*np.divmod(pairs, len(classes)))]
         return Labels(np.array(names, dtype=str)[index], known)
 
-    def _fit(self, method: str, X: Any, y: Any) -> Any:
+    def _fit(self, method: str, X: Any, y: Any, params: dict[str, Any]) -> Any:
         if is_table(X):
-            self.transformer_, result, nodes = clone(self.transformer), X, X
+            self.transformer_ = clone(self.transformer)
+            result, nodes = X, cast(Any, X if np.iterable(X) else np.asarray(X))
         else:
-            result = super()._fit(method, X, y)
+            result = super()._fit(method, X, y, params)
             nodes = next(graph.features for graph in as_graphs(X) if graph.n_nodes)
         shape = nodes.shape if hasattr(nodes, "shape") else np.array(nodes[:1], object).shape
         self._node_names = column_names([nodes], NODES)
         self._node_width = shape[1] if len(shape) > 1 else 1
         return result
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Any, **params: Any) -> Any:
         """Return a list of new graphs, which share their other fields with those of X."""
         check_is_fitted(self)
-        return X if is_table(X) else super().transform(X)
+        return X if is_table(X) else super().transform(X, **params)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the *node* features, unchanged, so that a pipeline passes them on."""
@@ -306,3 +299,8 @@ class EdgeTransformer(_GraphTransformer, auto_wrap_output_keys=None):  # type: i
         return np.array(
             [f"x{i}" for i in range(self._node_width)] if names is None else names, object
         )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True  # a table passes through, whatever the transformer takes
+        return tags

@@ -16,14 +16,16 @@ from sklearn.utils import Bunch, check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
+from skstruct._data import frames
 from skstruct._data.labels import flatten_labels
+from skstruct._data.rows import count_rows, stack_rows, take_rows
 from skstruct._data.samples import as_graphs, is_table, locate, offsets
 from skstruct._utils.parameters import check_integer, check_number
 from skstruct._utils.types import Seed
 from skstruct.graph import Graph
 from skstruct.metrics import node_accuracy
 from skstruct.model_selection import TrainOnOneGroup, _one_graph
-from skstruct.preprocessing import EdgeTransformer, NodeTransformer, _count, _stack, _take
+from skstruct.preprocessing import EdgeTransformer, NodeTransformer
 
 __all__ = ["collective_stability", "stability_curve"]
 
@@ -56,18 +58,23 @@ def _choose_replacements(
         steps = np.random.default_rng(rng.randint(2**31 - 1))
         ahead = [1 + steps.choice(n_nodes - 1, count, replace=False) for _ in nodes]
         return features, (nodes[:, None] + ahead) % n_nodes
-    count = _count(replacements, "replacements")
-    if hasattr(features, "columns") and not hasattr(replacements, "columns"):
-        replacements = type(features)(replacements, columns=features.columns)
+    count = count_rows(replacements, "replacements")
     shape = getattr(features, "shape", ())
     if not count or (len(shape) > 1 and np.shape(replacements)[1:] != shape[1:]):
         raise ValueError(
             f"replacements has shape {np.shape(replacements)}, but must hold one or more rows like "
             "those of graph.features."
         )
-    if hasattr(features, "columns") and set(replacements.columns) != set(features.columns):
-        raise ValueError("replacements must have the same column names as graph.features.")
-    return _stack([features, replacements]), np.tile(n_nodes + np.arange(count), (len(nodes), 1))
+    if frames.is_frame(features):
+        names = frames.names(features)
+        if not frames.is_frame(replacements):
+            replacements = frames.make_frame(replacements, names, frames.library(features))
+        if set(frames.names(replacements)) != set(names):
+            raise ValueError("replacements must have the same column names as graph.features.")
+        replacements = replacements[names]
+    return stack_rows([features, replacements]), np.tile(
+        n_nodes + np.arange(count), (len(nodes), 1)
+    )
 
 
 def _transform_once(estimator: BaseEstimator, graph: Graph) -> tuple[Any, Graph]:
@@ -141,7 +148,7 @@ def collective_stability(
     def changed(node: int, source: int) -> Graph:
         index = np.arange(n_nodes)
         index[node] = source
-        return pool.replace(features=_take(pool.features, index))
+        return pool.replace(features=take_rows(pool.features, index))
 
     size = before.size + graph.n_edges * before.shape[1] ** 2
     size += _count_values(pool.features) + _count_values(pool.edge_features)

@@ -11,10 +11,12 @@ ROOT = Path(skstruct.__file__).parent
 # layer and from those before it.
 LAYERS = """
     _utils _compiled.toolchain _compiled.algebra _compiled.graphs _compiled.trees _compiled
-    _data.conversions graph _data kernels inference._result inference._problem inference._reference
-    inference._oracles inference._decoding inference _model.weights _model _solvers metrics
+    _data.frames _data.conversions _data.joining
+    graph _data kernels inference._result inference._problem inference._reference
+    inference._oracles inference._decoding inference _model.weights _model _solvers _scoring
+    metrics
     model_selection preprocessing _tuning _estimators _precompile stability datasets plotting
-    __init__ _study __main__
+    __init__ _study_checks _study __main__
 """.split()  # noqa: SIM905
 TREES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(

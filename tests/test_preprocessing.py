@@ -15,7 +15,7 @@ from sklearn.feature_selection import SelectKBest, f_classif
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler, TargetEncoder
 
-from skstruct import Graph
+from skstruct import CRFClassifier, Graph
 from skstruct.preprocessing import EdgeTransformer, NodeTransformer
 
 
@@ -165,3 +165,32 @@ def test_features_that_do_not_line_up_are_refused(transformer, X, message):
 def test_transforming_needs_a_fit():
     with pytest.raises(NotFittedError):
         NodeTransformer(StandardScaler()).transform([np.eye(2)])
+
+
+def weighted_graphs():
+    features = [np.array([[0.0], [2.0]]), np.array([[10.0], [12.0]])]
+    return [Graph(rows, [(0, 1), (1, 0)], rows) for rows in features], [np.array([0, 1])] * 2
+
+
+@pytest.mark.parametrize("kind", [NodeTransformer, EdgeTransformer])
+@pytest.mark.parametrize(("asks", "mean"), [(True, 3.5), (False, 6), (None, 6)])
+def test_routed_weights_reach_a_transformer_that_asks_for_them(kind, asks, mean):
+    with config_context(enable_metadata_routing=True):
+        scaler = make_pipeline(StandardScaler().set_fit_request(sample_weight=asks))
+        model = make_pipeline(kind(scaler), CRFClassifier().set_fit_request(sample_weight=True))
+        model.fit(*weighted_graphs(), sample_weight=[3, 1])
+        assert scaler[0].get_metadata_routing().fit.requests["sample_weight"] is asks
+    assert model[0].transformer_[0].mean_ == [mean]
+
+
+def test_keywords_reach_a_transformer_by_graph_or_by_node():
+    model, (X, y) = (
+        make_pipeline(NodeTransformer(StandardScaler()), CRFClassifier()),
+        weighted_graphs(),
+    )
+    for weights, mean in [([3, 1], 3.5), ([[1, 0], [0, 1]], 6), ([[0, 1], 0], 2)]:
+        assert model.fit(X, y, nodetransformer__sample_weight=weights)[0].transformer_.mean_ == [
+            mean
+        ]
+    with pytest.raises(ValueError, match=r"metadata of X\[1\] has 3 entries"):
+        model[0].fit(X, y, sample_weight=[[1, 1], [1, 1, 1]])

@@ -8,11 +8,21 @@ import pytest
 from numpy.testing import assert_allclose
 from oracles import assert_same_arrays, random_data
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
+from sklearn.model_selection import (
+    GridSearchCV,
+    HalvingGridSearchCV,
+    HalvingRandomSearchCV,
+    KFold,
+    cross_val_predict,
+    cross_val_score,
+)
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from skstruct import CRFClassifier, EGTM3NClassifier, StableM3NClassifier
+from skstruct import CRFClassifier, EGTM3NClassifier, MultiLabelClassifier, StableM3NClassifier
 from skstruct.inference import QPInference, SumProductInference
+from skstruct.preprocessing import EdgeTransformer, NodeTransformer
 
 KINDS = [StableM3NClassifier, EGTM3NClassifier, CRFClassifier]
 # An iterative solver meets these only to its tolerance, and so SVC fails them too.
@@ -42,6 +52,79 @@ def test_check_estimator_passes(kind):
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     assert len(results) > 50
     assert {name: error for name, error in failed.items() if name not in SVC_FAILS} == {}
+
+
+NOT_0_OR_1 = "its y holds other values than 0 and 1"
+FLAT_Y = "it expects one class for each row, or the messages of a classifier of that kind"
+UNCHECKED = "a table has no edges, so it passes through unchecked"
+MULTI_LABEL_FAILS = {
+    "check_estimators_dtypes": NOT_0_OR_1,
+    "check_sample_weights_pandas_series": NOT_0_OR_1,
+    "check_sample_weights_not_an_array": NOT_0_OR_1,
+    "check_sample_weights_shape": NOT_0_OR_1,
+    "check_sample_weights_not_overwritten": NOT_0_OR_1,
+    "check_classifier_data_not_an_array": NOT_0_OR_1,
+    "check_fit2d_1feature": NOT_0_OR_1,
+    "check_estimator_sparse_array": FLAT_Y,
+    "check_estimator_sparse_matrix": FLAT_Y,
+    "check_classifiers_one_label": FLAT_Y,
+    "check_classifiers_one_label_sample_weights": FLAT_Y,
+    "check_classifiers_classes": FLAT_Y,
+    "check_classifiers_train": FLAT_Y,
+    "check_classifiers_regression_target": FLAT_Y,
+    "check_decision_proba_consistency": FLAT_Y,
+    "check_classifier_not_supporting_multiclass": FLAT_Y,
+    "check_classifiers_multilabel_output_format_predict_proba": "a marginal can be exactly 0 or 1",
+}
+EDGE_FAILS = {
+    "check_n_features_in_after_fitting": UNCHECKED,
+    "check_n_features_in": UNCHECKED,
+    "check_complex_data": UNCHECKED,
+    "check_dtype_object": UNCHECKED,
+    "check_estimators_empty_data_messages": UNCHECKED,
+    "check_transformer_general": UNCHECKED,
+    "check_transformer_data_not_an_array": UNCHECKED,
+    "check_fit1d": UNCHECKED,
+    "check_fit2d_predict1d": UNCHECKED,
+}
+
+
+class OddOrEven(MultiLabelClassifier):
+    """Lets the checks whose y is not 0 or 1 reach what they are meant to check."""
+
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(X, y if y is None else np.asarray(y) % 2, sample_weight)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize(
+    ("estimator", "exceptions"),
+    [
+        (MultiLabelClassifier(), MULTI_LABEL_FAILS),
+        (NodeTransformer(StandardScaler()), {}),
+        (EdgeTransformer(StandardScaler()), EDGE_FAILS),
+    ],
+    ids=["multi-label", "nodes", "edges"],
+)
+def test_the_other_estimators_pass_all_checks_but_those_listed(estimator, exceptions):
+    results = check_estimator(estimator, on_fail=None)
+    failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
+    assert len(results) > 40
+    assert {name: error for name, error in failed.items() if name not in exceptions} == {}
+
+
+def test_checks_whose_y_is_not_0_or_1_pass_once_it_is():
+    names = [name for name, reason in MULTI_LABEL_FAILS.items() if reason is NOT_0_OR_1]
+    results = check_estimator(OddOrEven(), on_fail=None, on_skip=None)
+    assert {r["status"] for r in results if r["check_name"] in names} == {"passed"}
+
+
+@pytest.mark.parametrize("kind", [HalvingGridSearchCV, HalvingRandomSearchCV])
+def test_halving_searches_work_as_the_manual_says(kind):
+    X, y = random_data(0, "forest", n_graphs=12)
+    options = {"cv": KFold(2), "min_resources": 6, "factor": 2, "error_score": "raise"}
+    search = kind(CRFClassifier(), {"C": [1e-6, 1]}, **options).fit(X, y)
+    assert search.n_resources_ == [6, 12] and np.isfinite(search.best_score_)
 
 
 def test_a_clone_has_the_parameters_but_not_the_fit():

@@ -1,11 +1,10 @@
-"""Turn images, adjacency matrices, networkx graphs and data frames into a Graph's fields.
+"""Turn images, adjacency matrices and networkx graphs into a Graph's fields.
 
-Neither pandas nor networkx is imported: their objects are used through their own methods.
+networkx is not imported: its graphs are used through their own methods.
 """
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -81,6 +80,12 @@ def grid_fields(image: Any, connectivity: int, edge_features: str | None, observ
 
 def _read_adjacency(matrix: Any, n_nodes: int) -> Any:
     """Copy a matrix to float64 CSR, with sorted indices and no stored zeros."""
+    rows, columns = (
+        list(getattr(matrix, axis, ())) if hasattr(matrix, "loc") else []
+        for axis in ("index", "columns")
+    )
+    if rows != columns and set(rows) == set(columns):
+        raise ValueError("matrix names its rows and columns in different orders; sort them alike.")
     if not sp.issparse(matrix):
         matrix = _real_array(matrix, "matrix")
     elif matrix.dtype.kind == "c":
@@ -125,11 +130,11 @@ def adjacency_fields(n_nodes: int, matrix: Any, directed: bool | None, weighted:
     return {"edges": edges, "edge_features": weights[:, None] if weighted else None}
 
 
-def _as_list(names: Any) -> list[Any]:
+def as_list(names: Any) -> list[Any]:
     return [names] if isinstance(names, str) or not np.iterable(names) else list(names)
 
 
-def _listing(names: Iterable[Any]) -> str:
+def listing(names: Iterable[Any]) -> str:
     shown = [repr(name) for name in names]
     return ", ".join(shown[:10] + ["..."] * (len(shown) > 10)) or "none"
 
@@ -138,7 +143,7 @@ def _attribute(items: Sequence[tuple[Any, dict]], name: Any, kind: str) -> list[
     for key, attributes in items:
         if name not in attributes:
             raise ValueError(
-                f"The {kind} {key!r} has no attribute {name!r} (it has {_listing(attributes)}). "
+                f"The {kind} {key!r} has no attribute {name!r} (it has {listing(attributes)}). "
                 f"Set it on every {kind}."
             )
     return [attributes[name] for _, attributes in items]
@@ -163,7 +168,7 @@ def _numeric_block(values: list[Any], keys: list[Any], name: Any, kind: str) -> 
 
 def _attribute_features(items: Sequence[tuple[Any, dict]], names: Any, kind: str) -> Any:
     """Put numeric attributes side by side; leave any others as items for a transformer."""
-    listed = _as_list(names)
+    listed = as_list(names)
     if not listed or not items:
         return np.ones((len(items), max(len(listed), 1)))
     columns = [_attribute(items, name, kind) for name in listed]
@@ -187,7 +192,7 @@ def networkx_fields(g: Any, features: Any, edge_features: Any, observed: Any) ->
         present = {name: None for _, data in nodes for name in data if name != observed}
         if present and "features" not in present:
             raise ValueError(
-                f"The nodes have the attributes {_listing(present)}, any of which may be the "
+                f"The nodes have the attributes {listing(present)}, any of which may be the "
                 "label. Name the features with features=[...], or pass features=[] for none."
             )
         features = "features" if present else []
@@ -205,83 +210,4 @@ def networkx_fields(g: Any, features: Any, edge_features: Any, observed: Any) ->
                 "use .replace(observed=labels) on the result."
             )
         fields["observed"] = np.fromiter((data.get(observed) for _, data in nodes), object)
-    return fields
-
-
-def _columns(frame: Any, place: str, names: list[Any], argument: str) -> Any:
-    present = list(frame.columns)
-    for name in names:
-        if (count := present.count(name)) != 1:
-            raise ValueError(
-                f"{place} has {count or 'no'} columns named {name!r} (it has "
-                f"{_listing(present)}). Name the right one with {argument}=..."
-            )
-    return frame[names]
-
-
-def _column(frame: Any, place: str, name: Any, argument: str) -> Any:
-    if np.iterable(name) and not isinstance(name, (str, tuple)):
-        raise TypeError(f"{argument} must name one column of {place}; got {type(name).__name__}.")
-    return _columns(frame, place, [name], argument).iloc[:, 0]
-
-
-def _node_ids(nodes: Any, node_id: Any) -> Any:
-    if node_id is None or (node_id == nodes.index.name and node_id not in nodes.columns):
-        ids, place = nodes.index.to_flat_index(), "The index of nodes"
-    else:
-        column = _column(nodes, "nodes", node_id, "node_id")
-        ids, place = column.to_frame().set_index(node_id).index, f"nodes[{node_id!r}]"
-    if ids.hasnans:
-        raise ValueError(f"{place} has no id in row {ids.isna().argmax()}. Give each node one.")
-    if ids.has_duplicates:
-        raise ValueError(
-            f"{place} holds the id {ids[ids.duplicated()].tolist()[0]!r} more than once. Give "
-            "each node one row, or name the column of ids with node_id=..."
-        )
-    return ids
-
-
-def pandas_fields(
-    nodes: Any,
-    edges: Any,
-    node_id: Any,
-    ends: Fields,
-    features: Any,
-    edge_features: Any,
-    observed: Any,
-) -> Fields:
-    """``ends`` maps "source" and "target" to the columns of ``edges`` that hold them."""
-    for place, frame in (("nodes", nodes), ("edges", edges)):
-        if not (hasattr(frame, "iloc") and hasattr(frame, "columns")):
-            raise TypeError(f"{place} must be a pandas DataFrame; got {type(frame).__name__}.")
-    if node_id is None and "id" in nodes.columns:
-        node_id = "id"
-    ids = _node_ids(nodes, node_id)
-    columns = [_column(edges, "edges", name, argument) for argument, name in ends.items()]
-    numbers = np.column_stack([ids.get_indexer(column) for column in columns])
-    keep = (numbers >= 0).all(axis=1)
-    if not keep.all():
-        row, end = np.argwhere(numbers < 0)[0]
-        first = f"{columns[end].tolist()[row]!r}, in row {row} of edges"
-        if (numbers < 0).all():
-            raise ValueError(
-                f"No link names a node: the first id is {first}, but the nodes' ids are "
-                f"{_listing(ids[:11].tolist())}. Give the ids one type in both tables, or name "
-                "their column with node_id=..."
-            )
-        warnings.warn(
-            f"Dropped {(~keep).sum()} of {len(edges)} links because they name an id that is not "
-            f"in nodes. The first is {first}.",
-            stacklevel=3,
-        )
-    fields = {"edges": numbers[keep]}
-    if observed is not None:
-        fields["observed"] = _column(nodes, "nodes", observed, "observed")
-    if features is None:
-        fields["features"] = nodes.loc[:, [name not in (node_id, observed) for name in nodes]]
-    else:
-        fields["features"] = _columns(nodes, "nodes", _as_list(features), "features")
-    if edge_features is not None:
-        names = _as_list(edge_features)
-        fields["edge_features"] = _columns(edges, "edges", names, "edge_features").loc[keep]
     return fields

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from skstruct._data import frames
 from skstruct._data.samples import locate, offsets
 
 _LARGEST = 1e70
@@ -32,8 +33,6 @@ EDGES = Field("edge_features", "edge", "EdgeTransformer")
 def _as_dense(part: Any) -> np.ndarray:
     if np.ma.isMA(part):
         return np.ma.filled(part.astype(np.float64), np.nan)
-    if hasattr(part, "iloc") and not np.any([dtype.kind == "c" for dtype in np.ravel(part.dtypes)]):
-        return part.to_numpy(dtype=np.float64, na_value=np.nan)
     array = np.asarray(part)
     if array.dtype.kind in "USMm" and array.size:
         raise ValueError(f"it holds {array.dtype.name} values")
@@ -42,9 +41,9 @@ def _as_dense(part: Any) -> np.ndarray:
 
 def _as_matrix(part: Any, field: Field, index: int) -> Any:
     """Convert one graph's features to a 2-d array or a CSR matrix of real numbers."""
-    if hasattr(part, "columns") and hasattr(part, "sparse") and len(part.columns):
-        all_zero_filled = all(dtype.fill_value == 0 for dtype in part.dtypes)
-        part = part.sparse.to_coo() if all_zero_filled else part
+    if frames.is_frame(part):
+        frames.refuse_non_numbers(part, field.place(index), field.transformer)
+        part = frames.to_matrix(part)
     if not sp.issparse(part):
         try:
             part = _as_dense(part)
@@ -58,11 +57,19 @@ def _as_matrix(part: Any, field: Field, index: int) -> Any:
     if part.dtype.kind == "c":
         raise ValueError(f"{field.place(index)} is complex. Complex data not supported.")
     if part.ndim != 2:
+        is_image = part.ndim == 3 and field.item == "node"
+        cure = "an image, use Graph.grid" if is_image else "a single feature, use .reshape(-1, 1)"
         raise ValueError(
             f"{field.place(index)} has shape {part.shape}, but must be 2-d, with a row for each "
-            f"{field.item}. For a single feature, use .reshape(-1, 1)."
+            f"{field.item}. For {cure}."
         )
     return part.tocsr() if sp.issparse(part) else part
+
+
+def _joined(arrays: list[np.ndarray], dtype: Any) -> np.ndarray:
+    if len(arrays) == 1:
+        return np.require(arrays[0], dtype, ["C", "A", "W", "E"])
+    return np.concatenate(arrays, dtype=dtype)
 
 
 def _stack_sparse(parts: Sequence[Any], starts: np.ndarray, width: int, field: Field) -> Any:
@@ -70,8 +77,8 @@ def _stack_sparse(parts: Sequence[Any], starts: np.ndarray, width: int, field: F
     ends = np.concatenate([part.indptr[1:] for part in parts], dtype=np.int64)
     counts = [part.indptr[-1] for part in parts]
     ends += np.repeat(offsets(counts)[:-1], [part.shape[0] for part in parts])
-    data = np.concatenate([p.data[:n] for p, n in zip(parts, counts)], dtype=np.float64)
-    indices = np.concatenate([p.indices[:n] for p, n in zip(parts, counts)])
+    data = _joined([p.data[:n] for p, n in zip(parts, counts)], np.float64)
+    indices = _joined([p.indices[:n] for p, n in zip(parts, counts)], None)
     indptr = np.concatenate([[0], ends])
     # scipy builds a matrix from raw arrays without looking at the indices.
     broken = np.flatnonzero(np.diff(indptr) < 0)
@@ -80,8 +87,12 @@ def _stack_sparse(parts: Sequence[Any], starts: np.ndarray, width: int, field: F
     if len(broken):
         graph, row = locate(starts, broken[0])
         raise ValueError(f"{field.place(graph)} is a corrupt sparse matrix: see its row {row}.")
+    if max(indptr[-1], width) < 2**31:  # or scipy would widen the indices to match
+        indices, indptr = indices.astype(np.int32, copy=False), indptr.astype(np.int32)
     matrix = sp.csr_array((data, indices, indptr), shape=(len(ends), width))
-    matrix.sum_duplicates()
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy() if len(parts) == 1 else matrix
+        matrix.sum_duplicates()
     return matrix
 
 
@@ -159,9 +170,9 @@ def stack_features(parts: Sequence[Any], field: Field) -> tuple[Any, np.ndarray]
 
 def column_names(parts: Sequence[Any], field: Field) -> np.ndarray | None:
     """The string column names that the DataFrames among the parts share, if any."""
-    if not any(hasattr(kind, "columns") for kind in set(map(type, parts))):
+    if not any(map(frames.is_frame, dict(zip(map(type, parts), parts)).values())):
         return None
-    named = [(i, list(part.columns)) for i, part in enumerate(parts) if hasattr(part, "columns")]
+    named = [(i, frames.names(part)) for i, part in enumerate(parts) if frames.is_frame(part)]
     first, names = named[0]
     for index, other in named:
         if other != names:

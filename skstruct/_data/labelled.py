@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_X_y
 from sklearn.utils.multiclass import check_classification_targets
 
 from skstruct._data.batch import Batch, pack, pack_table
 from skstruct._data.features import NODES, column_names
-from skstruct._data.labels import check_sample_weight, flatten_labels
+from skstruct._data.labels import check_sample_weight, flatten_labels, warn_of_stand_ins
 from skstruct._data.samples import as_samples, is_table, locate
+from skstruct._data.table import read_labelled_table
 
 
 class Labelled(NamedTuple):
@@ -66,11 +66,7 @@ def read_labelled(
     X: Any, y: Any, sample_weight: ArrayLike | None, estimator: BaseEstimator
 ) -> Labelled:
     if is_table(X):
-        if np.ma.is_masked(y):
-            raise ValueError(
-                "y has masked entries, but every row of a table needs a label. Drop those rows."
-            )
-        table, values = check_X_y(X, y, accept_sparse="csr", dtype=np.float64, estimator=estimator)
+        table, values = read_labelled_table(estimator, X, y)
         check_classification_targets(values)
         batch = dataclasses.replace(pack_table(table), feature_names=column_names([X], NODES))
     else:
@@ -83,5 +79,6 @@ def read_labelled(
         raise ValueError(
             f"y holds only one class, {classes.tolist()[0]!r}; at least two classes are needed."
         )
+    warn_of_stand_ins(classes.tolist(), "y", stacklevel=3)
     labels = np.searchsorted(classes, values).astype(np.int32)
     return Labelled(batch, classes, labels, check_sample_weight(sample_weight, batch.n_graphs))

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, cast
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
+from skstruct._data import frames
 from skstruct._data.samples import locate, offsets
 from skstruct.graph import Graph
 
@@ -18,12 +21,6 @@ class Labels(NamedTuple):
 
     values: np.ndarray
     known: np.ndarray
-
-
-def _is_missing(label: Any) -> bool:
-    if label is None or label is np.ma.masked or type(label).__name__ in ("NAType", "NaTType"):
-        return True
-    return isinstance(label, (float, np.floating)) and label != label
 
 
 def _exact_integers(items: list[Any], place: str) -> np.ndarray:
@@ -55,28 +52,84 @@ def _narrow(values: np.ndarray, place: str) -> np.ndarray:
     )
 
 
-def read_labels(labels: Any, place: str) -> Labels:
-    """Read one graph's labels; None, NaN, pd.NA and masked entries are unknown."""
+def _as_array(labels: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    """The values, and a mask of the entries that they stand for if nulls were left out."""
     if isinstance(labels, np.ndarray):
-        values = np.ma.getdata(labels)
-    elif hasattr(labels, "to_numpy") and not isinstance(getattr(labels, "dtype", None), np.dtype):
-        values = np.asarray(labels.astype(object) if hasattr(labels, "astype") else labels)
-    else:
-        # Left to itself, numpy would turn a NaN among strings into "nan".
-        values = np.asarray(labels, dtype=None if hasattr(labels, "dtype") else object)
+        return np.ma.getdata(labels), None
+    if frames.is_frame(labels):
+        return np.array(frames.rows_of(labels), object), None
+    if hasattr(labels, "to_numpy") and not isinstance(getattr(labels, "dtype", None), np.dtype):
+        if hasattr(labels, "astype"):  # one of pandas' own dtypes
+            return np.asarray(labels.astype(object)), None
+        if frames.is_series(labels):
+            return frames.split_nulls(labels)
+        return np.array(labels.tolist(), object), None
+    # Left to itself, numpy would turn a NaN among strings into "nan".
+    return np.asarray(labels, dtype=None if hasattr(labels, "dtype") else object), None
+
+
+def _is_known(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind in "fcMm":
+        return values == values
+    if values.dtype.kind == "O" and not set(map(type, values.tolist())) <= {str, int, bool}:
+        return ~np.fromiter(map(frames.is_missing, values), bool, len(values))
+    return np.ones(len(values), bool)
+
+
+def _known_values(labels: Any, place: str) -> Labels:
+    values, present = _as_array(labels)
     if values.ndim != 1:
         found = f"is the single value {labels!r}" if not values.ndim else f"is {values.shape}"
-        raise ValueError(f"{place} {found}, but must be a 1-d array with one label for each node.")
-    known = ~np.ma.getmaskarray(labels) if np.ma.isMA(labels) else np.ones(len(values), bool)
-    if values.dtype.kind == "T":
-        values = values.astype(object)
-    if values.dtype.kind == "f":
-        known &= ~np.isnan(values)
-    elif values.dtype.kind == "O":
-        if not set(map(type, values.tolist())) <= {str, int, bool}:
-            known &= ~np.fromiter(map(_is_missing, values), bool, len(values))
-        return Labels(_narrow(values[known], place), known)
-    return Labels(values[known], known)
+        cure = " For an image, pass Graph.grid(image) and labels.ravel()." * (values.ndim == 2)
+        raise ValueError(
+            f"{place} {found}, but must be a 1-d array with one label for each node.{cure}"
+        )
+    values = values.astype(object) if values.dtype.kind == "T" else values
+    known = _is_known(values) & ~(np.ma.getmaskarray(labels) if np.ma.isMA(labels) else np.False_)
+    if present is None:
+        return Labels(values[known], known)
+    present[present.copy()] = known
+    return Labels(values[known], present)
+
+
+def read_labels(labels: Any, place: str) -> Labels:
+    """Read one graph's labels; None, NaN, NaT, pd.NA, nulls and masked entries are unknown."""
+    values, known = _known_values(labels, place)
+    return Labels(_narrow(values, place) if values.dtype.kind == "O" else values, known)
+
+
+def refuse_missing(y: Any) -> None:
+    """Check a table's y, before numpy turns a NaN among strings into a class or drops a mask."""
+    if sp.issparse(y) or not hasattr(y, "__len__") or getattr(y, "ndim", 1) == 0:
+        return
+    entries = y if frames.is_series(y) else np.ma.ravel(y if np.ma.isMA(y) else _as_array(y)[0])
+    if not (known := _known_values(entries, "y").known).all():
+        row = known.argmin() * len(y) // len(known)
+        raise ValueError(
+            f"y contains NaN, masked entries or other missing labels, first in row {row}, but "
+            "every row of a table needs its labels. Drop those rows."
+        )
+
+
+def warn_of_stand_ins(
+    classes: list[Any], name: str, stacklevel: int, unless: Collection[Any] = ()
+) -> None:
+    """Warn of a class that other libraries, or a conversion to strings, write for "no label"."""
+    odd = [label for label in classes if label in (-1, -100, "", "nan", "<NA>", "NaT")]
+    rest = [label for label in classes if label not in odd]
+    odd = [label for label in odd if label not in unless]
+    if odd and (isinstance(odd[0], str) or (len(rest) > 1 and rest == list(range(len(rest))))):
+        warnings.warn(
+            f"{name} holds the label {odd[0]!r}, which counts as a class like any other. If it "
+            "marks padding or unlabelled nodes, put None or NaN there, or mask it.",
+            UserWarning,
+            stacklevel=stacklevel + 1,
+        )
+
+
+def graph_parts(y: Any) -> Any:
+    """Something that iterates over the graphs of y; a frame would iterate over its columns."""
+    return frames.rows_of(y) if frames.is_frame(y) else y
 
 
 def _join(parts: Sequence[np.ndarray], place: str, first: int) -> np.ndarray:
@@ -111,9 +164,12 @@ def _flatten(
     read = [read_labels(part, place.format(first + index)) for index, part in enumerate(parts)]
     for index, (labels, size) in enumerate(zip(read, sizes), first):
         if len(labels.known) != size:
+            is_image = bool(len(labels.known) > size > 1 and len(labels.known) % size == 0)
             raise ValueError(
                 f"{place.format(index)} has {len(labels.known)} labels, but graph {index} has "
                 f"{size} nodes. Give one for each node, with None for an unknown one."
+                + " A 2-d array is a chain of its rows; for an image, use Graph.grid."
+                * is_image
             )
     known = np.concatenate([np.empty(0, bool), *(labels.known for labels in read)])
     return Labels(_join([labels.values for labels in read], place, first), known)
@@ -125,7 +181,7 @@ def flatten_labels(y: Any, sizes: Sequence[int] | np.ndarray, name: str = "y") -
         raise ValueError(f"This estimator requires {name} to be passed, but the target y is None.")
     if isinstance(y, (str, Mapping)) or not np.iterable(y):
         raise TypeError(f"{name} must hold one array of labels for each graph; got {y!r}.")
-    parts = list(cast(Any, y).to_numpy() if hasattr(y, "columns") else y)
+    parts = list(graph_parts(y))
     if parts and all(isinstance(part, str) or not np.iterable(part) for part in parts):
         cure = f"pass [{name}]" if len(sizes) == 1 else "split it by graph"
         raise ValueError(

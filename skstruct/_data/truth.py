@@ -7,7 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skstruct._data.labels import check_sample_weight, flatten_labels, flatten_observed, read_labels
+from skstruct._data.labels import (
+    check_sample_weight,
+    flatten_labels,
+    flatten_observed,
+    graph_parts,
+    read_labels,
+)
 from skstruct._data.samples import as_samples, is_table
 
 
@@ -23,7 +29,7 @@ class Truth(NamedTuple):
 
 def is_flat(y: Any) -> bool:
     """Whether y holds single labels, as a table's does, and not an array for each graph."""
-    first = next(iter(y.to_numpy() if hasattr(y, "columns") else y), ())
+    first = next(iter(graph_parts(y)), ())
     return isinstance(first, (str, bytes)) or not np.iterable(first)
 
 
@@ -31,7 +37,7 @@ def graph_sizes(y: Any, name: str) -> np.ndarray:
     try:
         if is_flat(y):
             return np.ones(len(y), np.int64)
-        return np.fromiter(map(len, y.to_numpy() if hasattr(y, "columns") else y), np.int64, len(y))
+        return np.fromiter(map(len, graph_parts(y)), np.int64, len(y))
     except TypeError as error:
         raise TypeError(f"{name} must hold one array of labels for each graph.") from error
 

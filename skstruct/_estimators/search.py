@@ -14,7 +14,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.model_selection import KFold, check_cv
 from sklearn.utils.validation import check_is_fitted
 
+from skstruct._data.frames import is_frame
 from skstruct._data.labelled import read_labelled
+from skstruct._data.labels import graph_parts
 from skstruct._data.samples import as_graphs, is_table, object_array
 from skstruct._estimators.docs import public_classifier
 from skstruct._estimators.stable import StableM3NClassifier
@@ -156,16 +158,21 @@ class StableM3NClassifierCV(ClassifierMixin, StoredEstimator):
     ) -> list[Fold]:
         cv = self.cv
         if is_table(X):
-            X = X.tocsr() if hasattr(X, "tocsr") else X if hasattr(X, "iloc") else np.asarray(X)
+            X = X.tocsr() if hasattr(X, "tocsr") else X if is_frame(X) else np.asarray(X)
             y = np.asarray(y)
             splits = check_cv(cv, y, classifier=True).split(X, y, groups)
         elif len(graphs := as_graphs(X)) == 1:
             copies, y, splits = node_split(
-                graphs[0], next(iter(y)), cv, observe=self.observe, groups=groups, random_state=seed
+                graphs[0],
+                next(iter(graph_parts(y))),
+                cv,
+                observe=self.observe,
+                groups=groups,
+                random_state=seed,
             )
             X, weight = object_array(copies), None if weight is None else weight.repeat(len(copies))
         else:
-            X, y = object_array(graphs), object_array(list(y))
+            X, y = object_array(graphs), object_array(list(graph_parts(y)))
             if cv is None or isinstance(cv, numbers.Number):
                 n_folds = min(5, len(X)) if cv is None else check_integer("cv", cv, least=2)
                 if n_folds > len(X):

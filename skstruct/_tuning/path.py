@@ -11,6 +11,7 @@ import numpy as np
 from skstruct._data.batch import pack
 from skstruct._data.labelled import Labelled, read_labelled
 from skstruct._data.labels import encode
+from skstruct._data.rows import take_rows
 from skstruct._data.samples import as_samples, is_table
 from skstruct._data.structure import Structure
 from skstruct._data.truth import read_truth
@@ -47,7 +48,7 @@ class Fold(NamedTuple):
     test: np.ndarray
 
     def part(self, rows: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray | None]:
-        X = self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
+        X = take_rows(self.X, np.arange(len(self.y))[rows])
         return X, self.y[rows], None if self.weight is None else self.weight[rows]
 
 

@@ -1,0 +1,64 @@
+"""Input that is valid but probably not meant gets a warning, and a wrong shape gets its cure."""
+
+import numpy as np
+import pytest
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.pipeline import make_pipeline
+
+from skstruct import CRFClassifier, Graph
+from skstruct.metrics import node_accuracy
+from skstruct.preprocessing import NodeTransformer
+
+pytestmark = pytest.mark.filterwarnings("error")
+IMAGE, PIXELS = np.ones((2, 3)), np.array([[0, 1, 0], [1, 0, 1]])
+
+
+@pytest.mark.parametrize("labels", [[-1, 0, 1], [-100, 0, 1], [-100.0, 1, 0], ["nan", "a", "b"]])
+def test_a_stand_in_for_no_label_gets_a_warning(labels):
+    for X, y in [([np.eye(3)], [labels]), (np.eye(3), labels)]:
+        with pytest.warns(UserWarning, match=f"the label {labels[0]!r}.*None or NaN") as caught:
+            CRFClassifier().fit(X, y)
+        assert [warning.filename for warning in caught] == [__file__]
+    with pytest.warns(UserWarning, match="y_true holds the label"):
+        node_accuracy([labels], [[labels[1], *labels[1:]]])
+
+
+@pytest.mark.parametrize("labels", [[-1, 1, 1], [-2, -1, 0], [-100, 0, 100], [-1, 0, 0]])
+def test_other_negative_classes_get_none(labels):
+    assert CRFClassifier().fit([np.eye(3)], [labels]).classes_.tolist() == sorted(set(labels))
+
+
+def test_a_sentence_without_its_outer_list_gets_a_warning():
+    sentence = [{"word": "12"}, {"word": "main"}, {"word": "st"}]
+    model = make_pipeline(NodeTransformer(DictVectorizer()), CRFClassifier())
+    model.fit([sentence], [["number", "name", "kind"]])
+    for method in (model.predict, model.predict_proba):
+        with pytest.warns(UserWarning, match=r"fitted on linked nodes.*pass \[X\]"):
+            method(sentence)
+    assert len(model.predict([Graph(sentence)])[0]) == 3
+    assert len(model.fit(sentence, ["number", "name", "kind"]).predict(sentence)) == 3
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "cure"),
+    [
+        ([np.ones(3), np.ones(2)], [[0, 1, 0], [1, 0]], r"reshape\(-1, 1\)"),
+        ([np.ones(3), np.ones(3)], list(PIXELS), r"reshape\(-1, 1\)"),
+        (np.ones(3), [0, 1, 0], r"\[x.reshape\(-1, 1\)\]"),
+        (["a", "b"], [0, 1], "NodeTransformer"),
+        (IMAGE, PIXELS, "Graph.grid"),
+        ([IMAGE], [PIXELS], "Graph.grid"),
+        ([IMAGE], [PIXELS.ravel()], "Graph.grid"),
+        ([np.ones((2, 3, 3))], [PIXELS], "Graph.grid"),
+        (np.ones((1, 2, 3, 3)), PIXELS[None], "Graph.grid"),
+    ],
+)
+def test_x_of_the_wrong_shape_gets_its_cure(X, y, cure):
+    with pytest.raises(ValueError, match=cure):
+        CRFClassifier().fit(X, y)
+
+
+def test_flat_chains_get_their_cure_in_prediction_too():
+    model = CRFClassifier().fit([np.ones((2, 1))], [[0, 1]])
+    with pytest.raises(ValueError, match=r"reshape\(-1, 1\)"):
+        model.predict([np.ones(3), np.ones(2)])
