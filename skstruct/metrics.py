@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -10,11 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.base import BaseEstimator
-from sklearn.metrics import classification_report
+from sklearn.metrics import classification_report, get_scorer
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from skstruct._data.labels import warn_of_stand_ins
 from skstruct._data.samples import is_table, locate, offsets, split_rows
+from skstruct._data.spans import find_spans, read_tags, well_formed
 from skstruct._data.truth import Truth, graph_sizes, is_flat, read_by_graph, read_truth
+from skstruct._scoring import score_nodes, takes_weights, wants_scores, warn_if_hard
 from skstruct._utils.parameters import check_flag, check_option
 
 __all__ = [
@@ -43,6 +47,10 @@ def _pair_up(
             f"y_true holds labels such as {truth.labels[0].item()!r}, but y_pred holds labels "
             f"such as {values[0].item()!r}. Use strings in both or numbers in both."
         )
+    # A stand-in that the model has learned as a class was warned of in its fit.
+    true, found = (set(labels.tolist()) for labels in (truth.labels, values))
+    if true - found:
+        warn_of_stand_ins(sorted(true | found), "y_true", stacklevel=3, unless=found)
     return truth, values[truth.scored[known]]
 
 
@@ -94,49 +102,53 @@ def graph_accuracy(
     return float(np.average(correct, weights=truth.weights[graphs]))
 
 
-def _spans(tags: np.ndarray, graphs: np.ndarray, name: str) -> tuple[np.ndarray, ...]:
-    """Find the first token, the last token and the type of every span."""
-    distinct, index = np.unique(tags.astype(str), return_inverse=True)
-    prefixes, _, types = np.char.partition(distinct, "-").T
-    if (wrong := ~np.isin(prefixes, list("BIOESLU"))).any():
-        raise ValueError(
-            f"{name} holds the tag {distinct[wrong][0].item()!r}, but span_f1 needs tags such as "
-            "'B-NP', 'I-NP' and 'O'. For other labels, use node_accuracy."
-        )
-    may_follow = np.isin(prefixes, list("IEL"))[index]
-    may_go_on = np.isin(prefixes, list("BI"))[index]
-    inside, types = (prefixes != "O")[index], types[index]
-    alike = (types[:-1] == types[1:]) & (graphs[:-1] == graphs[1:])
-    joined = may_go_on[:-1] & may_follow[1:] & alike
-    first = np.flatnonzero(inside & ~np.r_[False, joined])
-    return first, np.flatnonzero(inside & ~np.r_[joined, False]), types[first]
-
-
 def span_f1(
-    y_true: Any, y_pred: Any, *, sample_weight: ArrayLike | None = None, X: Any = None
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: ArrayLike | None = None,
+    X: Any = None,
+    strict: bool = False,
 ) -> float:
     """Return the F1 score over spans (chunks, entities), as the CoNLL shared tasks define it.
 
-    A span is correct if its type and both its ends are. Tags may be IOB1, IOB2, IOE, IOBES or
-    BILOU, and need not be well formed: an ``I-`` tag that continues no span starts one. Skipped
-    tokens are cut out before spans are read. With no spans at all the score is 0.
+    A span is correct if its type and both its ends are. Tags may be IOB1, IOB2, IOE, IOBES, BMES or
+    BILOU, spelled ``B-NP``, ``B_NP``, ``NP-B`` or ``NP_B``. Skipped tokens are cut out before spans
+    are read. With no spans at all the score is 0.
 
-    The parameters are those of :func:`node_accuracy`, with one array of tags for each sentence.
+    Parameters
+    ----------
+    y_true, y_pred, sample_weight, X
+        As in :func:`node_accuracy`, with one array of tags for each sentence.
+    strict : bool, default=False
+        By default an ``I-`` tag that continues no span starts one. If True, a span counts only if
+        it is well formed: it opens with ``B-`` if the tags have one, and closes with ``E-`` if they
+        have one. That does not suit IOB1 or IOE1, which mark an end only between two spans.
 
     Examples
     --------
-    >>> span_f1([["B-NP", "I-NP", "B-VP"]], [["I-NP", "I-NP", "B-PP"]])
-    0.5
+    >>> y_true, y_pred = [["B-NP", "I-NP", "B-VP"]], [["I-NP", "I-NP", "B-PP"]]
+    >>> span_f1(y_true, y_pred), span_f1(y_true, y_pred, strict=True)
+    (0.5, 0.0)
     """
     truth, predicted = _pair_up(y_true, y_pred, sample_weight, X)
     if is_flat(y_true):
         raise ValueError("y_true is one flat array, but span_f1 needs an array for each sentence.")
-    first, last, types = _spans(truth.labels, truth.graphs, "y_true")
-    found_first, found_last, found_types = _spans(predicted, truth.graphs, "y_pred")
-    shared, i, j = np.intersect1d(first, found_first, assume_unique=True, return_indices=True)
-    correct = shared[(last[i] == found_last[j]) & (types[i] == found_types[j])]
+    tags = read_tags({"y_true": truth.labels, "y_pred": predicted})
+    true, found = (find_spans(side, truth.graphs) for side in tags)
+    if check_flag("strict", strict):
+        scheme, count = {role for side in tags for role in np.unique(side.roles)}, len(true.first)
+        true, found = (well_formed(*side, scheme) for side in zip((true, found), tags))
+        if 2 * len(true.first) < count:
+            warnings.warn(
+                f"Only {len(true.first)} of the {count} spans in y_true are well formed, and the "
+                "others are left out. For IOB1 or IOE1 tags, pass strict=False.",
+                stacklevel=2,
+            )
+    shared, i, j = np.intersect1d(true.first, found.first, assume_unique=True, return_indices=True)
+    correct = shared[(true.last[i] == found.last[j]) & (true.types[i] == found.types[j])]
     weights = truth.weights[truth.graphs]
-    total = weights[first].sum() + weights[found_first].sum()
+    total = weights[true.first].sum() + weights[found.first].sum()
     return float(2 * weights[correct].sum() / total) if total else 0.0
 
 
@@ -180,11 +192,16 @@ class _NodeScorer:
         kwargs, response = dict(self._kwargs), getattr(estimator, self._method)(X)
         values: Any
         if self._method == "predict":
+            if wants_scores(self._metric):
+                warnings.warn(
+                    f"{self!r} gives hard labels to a metric of scores. Leave response_method out.",
+                    stacklevel=2,
+                )
             truth, values = _pair_up(y_true, response, sample_weight, X)
         else:
             sizes = np.ones(len(response), int) if is_table(X) else graph_sizes(response, "y_pred")
             truth = read_truth(y_true, sizes, sample_weight, X)
-            values = np.vstack(list(response))[truth.scored]
+            values = warn_if_hard(np.vstack(list(response))[truth.scored])
             parameters = inspect.signature(self._metric).parameters
             classes = np.asarray(estimator.classes_).tolist()
             if "labels" in parameters:  # a test fold may lack a class
@@ -225,28 +242,50 @@ class _NodeScorer:
         return f"node_scorer({getattr(self._metric, '__name__', self._metric)})"
 
 
+class _TableScorer(_NodeScorer):
+    """One of scikit-learn's own scorers, or its name, applied to the nodes."""
+
+    def __init__(self, scorer: str | Callable) -> None:
+        self._scorer, self._weight_request = scorer, None
+
+    def __call__(
+        self, estimator: BaseEstimator, X: Any, y_true: Any, sample_weight: ArrayLike | None = None
+    ) -> float:
+        return score_nodes(self._scorer, estimator, X, y_true, sample_weight)
+
+    def _accept_sample_weight(self) -> bool:
+        return takes_weights(self._scorer)
+
+    def __repr__(self) -> str:
+        return f"node_scorer({self._scorer!r})"
+
+
 def node_scorer(
-    metric: Callable,
+    metric: Callable | str,
     *,
     flatten: bool = True,
     greater_is_better: bool = True,
-    response_method: str = "predict",
+    response_method: str | None = None,
     **kwargs: Any,
 ) -> _NodeScorer:
     """Make a metric into a ``scoring`` argument that works on graphs.
 
-    Names such as ``scoring="f1_macro"`` cannot read one label array for each graph.
+    ``scoring="f1_macro"`` cannot read one label array for each graph, and
+    ``scoring=node_scorer("f1_macro")`` can.
 
     Parameters
     ----------
-    metric : callable
-        ``metric(y_true, y_pred, **kwargs)``. It sees no unlabelled or observed node.
+    metric : str or callable
+        The name of a scikit-learn scorer or such a scorer, which brings all its settings with it;
+        or ``metric(y_true, y_pred, **kwargs)``. It sees no unlabelled or observed node.
     flatten : bool, default=True
         Whether the metric gets all nodes in one array, as scikit-learn's metrics need, or a list
         with an array for each graph, as :func:`span_f1` and :func:`graph_accuracy` do.
     greater_is_better : bool, default=True
         False for a loss, whose sign the scorer flips.
-    response_method : {"predict", "predict_proba"}, default="predict"
+    response_method : {"predict", "predict_proba"}, default=None
+        By default ``"predict_proba"`` for a metric of scores, such as ``roc_auc_score``, which is
+        known by the name of its second parameter; and ``"predict"`` for any other.
         With two classes, ``"predict_proba"`` gives the metric the positive class's column.
     **kwargs
         Passed to the metric.
@@ -263,10 +302,17 @@ def node_scorer(
     >>> node_scorer(f1_score, average="macro"), node_scorer(span_f1, flatten=False)
     (node_scorer(f1_score), node_scorer(span_f1))
     """
+    if isinstance(metric, str) or hasattr(metric, "set_score_request"):
+        if kwargs or response_method is not None or not (flatten and greater_is_better):
+            raise ValueError(f"{metric!r} has its own settings; to change one, pass its function.")
+        get_scorer(metric)
+        return _TableScorer(metric)
     if not callable(metric):
-        raise TypeError(f"metric must be a function, such as f1_score; got {metric!r}.")
+        raise TypeError(f"metric must be a function, such as f1_score, or a name; got {metric!r}.")
     if check_flag("flatten", flatten) and metric in (span_f1, graph_accuracy):
         raise ValueError(f"{metric.__name__} scores whole graphs: pass flatten=False.")
     sign = 1 if check_flag("greater_is_better", greater_is_better) else -1
+    if response_method is None:
+        response_method = "predict_proba" if wants_scores(metric) else "predict"
     method = check_option("response_method", response_method, ["predict", "predict_proba"])
     return _NodeScorer(metric, flatten, sign, method, kwargs)

@@ -138,3 +138,22 @@ def test_measured_stability_adds_a_panel_with_a_line_for_each_c(fitted):
     display = StabilityCurveDisplay.from_estimator(*fitted, Cs=[0.1, 1], kappas=[1], n_trials=2)
     assert display.lines_.shape == (4, 2)
     assert texts(display.ax_[0].get_legend().get_texts()) == ["C = 0.1", "C = 1"]
+
+
+@pytest.mark.parametrize("names", [[2, 0, 1], ["c", "a", "b"], [(0, 1), (5, 5), (1, 0)]], ids=str)
+def test_a_networkx_layout_is_matched_by_name_in_any_order(names):
+    nx = pytest.importorskip("networkx")
+    network = nx.path_graph(names)
+    graph = Graph.from_networkx(network).replace(observed=None)
+    positions = nx.shell_layout(network, [sorted(names)])
+    display = GraphDisplay.from_predictions(graph, [0, 1, 0], positions=positions)
+    assert display.positions_.tolist() == [positions[name].tolist() for name in names]
+
+
+@pytest.mark.parametrize("kind", ["gap", "bounds"])
+def test_any_text_names_a_fit(kind):
+    history = {"iteration": [1, 2], "objective": [4.0, 2.0], "dual_objective": [0.0, 1.5]}
+    ax = ConvergenceDisplay(history, name="_first").plot(kind=kind).ax_
+    ConvergenceDisplay(history, name=r"$\no$").plot(ax, kind=kind).figure_.canvas.draw()
+    names = {text.get_text().split(":")[0] for text in ax.get_legend().get_texts()}
+    assert names == {"_first", r"\$\no\$"}

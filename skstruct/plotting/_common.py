@@ -33,6 +33,13 @@ def plain(label: object) -> str:
     return str(label).replace("$", r"\$")
 
 
+def add_legend(ax: Axes, handles: list[Any], names: list[str], **options: Any) -> None:
+    """Show every name; matplotlib would leave out one that starts with an underscore."""
+    box = ax.legend(handles, ["-"] * len(handles), **options)
+    for text, name in zip(box.get_texts(), names):
+        text.set_text(name)
+
+
 def fitted_model(estimator: BaseEstimator, attribute: str) -> Any:
     """Look through pipelines and searches for the fitted model that has an attribute."""
     if isinstance(estimator, Pipeline):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -9,12 +10,13 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from skstruct._utils.parameters import check_option
-from skstruct.plotting._common import axes, fitted_model, pyplot
+from skstruct.plotting._common import add_legend, axes, fitted_model, plain, pyplot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _X_LABELS = {"iteration": "Iteration", "time": "Time (s)"}
+_UNNAMED = re.compile(r"_child\d+|_nolegend_|")  # what matplotlib calls a line without a name
 
 
 class ConvergenceDisplay:
@@ -81,15 +83,16 @@ class ConvergenceDisplay:
         ax = self.ax_ = axes(ax)
         self.figure_ = ax.figure
         style = {"marker": "." if len(steps) <= 50 else ""} | kwargs
+        name = None if self.name is None else plain(self.name)
         if kind == "gap":
             with np.errstate(invalid="ignore", divide="ignore"):
                 gap = np.where(upper == lower, 0, (upper - lower) / np.abs(upper))
             # A log scale has no place for a gap that is closed exactly.
             gap = np.maximum(gap, np.finfo(float).eps)
-            self.lines_ = ax.plot(steps, gap, **({"label": self.name} | style))
+            self.lines_ = ax.plot(steps, gap, **({"label": name} | style))
             ax.set(yscale="log", ylabel="Relative duality gap")
         else:
-            prefix = "" if self.name is None else f"{self.name}: "
+            prefix = "" if name is None else f"{name}: "
             self.lines_ = ax.plot(steps, upper, **(style | {"label": f"{prefix}upper bound"}))
             self.lines_ += ax.plot(steps, lower, **(style | {"label": f"{prefix}lower bound"}))
             self.lines_[1].set(color=self.lines_[0].get_color(), linestyle="--")
@@ -97,6 +100,8 @@ class ConvergenceDisplay:
         ax.set_xlabel(_X_LABELS[x])
         if x == "iteration" and ax.get_xscale() == "linear":
             ax.xaxis.set_major_locator(plt.MaxNLocator(integer=True))
-        if ax.get_legend_handles_labels()[0]:
-            ax.legend()
+        lines = [line for line in ax.lines if not _UNNAMED.fullmatch(line.get_label())]
+        handles = list(dict.fromkeys(lines + ax.get_legend_handles_labels()[0]))
+        if handles:
+            add_legend(ax, handles, [handle.get_label() for handle in handles])
         return self

@@ -10,8 +10,9 @@ from sklearn.base import BaseEstimator
 
 from skstruct._data.batch import check_edges
 from skstruct._data.labels import read_labels
+from skstruct.graph import Graph
 from skstruct.model_selection import _one_graph
-from skstruct.plotting._common import axes, plain, pyplot
+from skstruct.plotting._common import add_legend, axes, plain, pyplot
 from skstruct.plotting._layout import layout
 
 if TYPE_CHECKING:
@@ -31,10 +32,24 @@ def _read(labels: Any, n_nodes: int, name: str) -> tuple[np.ndarray, np.ndarray]
     return full, known
 
 
-def _check_positions(positions: Any, n_nodes: int) -> np.ndarray:
-    if isinstance(positions, Mapping):
-        positions = [positions.get(node, (np.nan, np.nan)) for node in range(n_nodes)]
-    positions = np.asarray(positions, dtype=float)
+def _by_key(positions: Mapping[Any, Any], graph: Graph) -> list[Any]:
+    """Look nodes up by the names that they came with, or else by their numbers."""
+    ids = graph._node_ids if len(graph._node_ids or ()) == graph.n_nodes else None
+    for keys in (ids, range(graph.n_nodes)):
+        if keys is not None and all(key in positions for key in keys):
+            return [positions[key] for key in keys]
+    lacking = next(key for key in ids or range(graph.n_nodes) if key not in positions)
+    raise ValueError(
+        f"positions must hold a finite (x, y) for each of the {graph.n_nodes} nodes, but has none "
+        f"for {lacking!r}. Only from_networkx and from_pandas keep the nodes' names; for any other "
+        "graph, list the positions in the nodes' order."
+    )
+
+
+def _check_positions(positions: Any, graph: Graph) -> np.ndarray:
+    n_nodes = graph.n_nodes
+    positions = _by_key(positions, graph) if isinstance(positions, Mapping) else positions
+    positions = np.array(positions, dtype=float)
     if positions.shape != (n_nodes, 2) or not np.isfinite(positions).all():
         raise ValueError(f"positions must hold a finite (x, y) for each of the {n_nodes} nodes.")
     return positions
@@ -54,7 +69,9 @@ class GraphDisplay:
     y_pred : array-like of shape (n_nodes,), default=None
         The predicted labels, which give the colours.
     positions : array-like of shape (n_nodes, 2) or dict, default=None
-        Where to draw each node. By default, linked nodes are placed near each other.
+        Where to draw each node. By default, linked nodes are placed near each other. A dict, such
+        as a networkx layout, is keyed by the nodes' names if the graph came from
+        :meth:`~skstruct.Graph.from_networkx` or ``from_pandas``, and otherwise by their numbers.
 
     Attributes
     ----------
@@ -138,7 +155,7 @@ class GraphDisplay:
         if self.positions is None:
             points = self.positions_ = layout(n_nodes, edges)
         else:
-            points = self.positions_ = _check_positions(self.positions, n_nodes)
+            points = self.positions_ = _check_positions(self.positions, graph)
 
         ax = self.ax_ = axes(ax, figsize=(7.5, 5.5))
         self.figure_ = ax.figure
@@ -163,17 +180,15 @@ class GraphDisplay:
             ax.scatter(*wrong, s=2.6 * size, facecolors="none", edgecolors="k", lw=width, zorder=3)
             keys.append((f"wrong ({len(self.errors_)})", {"marker": "o", "c": "k", "mfc": "none"}))
         if legend:
-            box = ax.legend(
+            add_legend(
+                ax,
                 [plt.Line2D([], [], linestyle="", **style) for _, style in keys],
-                ["-"] * len(keys),
+                [name for name, _ in keys],
                 loc="center left",
                 bbox_to_anchor=(1, 0.5),
                 frameon=False,
                 ncols=1 + len(keys) // 22,
             )
-            # Older versions of matplotlib leave out names that start with an underscore.
-            for text, (name, _) in zip(box.get_texts(), keys):
-                text.set_text(name)
         ax.set_aspect("equal", adjustable="datalim")
         ax.set_axis_off()
         return self

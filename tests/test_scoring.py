@@ -1,0 +1,110 @@
+"""Scorers by name, metrics of scores, and spans in every spelling."""
+
+import functools
+import pickle
+import re
+
+import numpy as np
+import pytest
+from oracles import random_data
+from sklearn import config_context, metrics
+from sklearn.model_selection import GridSearchCV, cross_val_score
+
+from skstruct import CRFClassifier, MultiLabelClassifier, StableM3NClassifier
+from skstruct.metrics import node_scorer, span_f1
+
+pytestmark = pytest.mark.filterwarnings("error")
+X, y = random_data(0, "mixed", n_graphs=4, n_nodes=12, n_labels=2)
+RANKING = {
+    "roc_auc": metrics.roc_auc_score,
+    "average_precision": metrics.average_precision_score,
+    "neg_log_loss": metrics.log_loss,
+    "neg_brier_score": metrics.brier_score_loss,
+}
+
+
+@pytest.mark.parametrize("name", RANKING)
+def test_a_metric_of_scores_gets_marginals_by_name_or_as_a_function(name):
+    model, weights, metric = CRFClassifier().fit(X, y), [1, 2, 0, 3], RANKING[name]
+    scores = np.concatenate(model.predict_proba(X))[:, 1]
+    expected = metric(np.concatenate(y), scores, sample_weight=np.repeat(weights, 12))
+    for given in (name, metrics.get_scorer(name), metric, functools.partial(metric)):
+        scorer = pickle.loads(pickle.dumps(node_scorer(given)))
+        assert abs(scorer(model, X, y, weights)) == pytest.approx(expected)
+
+
+def test_a_named_scorer_skips_observed_and_unlabelled_nodes():
+    model = CRFClassifier().fit(X, y)
+    graph = X[0].replace(observed=[*y[0][:3], *[None] * 9])
+    expected = metrics.f1_score(y[0][3:-1], model.predict([graph])[0][3:-1], average="macro")
+    assert node_scorer("f1_macro")(model, [graph], [[*y[0][:-1], None]]) == expected
+
+
+def test_a_named_scorer_takes_routed_weights_in_a_search():
+    with config_context(enable_metadata_routing=True):
+        scorers = {"name": node_scorer("accuracy"), "function": node_scorer(metrics.accuracy_score)}
+        scoring = {key: s.set_score_request(sample_weight=True) for key, s in scorers.items()}
+        model = CRFClassifier().set_fit_request(sample_weight=False)
+        search = GridSearchCV(model, {"C": [1]}, scoring=scoring, cv=2, refit=False)
+        results = search.fit(X, y, sample_weight=np.array([1, 9, 1, 5])).cv_results_
+    assert results["mean_test_name"] == results["mean_test_function"]
+
+
+def test_a_metric_of_scores_never_gets_hard_labels_in_silence():
+    model = CRFClassifier().fit(X, y)
+    with pytest.warns(UserWarning, match="gives hard labels"):
+        node_scorer(metrics.roc_auc_score, response_method="predict")(model, X, y)
+    chains = [graph.features for graph in X]
+    for metric in ("roc_auc", metrics.roc_auc_score):
+        with pytest.warns(UserWarning, match="only hard labels"):
+            node_scorer(metric)(StableM3NClassifier(kappa=0).fit(chains, y), chains, y)
+
+
+def test_a_wrong_name_or_a_setting_beside_a_name_is_refused_at_once():
+    with pytest.raises(ValueError, match="not a valid scoring"):
+        node_scorer("auroc")
+    with pytest.raises(ValueError, match="its own settings"):
+        node_scorer("f1", average="macro")
+
+
+@pytest.mark.parametrize("n_labels", [2, 3])
+@pytest.mark.parametrize("name", ["roc_auc", "average_precision"])
+def test_sets_of_two_labels_are_ranked_like_any_others(name, n_labels):
+    table = np.random.default_rng(0).normal(size=(40, 4))
+    sets = (table[:, :n_labels] + table[:, 3:] > 0).astype(int)
+    model, train, test = MultiLabelClassifier(CRFClassifier()), np.arange(20), np.arange(20, 40)
+    [score] = cross_val_score(model, table[:, :3], sets, scoring=name, cv=[(train, test)])
+    scores = model.fit(table[train, :3], sets[train]).predict_proba(table[test, :3])
+    assert score == pytest.approx(RANKING[name](sets[test], scores))
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("roles", ["BIES", "BMES", "BILU"])
+@pytest.mark.parametrize("spelling", ["{0}-{1}", "{0}_{1}", "{1}-{0}", "{1}_{0}"])
+def test_every_spelling_of_the_same_spans_scores_alike(spelling, roles, strict):
+    def tags(text):
+        text = text.translate(str.maketrans("BIES", roles)).split()
+        return [[tag if tag == "O" else spelling.format(tag[0], tag[1:] + "_a-b") for tag in text]]
+
+    assert span_f1(tags("Bx Ix Ex O Sy"), tags("Bx Ex O O Sy"), strict=strict) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("roles", "pattern"), [("BIO", "BI*|bi*"), ("BIESO", "BI*E|S|bi*e|s"), ("IEO", "I*E|i*e")]
+)
+def test_strict_spans_are_those_that_a_regular_expression_finds(roles, pattern):
+    """A letter's case stands for its type."""
+    rng, letters = np.random.default_rng(0), list(roles + roles.lower())
+    texts = ["".join(rng.choice(letters, 400)) for _ in range(2)]
+    texts[0] = re.sub(f"({pattern})|.", lambda match: match[1] or "O", texts[0])
+    texts[1] = texts[0][:200] + texts[1][200:]
+    true, found = ({(m.span(), m[0].isupper()) for m in re.finditer(pattern, t)} for t in texts)
+    tags = [[["O" if c in "oO" else f"{c.upper()}-{c.isupper()}" for c in text]] for text in texts]
+    assert span_f1(*tags, strict=True) == 2 * len(true & found) / (len(true) + len(found))
+
+
+def test_strict_scoring_of_iob1_gets_a_warning_and_mixed_spellings_an_error():
+    with pytest.warns(UserWarning, match="IOB1"):
+        span_f1(*[[["I-x", "B-x", "O", "I-y"]]] * 2, strict=True)
+    with pytest.raises(ValueError, match="y_pred holds the tag 'x-B'"):
+        span_f1([["B-x", "I-x"]], [["x-B", "O"]])
