@@ -18,6 +18,7 @@ from skstruct._utils.types import KernelChoice, Matrix
 __all__ = ["Kernel"]
 
 _TILE = 512  # rows and columns; a tile of this size stays in the CPU's cache
+_NEAR = 1e3  # up to this gamma · (‖x‖² + ‖x′‖²), rounding moves an RBF value by 1e-13 or so
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Kernel:
 
     def __call__(self, left: ArrayLike | Matrix, right: ArrayLike | Matrix) -> np.ndarray:
         """Return the (len(left), len(right)) matrix of kernel values."""
-        left, right = self._rows(left, right)
+        left, right = _as_rows(left), _as_rows(right)
         return self._tile(left, right, row_norms(left, True), row_norms(right, True))
 
     def dot(
@@ -72,7 +73,7 @@ class Kernel:
         cache_size: float = 200,
     ) -> np.ndarray:
         """Return ``self(left, right) @ coef``, holding at most ``cache_size`` MB of values."""
-        (left, right), coef = self._rows(left, right), np.asarray(coef, dtype=np.float64)
+        left, right, coef = _as_rows(left), _as_rows(right), np.asarray(coef, dtype=np.float64)
         if len(coef) != right.shape[0]:
             raise ValueError(f"coef has {len(coef)} rows, but right has {right.shape[0]}.")
         side = _tile_side(check_number("cache_size", cache_size, above=0))
@@ -85,29 +86,58 @@ class Kernel:
                 out[i : i + side] += tile @ coef[j : j + side]
         return out
 
-    def _rows(self, left: ArrayLike | Matrix, right: ArrayLike | Matrix) -> tuple[Matrix, Matrix]:
-        """RBF ignores a shift, and without one, distances far from the origin would cancel."""
-        left, right = _as_rows(left), _as_rows(right)
-        if self.kernel != "rbf" or sp.issparse(left) or sp.issparse(right) or len(right) == 0:
-            return left, right
-        centre = right.mean(axis=0)
-        return (
-            (left - centre, right - centre)
-            if self.gamma * (centre @ centre) > 100
-            else (left, right)
-        )
-
     def _tile(
         self, left: Matrix, right: Matrix, left_norms: np.ndarray, right_norms: np.ndarray
     ) -> np.ndarray:
         if callable(self.kernel):
             return _checked(self.kernel(left, right), (left.shape[0], right.shape[0]))
-        tile = np.ascontiguousarray(safe_sparse_dot(left, right.T, dense_output=True))
+        gamma = float(self.gamma)
+        reach = float(left_norms.max(initial=0)) + float(right_norms.max(initial=0))
+        if self.kernel == "rbf" and not gamma * reach <= _NEAR:
+            return _far_rbf(left, right, gamma)
+        tile = _products(left, right)
         if self.kernel == "rbf":
-            finish_rbf(tile, left_norms, right_norms, float(self.gamma))
+            finish_rbf(tile, left_norms, right_norms, gamma)
         elif self.kernel == "poly":
-            finish_polynomial(tile, float(self.gamma), float(self.coef0), int(self.degree))
+            finish_polynomial(tile, gamma, float(self.coef0), int(self.degree))
         return tile
+
+
+def _products(left: Matrix, right: Matrix) -> np.ndarray:
+    return np.ascontiguousarray(safe_sparse_dot(left, right.T, dense_output=True))
+
+
+def _distances(left: Matrix, right: Matrix, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """‖x − x′‖² of some pairs, from their differences."""
+    if sp.issparse(left) or sp.issparse(right):
+        left, right = _as_rows(sp.csr_matrix(left)), _as_rows(sp.csr_matrix(right))
+    step = 2**18 // (left.size // left.shape[0] + right.size // right.shape[0] + 1) + 1
+    parts = (
+        row_norms(left[rows[i : i + step]] - right[columns[i : i + step]], True)
+        for i in range(0, len(rows), step)
+    )
+    return np.concatenate(list(parts))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _far_rbf(left: Matrix, right: Matrix, gamma: float) -> np.ndarray:
+    """Far from the origin, ‖x‖² + ‖x′‖² − 2 x·x′ cancels.
+
+    A shift to the median mends most pairs. Any that are still far out, and may be near each other,
+    are measured directly.
+    """
+    if gamma == 0 or 0 in (left.shape[0], right.shape[0]):
+        return np.ones((left.shape[0], right.shape[0]))
+    shifted = left, right
+    if not (sp.issparse(left) or sp.issparse(right)):
+        centre = np.median(right[:: len(right) // 16 + 1], axis=0)
+        shifted = left - centre, right - centre
+    reach = gamma * np.add.outer(*(row_norms(rows, True) for rows in shifted))
+    exponents = reach - 2 * gamma * _products(*shifted)
+    doubtful = np.nonzero(~((reach <= _NEAR) | (exponents - 1e-12 * reach > 50)))
+    if len(doubtful[0]):
+        exponents[doubtful] = gamma * _distances(left, right, *doubtful)
+    return np.exp(-np.maximum(exponents, 0))
 
 
 def _tile_side(cache_size: float) -> int:
@@ -116,9 +146,13 @@ def _tile_side(cache_size: float) -> int:
 
 
 def _as_rows(matrix: ArrayLike | Matrix) -> Matrix:
-    if sp.issparse(matrix):
-        return sp.csr_matrix(matrix, dtype=np.float64)
-    return np.asarray(matrix, dtype=np.float64)
+    if not sp.issparse(matrix):
+        return np.asarray(matrix, dtype=np.float64)
+    rows = sp.csr_matrix(matrix, dtype=np.float64)
+    if not rows.has_canonical_format:  # a repeated entry would spoil its row's norm
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
 
 
 def _checked(values: Any, shape: tuple[int, int]) -> np.ndarray:

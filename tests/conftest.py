@@ -1,8 +1,10 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from skstruct import CRFClassifier, Graph, StableM3NClassifier
 from skstruct._compiled.toolchain.jit import ENTRIES
 
 os.environ.setdefault("MPLBACKEND", "Agg")
@@ -31,3 +33,17 @@ def pytest_runtest_call():
         if error.name == "cvxopt":
             pytest.skip("needs cvxopt, which has no wheel for this platform")
         raise
+
+
+@pytest.fixture(scope="session", autouse=True)
+def workers_compile_different_loops_first():
+    """They share the cache on disk, so each then finds the other's loops ready."""
+    worker, ring = os.environ.get("PYTEST_XDIST_WORKER"), [(0, 1), (1, 2), (2, 0)]
+    models = {
+        "gw0": [StableM3NClassifier(solver="admm")],
+        "gw1": [CRFClassifier(), StableM3NClassifier(solver="douglas-rachford")],
+    }
+    for model in models.get(worker, []):
+        model.fit([Graph(np.eye(3), ring)], [[0, 1, 0]])
+    if worker == "gw0":
+        StableM3NClassifier(solver="frank-wolfe").fit([np.eye(3)], [[0, 1, 0]])

@@ -218,3 +218,11 @@ def test_rules_may_name_string_labels_in_any_collection(fitted, form):
     model = CRFClassifier(forbidden_pairs=form([("B", "B"), ("I", "I")]))
     predicted = model.fit(X, [names[labels] for labels in y]).predict(X)
     assert_same_arrays(predicted, [names[best_allowed(fitted("crf"), g, RULES[1])] for g in X])
+
+
+def test_a_search_out_of_time_says_so(monkeypatch):
+    monkeypatch.setattr("skstruct.inference._decoding.search.TIME_LIMIT", 0.0)
+    rng, rules = np.random.default_rng(0), [(a, a) for a in range(5)]
+    model = CRFClassifier(forbidden_pairs=rules).fit([np.eye(5)], [np.arange(5)])
+    with pytest.raises(ValueError, match=r"No labelling of X\[0\].*time limit"):
+        model.predict([Graph.grid(rng.normal(size=(12, 12, 5)), 8)])

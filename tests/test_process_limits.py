@@ -24,7 +24,8 @@ ENVIRONMENT = os.environ | {"PYTHONPATH": str(PACKAGE.parent)}
 CAPPED = """
 import json, resource
 import numpy as np
-from skstruct import CRFClassifier, EGTM3NClassifier, Graph, StableM3NClassifier
+import scipy.sparse as sp
+from skstruct import *
 from skstruct.inference import QPInference
 
 def ring(n_nodes):
@@ -47,6 +48,14 @@ jobs = {
     "kernel": lambda: fit(CRFClassifier(kernel="rbf", cache_size=1e5), 30_000, 2),
     "solve": lambda: QPInference().solve(np.zeros((9000, 200)), ring(9000), np.eye(200), 1.0),
     "predict": lambda: wide.predict([Graph(np.ones((50_000, 1)), ring(50_000))]),
+    "long chain": lambda: wide.predict_proba([np.ones((10**6, 1))]),
+    "many chains": lambda: wide.predict_proba([np.ones((100, 1))] * 20_000),
+    "table": lambda: wide.predict_proba(np.ones((2 * 10**6, 1))),
+    "forest": lambda: CRFClassifier().fit([np.ones((500_000, 1))], [np.arange(500_000) % 100]),
+    "threads": lambda: CRFClassifier(n_jobs=64).fit(
+        [sp.eye_array(256, 400_000, format="csr")] * 64, [np.arange(256) % 8] * 64
+    ),
+    "sparse y": lambda: MultiLabelClassifier().fit(np.ones((10**5, 1)), sp.eye_array(10**5, 3000)),
     "small": lambda: fit(small, 10, 2).classes_.tolist(),
 }
 for name, job in jobs.items():
@@ -87,6 +96,54 @@ for model, (X, y) in [
         print("interrupted", flush=True)
 """
 
+TIMED_OUT = """
+import json, signal, time, warnings
+import numpy as np
+from sklearn.preprocessing import FunctionTransformer
+from skstruct import CRFClassifier, EGTM3NClassifier, Graph, StableM3NClassifier
+from skstruct.inference import LPInference
+from skstruct.preprocessing import NodeTransformer
+
+warnings.simplefilter("ignore")
+rng = np.random.default_rng(0)
+def handler(*_):
+    raise TimeoutError
+signal.signal(signal.SIGALRM, handler)
+
+def tangle(n_nodes):
+    return Graph(rng.normal(size=(n_nodes, 5)), rng.integers(n_nodes, size=(4 * n_nodes, 2)))
+
+chain, labels = rng.normal(size=(60_000, 1)), np.arange(60_000) % 400
+many = CRFClassifier(max_iter=1).fit([chain[:400]], [labels[:400]])
+lp = StableM3NClassifier(kappa=0, tol=1).fit([tangle(10)], [np.arange(10) % 5])
+lp.coef_, lp.pairwise_coef_ = 0.1 * np.eye(5), rng.normal(size=(1, 5, 5)) - 2 * np.eye(5)
+ruled = StableM3NClassifier(tol=1, forbidden_pairs=[(a, a) for a in range(5)])
+ruled.fit([tangle(10)], [np.arange(10) % 5])
+ruled.coef_, ruled.pairwise_coef_ = np.eye(5), np.zeros((1, 5, 5))
+ruled.predict([np.eye(5)]), lp.predict([np.eye(5)]), many.predict([chain[:2]])
+graph, slow = tangle(300), FunctionTransformer(lambda rows: time.sleep(5) or rows)
+jobs = {
+    "crf": lambda: CRFClassifier().fit([chain], [labels]),
+    "egt": lambda: EGTM3NClassifier().fit([chain], [labels]),
+    "marginals": lambda: many.predict_proba([chain]),
+    "lp": lambda: lp.predict([tangle(30_000)]),
+    "threads": lambda: lp.set_params(n_jobs=2).predict([tangle(30_000)] * 2),
+    "transformer": lambda: NodeTransformer(slow).fit_transform([np.eye(2)], [[0, None]]),
+    "search": lambda: ruled.predict([Graph.grid(rng.normal(size=(12, 12, 5)), 8)]),
+    "highs": lambda: LPInference(engine="highs").solve(graph.features, graph.edges, -9 * np.eye(5)),
+}
+delays = {}
+for name, job in jobs.items():
+    due = time.monotonic() + 0.4
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.4)
+        while True:
+            job()
+    except TimeoutError:
+        delays[name] = time.monotonic() - due
+print(json.dumps(delays))
+"""
+
 UNWRITABLE = """
 import skstruct
 from skstruct.kernels import Kernel  # the public call that compiles least
@@ -106,9 +163,7 @@ def under_a_cap():
     return json.loads(run(CAPPED))
 
 
-@pytest.mark.parametrize(
-    "job", ["classes", "admm", "cutting-plane", "lbfgs", "egt", "kernel", "solve", "predict"]
-)
+@pytest.mark.parametrize("job", re.findall(r'"([^"]+)": lambda', CAPPED)[:-1])
 def test_a_job_too_large_for_a_memory_cap_is_refused_with_its_size(under_a_cap, job):
     sizes = re.search(r"need about ([\d.]+) GB.*only ([\d.]+) GB", under_a_cap[job])
     assert sizes, under_a_cap[job]
@@ -146,3 +201,8 @@ def test_the_package_runs_where_no_cache_folder_can_be_made(tmp_path):
     output = run(UNWRITABLE, cwd=tmp_path, env=os.environ | folders | {"PYTHONPATH": str(tmp_path)})
     assert output.strip() == f"{copy / '__init__.py'} 9.0"
     assert set(tmp_path.rglob("*")) == before
+
+
+def test_any_exception_from_a_handler_ends_long_work_within_two_seconds():
+    delays = json.loads(run(TIMED_OUT))
+    assert len(delays) == 8 and max(delays.values()) < 2, delays

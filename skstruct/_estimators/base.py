@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from skstruct._data.batch import Batch
 from skstruct._data.labelled import Labelled, read_labelled
 from skstruct._data.samples import as_samples, is_table
+from skstruct._data.table import read_table
 from skstruct._model.loss import apply_weights, hamming_loss
 from skstruct._model.objective import Objective
 from skstruct._model.prediction import Predictor
@@ -40,6 +41,7 @@ from skstruct.kernels import Kernel
 from skstruct.metrics import node_accuracy
 
 Self = TypeVar("Self", bound="GraphClassifier")
+_TABLE_CHUNK = 2**20  # marginals of a table's rows that are worked out at a time
 _OPTIONAL = ("coef_", "dual_coef_", "support_vectors_", "gamma_", "feature_names_in_")
 
 
@@ -147,7 +149,7 @@ class GraphClassifier(ClassifierMixin, StoredEstimator):
         if self.kernel == "linear":
             return LinearWeights(batch, form)
         kernel = self._kernel(resolve_gamma(self.gamma, batch.features))
-        return KernelWeights(batch, form, kernel, self.cache_size)
+        return KernelWeights(batch, form, kernel, float(self.cache_size))
 
     def _prepare(
         self, data: Labelled, kind: Callable[[Batch, Form], Weights] | None = None
@@ -172,13 +174,14 @@ class GraphClassifier(ClassifierMixin, StoredEstimator):
             solvers[: kinds.index(type(last)) + 1] = [last]
         with Threads(self.n_jobs, interrupted) as threads:
             objective = Objective(training, float(self.C), backend, threads)
-            fit = minimize(solvers, objective, self.tol, self.max_iter, bool(self.verbose), began)
+            max_iter = None if self.max_iter is None else int(self.max_iter)
+            fit = minimize(solvers, objective, float(self.tol), max_iter, bool(self.verbose), began)
         self._store(training, fit)
         if self.warm_start:
             fit.solver.start = fit.weights
             self._warm = (training.fingerprint, fit.solver)
-        if self.duality_gap_ > self.tol:
-            message = explain_shortfall(type(self).__name__, fit, objective, self.tol)
+        if self.duality_gap_ > float(self.tol):
+            message = explain_shortfall(type(self).__name__, fit, objective, float(self.tol))
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def _store(self, training: Training, fit: Fit) -> None:
@@ -195,7 +198,7 @@ class GraphClassifier(ClassifierMixin, StoredEstimator):
             raise ValueError("This is part of a MultiLabelClassifier; predict with that.")
         if hasattr(self, "coef_"):
             return FittedLinear(self)
-        cache_size = self.cache_size / count_parts(self.n_jobs)
+        cache_size = float(self.cache_size) / count_parts(self.n_jobs)
         return FittedKernel(self, self._kernel(self.gamma_), cache_size)
 
     def _predictor(self, weights: FittedWeights | None = None) -> Predictor:
@@ -209,8 +212,15 @@ class GraphClassifier(ClassifierMixin, StoredEstimator):
         predictor = self._predictor()
         if not is_table(X):
             return predictor.by_graph(task, as_samples(X), convert)
-        table = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
-        return convert(predictor.by_row(task, table, table.shape[0]))
+        table = read_table(self, X)
+        if np.any(self.pairwise_coef_):
+            warnings.warn(
+                "This model was fitted on linked nodes, but X is a plain table, whose rows have no "
+                "links. For one sentence or chain, pass [X]; for nodes without links, [Graph(X)].",
+                UserWarning,
+                stacklevel=3,
+            )
+        return convert(predictor.by_row(task, table, max(_TABLE_CHUNK // len(self.classes_), 1)))
 
     def predict(self, X: Any) -> np.ndarray:
         """Label every node. Observed nodes keep their labels, and ties go to the first class.

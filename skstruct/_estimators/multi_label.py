@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from functools import partial
 from itertools import combinations
@@ -13,12 +14,12 @@ from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.special import entr
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.utils import check_X_y
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skstruct._data.batch import check_edges, pack_table
 from skstruct._data.labelled import Labelled
-from skstruct._data.labels import check_sample_weight
+from skstruct._data.labels import check_sample_weight, refuse_missing
+from skstruct._data.table import read_labelled_table, read_table
 from skstruct._estimators.base import GraphClassifier
 from skstruct._estimators.docs import public_classifier
 from skstruct._estimators.stable import StableM3NClassifier
@@ -26,6 +27,7 @@ from skstruct._model.weights.per_label import FittedPerLabel, LabelGraph, PerLab
 from skstruct._utils.memory import require_memory
 from skstruct._utils.parameters import check_option
 from skstruct._utils.stored import StoredEstimator
+from skstruct._utils.threads import LONG_WORK, aside
 from skstruct.inference._decoding.decoder import Decoder, Task
 
 _CHUNK = 20_000  # nodes and edges labelled at a time
@@ -34,7 +36,7 @@ _CHUNK = 20_000  # nodes and edges labelled at a time
 def _chow_liu(y: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """The spanning tree of labels with the most mutual information."""
     share = weight / weight.sum()
-    present, both = share @ y, (y.T * share) @ y
+    present, both = share @ y, aside(lambda: (y.T * share) @ y, y.size * y.shape[1] > LONG_WORK)
     cells = [both, present[:, None] - both, present - both, 1 - present[:, None] - present + both]
     joint = sum(entr(np.maximum(cell, 0)) for cell in cells)
     information = np.add.outer(np.diag(joint), np.diag(joint)) - joint
@@ -124,7 +126,7 @@ class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator)
             kind = check_option("structure", pairs, ["full", "tree"], "a list of pairs")
             require_memory(10 * n_labels**2, f"Pairing {n_labels:,} labels", "List the pairs.")
             pairs = _chow_liu(y, weight) if kind == "tree" else [*combinations(range(n_labels), 2)]
-        pairs = check_edges(pairs, n_labels, "structure")
+        pairs = check_edges(pairs, n_labels, "structure").copy()
         if (loops := pairs[:, 0] == pairs[:, 1]).any():
             raise ValueError(f"structure[{loops.argmax()}] joins a label to itself; remove it.")
         return pairs
@@ -144,11 +146,12 @@ class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator)
         self
         """
         began, estimator = time.perf_counter(), self._new_estimator()
-        table, y = check_X_y(X, y, "csr", dtype=np.float64, multi_output=True, estimator=self)
-        y, weight = (
-            _as_indicators(y, type(self).__name__),
-            check_sample_weight(sample_weight, y.shape[0]),
+        table, y = read_labelled_table(self, X, y, multi_output=True)
+        weight = check_sample_weight(sample_weight, y.shape[0])
+        require_memory(
+            3 * math.prod(y.shape), f"A y of shape {y.shape}, made dense,", "Use fewer labels."
         )
+        y = _as_indicators(y, type(self).__name__)
         pairs = self._pairs(y.astype(np.float64), weight)
         data = Labelled(pack_table(table), np.array([0, 1], y.dtype), y.astype(np.int32), weight)
         kind = partial(PerLabelWeights, graph=LabelGraph(y.shape[1], pairs))
@@ -173,10 +176,11 @@ class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator)
 
     def _infer(self, X: Any, task: Task) -> np.ndarray:
         check_is_fitted(self, "estimator_")
-        table = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
+        table = read_table(self, X)
         graph = LabelGraph(len(self.classes_), self.pairs_)
         predictor = self.estimator_._predictor(FittedPerLabel(self.estimator_, graph))
-        return predictor.by_row(task, table, max(_CHUNK // (graph.n_nodes + len(graph.pairs)), 1))
+        size = max(_CHUNK // (graph.n_nodes + len(graph.pairs)), 1)
+        return predictor.by_row(task, table, size, graph.n_nodes)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return a 0/1 matrix of shape (n_rows, n_labels)."""
@@ -187,8 +191,13 @@ class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator)
         """Return the marginal of each label's presence, of shape (n_rows, n_labels)."""
         return self._infer(X, Decoder.marginals)[:, 1].reshape(-1, len(self.classes_))
 
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return (n_rows, n_labels) scores, above 0 where presence has the greater marginal."""
+        return 2 * self.predict_proba(X) - 1
+
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Return subset accuracy: the share of rows whose labels are all right."""
+        refuse_missing(y)
         predicted, y = self.predict(X), _as_indicators(y, type(self).__name__)
         if y.shape != predicted.shape:
             raise ValueError(f"y has shape {y.shape}, but the prediction has {predicted.shape}.")

@@ -53,7 +53,7 @@ class DoubtfulNodes:
         mean = doubt.mean(axis=0)
         with one_blas_thread():
             self.ridges = [
-                self.kind(design, row.copy()) for row in (doubt if self.by_label else [mean])
+                self.kind.of(design, row.copy()) for row in (doubt if self.by_label else [mean])
             ]
         # An interaction moves a node about as much as a mean of the same table does.
         mass = column_squares(design.extra, mean).reshape(2 - weights.tied, -1).mean(axis=0)

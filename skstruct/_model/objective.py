@@ -18,7 +18,7 @@ from skstruct._utils.threads import Threads
 from skstruct.inference._oracles.abilities import Abilities
 from skstruct.inference._oracles.base import Accuracy, Oracle
 from skstruct.inference._oracles.entropic import EntropicOracle
-from skstruct.inference._oracles.potentials import make_sink
+from skstruct.inference._oracles.potentials import is_long_pass, make_sink
 
 # A bound that is the difference of large sums is moved outwards by this fraction of them.
 ROUNDING = 2e-15
@@ -43,6 +43,8 @@ class Objective:
         self.graph_weight = C * training.graph_weight
         self.node_weight = np.repeat(self.graph_weight, np.diff(self.structure.node_starts))
         self.total_weight = float(self.node_weight.sum())
+        weights = self.weights
+        threads.is_long = is_long_pass(weights.node_rows, weights.edge_rows, weights.n_labels)
         self._refuse_overflow()
 
     def _refuse_overflow(self) -> None:
@@ -58,13 +60,16 @@ class Objective:
     def require_memory(self, solver: str, n_vectors: int, n_numbers: float = 0) -> None:
         """Refuse a solver that needs more weight vectors and other numbers than can be held."""
         weights, structure = self.weights, self.structure
+        n_parts = len(self.threads.spans(structure.node_starts))  # each adds up a vector of its own
         require_memory(
-            n_vectors * weights.size + 2 * structure.n_nodes * weights.width + n_numbers,
+            (n_vectors + n_parts - 1) * weights.size
+            + structure.n_nodes * (weights.width + 4)
+            + n_numbers,
             f"Fitting {weights.n_labels:,} classes to {structure.n_nodes:,} nodes with "
             f"{weights.batch.features.shape[1]:,} features and {structure.n_edges:,} edges "
             f"by {solver}",
             "Tables grow with the square of the number of classes; use fewer classes, features "
-            "or edges.",
+            "or edges" + (", or a smaller n_jobs." if n_parts > 1 else "."),
         )
 
     def potentials(self, w: np.ndarray) -> Potentials:

@@ -16,23 +16,24 @@ from skstruct._compiled.graphs.potentials import Potentials
 from skstruct._data.batch import Batch, pack, pack_table
 from skstruct._data.samples import object_array, split_rows
 from skstruct._model.weights.fitted import FittedWeights
+from skstruct._utils.memory import fits, require_memory
 from skstruct._utils.threads import Threads
 from skstruct._utils.types import Matrix
 from skstruct.graph import Graph
 from skstruct.inference._decoding.decoder import Decoder, Job, Task
 from skstruct.inference._decoding.observed import clamp
+from skstruct.inference._oracles.potentials import is_long_pass
 
 T = TypeVar("T")
 _CHUNK = 4096  # nodes; their features stay in the CPU's cache from the door to the labels
 
 
-def _graphs_per_chunk(samples: list[object]) -> int:
-    """Judged from a few graphs. Any fault in them is left for the door to report."""
-    with suppress(TypeError, IndexError):
-        few = samples[:: max(len(samples) // 16, 1)]
-        sizes = [(s if isinstance(s, Graph) else Graph(s)).n_nodes for s in few]
-        return max(_CHUNK * len(sizes) // max(sum(sizes), 1), 1)
-    return max(len(samples), 1)
+def _mean_size(samples: list[object], count: int = 16) -> float:
+    """Judged from some of the graphs. Any fault in them is left for the door to report."""
+    with suppress(TypeError, IndexError, ZeroDivisionError):
+        few = samples[:: max(len(samples) // count, 1)]
+        return sum((s if isinstance(s, Graph) else Graph(s)).n_nodes for s in few) / len(few)
+    return 0.0
 
 
 class Predictor:
@@ -72,6 +73,7 @@ class Predictor:
                 job = self._job(batch, alone) if self.weights.holds_the_gil else None
             job = job or self._job(batch, alone)
             with Threads(self.n_jobs if alone else None, threads.interrupted) as inner:
+                inner.is_long = is_long_pass(job.theta.nodes, job.theta.edges, job.theta.n_labels)
                 return finish(batch, task(decoder, job, inner))
 
         with threads:
@@ -85,8 +87,14 @@ class Predictor:
             )
         return results
 
-    def by_row(self, task: Task, table: Matrix, size: int) -> np.ndarray:
+    def _require_results(self, task: Task, n_nodes: float, copies: int = 1) -> None:
+        if task is Decoder.marginals:
+            job = f"The marginals of {n_nodes:,.0f} nodes over {self.weights.n_labels:,} classes"
+            require_memory(copies * n_nodes * self.weights.n_labels, job, "Pass X in parts.")
+
+    def by_row(self, task: Task, table: Matrix, size: int, nodes_per_row: int = 1) -> np.ndarray:
         """The results for a checked table, taken ``size`` rows at a time, end to end."""
+        self._require_results(task, table.shape[0] * nodes_per_row, copies=2)
         firsts = range(0, table.shape[0], size)
 
         def read(first: int) -> Batch:
@@ -98,7 +106,10 @@ class Predictor:
         self, task: Task, samples: list[object], convert: Callable[[np.ndarray], np.ndarray]
     ) -> np.ndarray:
         """An object array that holds the converted results of each graph."""
-        size = _graphs_per_chunk(samples)
+        mean_size = _mean_size(samples)
+        size = max(int(_CHUNK / mean_size) if mean_size else len(samples), 1)
+        if not fits(mean_size * len(samples) * self.weights.n_labels):
+            self._require_results(task, _mean_size(samples, len(samples)) * len(samples))
         chunks = self._run(
             task,
             lambda first: pack(samples[first : first + size], first),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -62,7 +63,8 @@ class _Run:
     def run_window(self, penalty: float, length: int, mean: np.ndarray) -> float:
         """Sweep, set ``mean`` to the mean of the weights, and return the window's penalty."""
         objective, state = self.objective, self.state
-        penalty = open_window(state, self.together, 0, self.theta.n_labels, penalty)
+        opening = partial(open_window, state, self.together, 0, self.theta.n_labels)
+        [penalty] = objective.threads.map(opening, [penalty])
         for age in range(length):
             self.sweep = Sweep(objective.kappa, penalty, float(age))
             objective.weights.sweep(self.w, self.theta, self.nodes.draw(), objective.sink, self)

@@ -88,7 +88,8 @@ class CuttingPlane(Solver):
         return math.inf
 
     def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
-        objective.require_memory("cutting planes", min(max_iter, _PATIENCE) + 3)
+        n_vectors = min(max_iter, _PATIENCE) + 4
+        objective.require_memory("cutting planes", n_vectors, objective.oracle.n_numbers())
         weights = objective.weights
         cuts, w = WorkingSet(weights), weights.zeros()
         if self.start is not None:

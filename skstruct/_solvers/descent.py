@@ -72,7 +72,7 @@ class Descent:
     def __init__(self, objective: Objective, follows_marginals: bool) -> None:
         weights = objective.weights
         length = 20 if weights.size < 2e5 else 6
-        objective.require_memory("L-BFGS", 2 * length + 7)
+        objective.require_memory("L-BFGS", 2 * length + 8, objective.oracle.n_numbers())
         self.hessian = (
             DoubtfulNodes(objective) if follows_marginals and weights.has_design else None
         )

@@ -55,7 +55,7 @@ class _Run:
     def run_window(self, length: int) -> None:
         split, features = self.split, self.parts.features
         split.set_penalties()
-        self.ridge = self.kind(self.design, split.nodes.weight * split.nodes.softness)
+        self.ridge = self.kind.of(self.design, split.nodes.weight * split.nodes.softness)
         if self.weights.n_tables:
             weight = (split.edges.weight / split.edges.penalty)[: features.shape[0]]
             moments = _edge_moments(self.weights.edge_rows, features, weight)
@@ -124,7 +124,7 @@ class DouglasRachford(Solver):
             size = split_size(
                 structure.n_nodes, structure.n_edges, n_labels, objective.threads.n_parts
             )
-            objective.require_memory("Douglas-Rachford splitting", 12, size)
+            objective.require_memory("Douglas-Rachford splitting", 9, size)
             start = zeros(structure.n_nodes, objective.weights.width)
             start[np.arange(len(start)), objective.training.loss.truth] = 1.0
             self._state = SplitState(structure.edges, start, n_labels, _FIRST_PENALTY)

@@ -216,8 +216,9 @@ class AdaptiveGap(Solver):
             yield from self._long_steps(run, step, w, temperature)
 
     def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
-        objective.require_memory("the excessive gap technique", 9)
-        for step in self._all_steps(_Run(objective, max_iter)):
+        run = _Run(objective, max_iter)
+        objective.require_memory("the excessive gap technique", 7, run.oracle.n_numbers())
+        for step in self._all_steps(run):
             yield step
             if step.iteration == max_iter:
                 return

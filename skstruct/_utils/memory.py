@@ -8,26 +8,40 @@ from contextlib import suppress
 from pathlib import Path
 
 _ALWAYS_FITS = 2**26  # bytes; not worth asking the system about
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_PROCESS, _GROUPS = Path("/proc/self"), Path("/sys/fs/cgroup")
+
+
+def _group_limits() -> list[int]:
+    """The limit of this process's control group, and of each group around it (v2 and v1)."""
+    own = {"": "/", "memory": "/"}
+    with suppress(OSError, ValueError):
+        for line in (_PROCESS / "cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            own |= dict.fromkeys(controllers.split(","), group)
+    limits = []
+    for folder, name in (("", "memory.max"), ("memory", "memory.limit_in_bytes")):
+        inner = Path(own[folder].lstrip("/"))
+        for level in (inner, *inner.parents):
+            with suppress(OSError, ValueError):
+                limits.append(int((_GROUPS / folder / level / name).read_text()))
+    return limits
 
 
 def memory_limit() -> float:
-    """The least of the machine's memory, the container's and the address space left, in bytes."""
-    limits = [math.inf]
+    """The bytes left to this process by the machine, its control groups and its address space."""
+    limits, mapped, held = [math.inf, *_group_limits()], 0, 0
     with suppress(AttributeError, ValueError, OSError):
-        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
+        page = os.sysconf("SC_PAGE_SIZE")
+        limits.append(page * os.sysconf("SC_PHYS_PAGES"))
+        total, resident, shared = map(int, (_PROCESS / "statm").read_text().split()[:3])
+        mapped, held = page * total, page * (resident - shared)
+    left = min(limits) - held
     with suppress(ImportError):
         import resource
 
-        cap, used = resource.getrlimit(resource.RLIMIT_AS)[0], 0
-        with suppress(OSError):
-            used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-        if cap != resource.RLIM_INFINITY:
-            limits.append(max(cap - used, 0))
-    return min(limits)
+        if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            left = min(left, cap - mapped)
+    return max(left, 0)
 
 
 def fits(n_numbers: float) -> bool:

@@ -6,7 +6,7 @@ import numbers
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from itertools import pairwise
 from typing import TypeVar
 
@@ -17,6 +17,7 @@ T = TypeVar("T")
 Item = TypeVar("Item")
 _SMALLEST_PART = 256  # nodes; a hand-over between threads costs as much as labelling this many
 _SMALLEST_WORK = 50_000  # or as a pass over this many numbers
+LONG_WORK = 2e8  # numbers; a pass over more could keep a signal waiting
 
 
 def count_parts(n_jobs: object) -> int:
@@ -29,14 +30,17 @@ def count_parts(n_jobs: object) -> int:
     return count if count > 0 else max(joblib.cpu_count() + 1 + count, 1)
 
 
+def _is_main() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
 def _spare_cores() -> int:
     """The threads that this caller may use: within a parallel search, only its worker's share."""
     if not joblib.parallel.get_active_backend()[0].nesting_level:
         return os.cpu_count() or 1
     # joblib and Dask tell their worker processes the share in this variable.
     share = os.environ.get("OMP_NUM_THREADS", "")
-    alone = threading.current_thread() is threading.main_thread()
-    return max(int(share), 1) if alone and share.isdigit() else 1
+    return max(int(share), 1) if _is_main() and share.isdigit() else 1
 
 
 class Threads:
@@ -50,15 +54,17 @@ class Threads:
         self.n_threads = min(self.n_parts, _spare_cores()) if self.n_parts > 1 else 1
         self._owns_flag = interrupted is None
         self.interrupted = np.zeros(1, bool) if interrupted is None else interrupted
+        self.is_long = False  # whether every call should count as long
         self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Threads:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self.interrupted[0] |= kind is not None and self._owns_flag
+        # An error on another thread must reach the flag's owner before its siblings are cancelled.
+        self.interrupted[0] |= kind is not None and (self._owns_flag or _is_main())
         if self._pool is not None:
-            self._pool.shutdown(wait=kind is not KeyboardInterrupt, cancel_futures=True)
+            self._pool.shutdown(wait=kind is None, cancel_futures=True)
             self._pool = None
 
     def spans(self, starts: np.ndarray) -> list[tuple[int, int]]:
@@ -84,11 +90,13 @@ class Threads:
     ) -> list[T]:
         """Apply a function to each item, and return the results in order.
 
-        Python handles Ctrl-C on the main thread only, between compiled calls. So ``long`` calls,
-        which watch ``interrupted``, are kept off that thread.
+        Python handles signals on the main thread only, between compiled calls. So ``long`` calls
+        are kept off that thread, and the longest of them watch ``interrupted``.
         """
+        if self.interrupted[0]:
+            raise CancelledError
         items = list(items)
-        if not (long and threading.current_thread() is threading.main_thread()):
+        if not ((long or self.is_long) and _is_main()):
             if self.n_threads == 1 or len(items) <= 1:
                 return [function(item) for item in items]
             if len(items) <= self.n_threads:
@@ -101,3 +109,22 @@ def _result(future: Future[T]) -> T:
     while wait([future], timeout=0.2).not_done:  # Windows cannot interrupt a plain wait
         pass
     return future.result()
+
+
+def aside(call: Callable[[], T], is_long: bool = True, abandon: bool = False) -> T:
+    """Make a call into a library that cannot be stopped, and leave it behind on a signal.
+
+    Python's exit waits for it unless ``abandon``; a call that ends during the exit then aborts it.
+    """
+    if not (is_long and _is_main()):
+        return call()
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="skstruct", daemon=abandon).start()
+    return _result(future)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,9 +21,10 @@ from skstruct._utils.threads import Threads
 from skstruct.inference._base import Inference
 from skstruct.inference._decoding.ties import level_ties
 from skstruct.inference._oracles.abilities import Abilities, Omega
-from skstruct.inference._oracles.base import Accuracy
+from skstruct.inference._oracles.base import Accuracy, require_inference
 from skstruct.inference._oracles.lp_qp import LpQpOracle
-from skstruct.inference._oracles.potentials import make_sink
+from skstruct.inference._oracles.potentials import is_long_pass, make_sink
+from skstruct.inference._penalties import solve_within_range
 from skstruct.inference._problem import (
     Problem,
     avoid_forbidden_pairs,
@@ -47,6 +49,9 @@ class BuiltIn(StoredEstimator, Inference):
         check_integer(f"{name}'s max_iter", self.max_iter)
         check_option(f"{name}'s engine", self.engine, self._engines)
 
+    def _accuracy(self, per_node: float) -> Accuracy:
+        return Accuracy(float(self.tol), int(self.max_iter), per_node)
+
     def _declare(self, kappa: float) -> Abilities:
         """The abilities of this class's own maths."""
         self._check()
@@ -56,7 +61,7 @@ class BuiltIn(StoredEstimator, Inference):
         )
         if self.engine not in ("auto", "compiled"):
             return declared
-        accuracy = Accuracy(self.tol, self.max_iter, per_node=1e-14, settled=math.sqrt(self.tol))
+        accuracy = self._accuracy(1e-14)._replace(settled=math.sqrt(self.tol))
         return declared._replace(oracle=LpQpOracle, is_compiled=True, accuracy=accuracy)
 
     def _abilities(self, kappa: float) -> Abilities:
@@ -78,7 +83,12 @@ class BuiltIn(StoredEstimator, Inference):
             f"The marginals of {len(edges):,} edges with {n_labels:,} labels",
             "Use fewer labels or fewer edges.",
         )
-        answer = self._solve_checked(problem, Structure.of_one_graph(n_nodes, problem.edges), kappa)
+        structure = Structure.of_one_graph(n_nodes, problem.edges)
+        solve = partial(self._solve_checked, structure=structure, kappa=kappa)
+        if structure.is_forest and self._passes_messages(kappa):
+            answer = solve(problem)
+        else:
+            answer = solve_within_range(problem, kappa, solve, self.regularizer)
         node, edge, value = answer.node, answer.edge, answer.value
         loops = edges[:, 0] == edges[:, 1]
         if loops.any():
@@ -86,8 +96,12 @@ class BuiltIn(StoredEstimator, Inference):
             edge[~loops], edge[loops] = answer.edge, node[edges[loops, 0], None] * np.eye(n_labels)
         labels = level_ties(node, kappa).argmax(axis=1)
         upper = max(answer.upper, value)
-        converged = upper - value <= max(self.tol * abs(value), _rounding(problem, kappa))
+        converged = upper - value <= max(float(self.tol) * abs(value), _rounding(problem, kappa))
         return InferenceResult(node, edge, labels, value, upper, bool(converged))
+
+    def _passes_messages(self, kappa: float) -> bool:
+        """Whether trees are solved exactly, whatever the range of their potentials."""
+        return self._declare(kappa).is_compiled and (kappa == 0 or self._omega is Omega.ENTROPY)
 
     def _solve_checked(self, problem: Problem, structure: Structure, kappa: float) -> Answer:
         compiled = self._declare(kappa).is_compiled or not structure.n_nodes
@@ -95,7 +109,7 @@ class BuiltIn(StoredEstimator, Inference):
         if not structure.n_edges or np.isfinite(problem.pairwise).all():
             return solve(problem, structure, kappa)
         problem = prune_dead_ends(problem, structure)
-        if compiled and (kappa == 0 or self._omega is Omega.ENTROPY):
+        if self._passes_messages(kappa):
             return solve(problem, structure, kappa)
         relaxed = problem._replace(pairwise=soften(problem.pairwise, problem, kappa))
         node, edge, _, upper = solve(relaxed, structure, kappa)
@@ -104,7 +118,8 @@ class BuiltIn(StoredEstimator, Inference):
         return Answer(node, edge, value, upper)
 
     def _solve_by_reference(self, problem: Problem, structure: Structure, kappa: float) -> Answer:
-        return solve_by_reference(problem, kappa, self.engine, self.tol, self.max_iter)
+        tol, max_iter = float(self.tol), int(self.max_iter)
+        return solve_by_reference(problem, kappa, self.engine, tol, max_iter)
 
     def _solve_compiled(self, problem: Problem, structure: Structure, kappa: float) -> Answer:
         (n_nodes, n_labels), each_edge = problem.unary.shape, identity_rows(structure.n_edges)
@@ -118,10 +133,13 @@ class BuiltIn(StoredEstimator, Inference):
             padding(n_labels),
         )
         sink = make_sink(n_nodes, n_labels, each_edge, structure.n_edges)
-        accuracy = Accuracy(self.tol, self.max_iter, _rounding(problem, kappa) / max(n_nodes, 1))
+        accuracy = self._accuracy(_rounding(problem, kappa) / max(n_nodes, 1))
         with Threads() as threads:
+            threads.is_long = is_long_pass(theta.nodes, theta.edges, n_labels)
             kind = self._declare(kappa).oracle if n_nodes else LpQpOracle
-            bounds = kind(structure, n_labels, kappa, threads).run(theta, sink, accuracy)
+            oracle = kind(structure, n_labels, kappa, threads)
+            require_inference(oracle.n_numbers(), structure, n_labels)
+            bounds = oracle.run(theta, sink, accuracy)
         node, edge = sink.marginals[:, :n_labels], unpad_tables(sink.edge_totals, n_labels)
         return Answer(node.copy(), edge.copy(), float(bounds.lower[0]), float(bounds.upper[0]))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,10 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from skstruct._utils.optional import load_cvxopt
+from skstruct._utils.threads import aside
 from skstruct.inference._problem import Problem, soften
+
+_SMALL = 10_000  # entries of the constraints; so few keep no signal waiting
 
 
 class Answer(NamedTuple):
@@ -46,7 +50,8 @@ def _kkt_solver(matrix: sp.csr_matrix, curvature: float) -> Callable[..., Callab
         normal = matrix @ sp.diags(inverse) @ matrix.T
         normal = (normal + sp.diags(1e-14 * normal.diagonal())).tocsc()
         try:
-            lu = splu(normal, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
+            call = partial(splu, normal, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
+            lu = aside(call, matrix.nnz > _SMALL)
         except RuntimeError as error:
             raise ArithmeticError from error  # cvxopt then returns its last iterate
 
@@ -97,7 +102,8 @@ def _highs(
     from scipy.optimize import linprog
 
     options = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
-    solution = linprog(-scores, A_eq=matrix, b_eq=right, method="highs", options=options)
+    call = partial(linprog, -scores, A_eq=matrix, b_eq=right, method="highs", options=options)
+    solution = aside(call, matrix.nnz > _SMALL)
     if solution.x is None:
         raise RuntimeError(f"HiGHS failed ({solution.message}); try engine='auto'.")
     return solution.x, -solution.eqlin.marginals

@@ -130,10 +130,10 @@ def mix_labellings(
     ``theta`` holds each node's unary in a row.
     """
     for job in range(len(jobs)):
-        graph, tree = (
-            jobs[job, 0],
-            open_tree(forest, jobs[job, 1], work.atoms, 0, len(theta.padding)),
-        )
+        if stopping.interrupted[0]:
+            return
+        graph = jobs[job, 0]
+        tree = open_tree(forest, jobs[job, 1], work.atoms, 0, len(theta.padding))
         count, lower, upper, norm = work.atoms.used[0], -np.inf, np.inf, 0.0
         for _ in range(min(2 * _SLOTS, stopping.max_sweeps)):
             _read_unaries(theta, tree, count, 2 * kappa, work.search.belief)

@@ -9,6 +9,7 @@ import numpy as np
 from skstruct._compiled.toolchain.jit import inline
 
 DOUBTFUL_GAP = 1e-3
+NEVER = np.zeros(1, bool)  # a flag that nothing sets
 
 
 class Stopping(NamedTuple):

@@ -13,6 +13,8 @@ from typing import Any
 
 import numba
 
+from skstruct._utils.signals import forgiving
+
 _IMPORT = re.compile(r"^from (skstruct\._compiled[\w.]*) import ", re.MULTILINE)
 
 
@@ -58,15 +60,14 @@ class _ForgivingCache:
         return getattr(self.cache, name)
 
     def load_overload(self, *arguments: object) -> object:
-        try:
+        with forgiving():
             return self.cache.load_overload(*arguments)
-        except Exception:
-            with suppress(Exception):
-                self.cache.flush()  # or a damaged index would fail every save as well
-            return None
+        with forgiving():
+            self.cache.flush()  # or a damaged index would fail every save as well
+        return None
 
     def save_overload(self, *arguments: object) -> None:
-        with suppress(Exception):
+        with forgiving():
             self.cache.save_overload(*arguments)
 
 

@@ -11,6 +11,7 @@ from skstruct._compiled.algebra.rows import Span, gather
 from skstruct._compiled.algebra.vectors import add_into, first_largest, largest
 from skstruct._compiled.graphs.ordering import Forest
 from skstruct._compiled.graphs.potentials import Potentials, read_unary
+from skstruct._compiled.graphs.stopping import NEVER
 from skstruct._compiled.toolchain.jit import entry, inline
 from skstruct._compiled.toolchain.simd import LANES, lane_max, load, maximum, splat, zeros
 
@@ -22,11 +23,14 @@ class MaxWork(NamedTuple):
     message: np.ndarray
     table: np.ndarray
     labels: np.ndarray
+    interrupted: np.ndarray
 
 
-def max_work(size: int, n_labels: int, width: int, has_edges: bool) -> MaxWork:
+def max_work(
+    size: int, n_labels: int, width: int, has_edges: bool, interrupted: np.ndarray = NEVER
+) -> MaxWork:
     table = zeros(n_labels * width * has_edges)
-    return MaxWork(zeros(size, width), zeros(width), table, np.zeros(size, np.int32))
+    return MaxWork(zeros(size, width), zeros(width), table, np.zeros(size, np.int32), interrupted)
 
 
 @inline
@@ -81,6 +85,8 @@ def max_product(
         for k in range(root + 1):
             read_unary(theta, forest.node[start + k], belief[k])
         for k in range(root):
+            if work.interrupted[0]:
+                return
             table = gather(theta.edges, theta.edge_table, forest.edge[start + k], work.table)
             parent = belief[forest.parent[start + k]]
             send_best(parent, belief[k], table, forest.is_source[start + k], n_labels, work.message)

@@ -52,12 +52,20 @@ class SumWork(NamedTuple):
     vector: np.ndarray
     table: np.ndarray
     factor: Factor
+    interrupted: np.ndarray
 
 
-def sum_work(size: int, n_labels: int, width: int, has_edges: bool) -> SumWork:
+def sum_work(
+    size: int, n_labels: int, width: int, has_edges: bool, interrupted: np.ndarray
+) -> SumWork:
     factor = empty_factor(n_labels, width, has_edges)
     return SumWork(
-        zeros(size, width), zeros(size, width), zeros(width), zeros(len(factor.table)), factor
+        zeros(size, width),
+        zeros(size, width),
+        zeros(width),
+        zeros(len(factor.table)),
+        factor,
+        interrupted,
     )
 
 
@@ -77,6 +85,8 @@ def _upward(theta: Potentials, forest: Forest, tree: int, work: SumWork, heat: f
     root = forest.starts[tree + 1] - start - 1
     value, pending = 0.0, False
     for k in range(root + 1):
+        if work.interrupted[0]:
+            break
         belief, parent = work.belief[k], forest.parent[start + k]
         if k < root:
             select(factor, theta, forest.edge[start + k], heat)
@@ -195,6 +205,8 @@ def sum_product(
         weight = sink.weight[forest.node[start]]
         scale_into(sink.marginals[forest.node[start + root]], 1.0, work.belief[root])
         for k in range(root - 1, -1, -1):
+            if work.interrupted[0]:
+                return
             edge, is_source = forest.edge[start + k], forest.is_source[start + k]
             child = sink.marginals[forest.node[start + k]]
             parent = sink.marginals[forest.node[start + forest.parent[start + k]]]

@@ -33,7 +33,8 @@ def resolve_gamma(gamma: float | str, features: Matrix) -> float:
         return 1 / features.shape[1]
     if not isinstance(features, np.ndarray):
         size = math.prod(features.shape)
-        variance = np.square(features.data).sum() / size - (features.data.sum() / size) ** 2
+        mean = features.data.sum() / size
+        variance = (np.square(features.data - mean).sum() + (size - features.nnz) * mean**2) / size
     else:
         variance = features.var()
     return float(1 / (features.shape[1] * variance)) if variance > 0 else 1.0
@@ -173,6 +174,11 @@ class FittedKernel(FittedWeights):
 
     def _node_part(self, batch: Batch, alone: bool) -> tuple[Rows, np.ndarray]:
         model = self.model
+        require_memory(
+            3 * batch.n_nodes * len(self.padding),
+            f"Scoring {batch.n_nodes:,} nodes for {self.n_labels:,} classes",
+            "Predict on smaller graphs.",
+        )
         unary = self.kernel.dot(
             batch.features, model.support_vectors_, model.dual_coef_.T, cache_size=self.cache_size
         )

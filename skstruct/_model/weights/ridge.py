@@ -10,6 +10,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 
 from skstruct._compiled.toolchain.simd import zeros
 from skstruct._model.weights.design import Design
+from skstruct._utils.threads import LONG_WORK, aside
 
 _HEAD = 16  # columns that the iterative method treats exactly
 _MOST_STEPS, _ENOUGH = 10, 0.3
@@ -42,6 +43,11 @@ class Ridge(ABC):
 
     def __init__(self, design: Design, weight: np.ndarray) -> None:
         self.design, self.weight = design, weight
+
+    @classmethod
+    def of(cls, design: Design, weight: np.ndarray) -> Ridge:
+        """Set one up, where LAPACK's time keeps no signal waiting."""
+        return aside(lambda: cls(design, weight), LONG_WORK < cls.cost(design, 1) / 5 < math.inf)
 
     @staticmethod
     @abstractmethod

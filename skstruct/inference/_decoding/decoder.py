@@ -16,7 +16,7 @@ from skstruct.inference._decoding.rules import Rules
 from skstruct.inference._decoding.ties import level_ties
 from skstruct.inference._decoding.warm_up import compile_decoding
 from skstruct.inference._oracles.abilities import Abilities, Omega
-from skstruct.inference._oracles.base import Oracle
+from skstruct.inference._oracles.base import Oracle, require_inference
 from skstruct.inference._oracles.lp_qp import label_trees
 from skstruct.inference._oracles.potentials import make_sink
 
@@ -44,6 +44,8 @@ class Decoder:
 
     def marginals(self, job: Job, threads: Threads) -> np.ndarray:
         theta, oracle = job.theta, job.oracle or self.oracle(job, threads)
+        results = job.structure.n_nodes * (oracle.width + 1.2 * theta.n_labels)
+        require_inference(results + oracle.n_numbers(), job.structure, theta.n_labels)
         sink = make_sink(job.structure.n_nodes, theta.n_labels, theta.edges)
         lower, upper = oracle.run(theta, sink, self.accuracy)
         allowed = max(self.accuracy.relative, DOUBTFUL_GAP) * np.maximum(np.abs(lower), 1)

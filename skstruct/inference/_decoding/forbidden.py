@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import warnings
+
 import numpy as np
 import scipy.sparse as sp
+from sklearn.exceptions import ConvergenceWarning
 
 from skstruct._compiled.algebra.layout import pad_rows
 from skstruct._compiled.algebra.rows import PLAIN, identity_rows, matrix_rows
@@ -11,7 +14,7 @@ from skstruct._compiled.graphs.potentials import Potentials
 from skstruct._data.structure import Structure
 from skstruct._utils.threads import Threads
 from skstruct.inference._decoding.rules import Rules
-from skstruct.inference._decoding.search import settle
+from skstruct.inference._decoding.search import TIME_LIMIT, settle
 from skstruct.inference._oracles.base import Accuracy
 from skstruct.inference._oracles.lp_qp import LpQpOracle, label_trees
 from skstruct.inference._oracles.potentials import edge_matrix, edge_tables, explicit, make_sink
@@ -33,9 +36,17 @@ def _penalised(theta: Potentials, pairs: np.ndarray, penalty: np.ndarray) -> Pot
 
 
 def _label_cycles(
-    structure: Structure, theta: Potentials, pairs: np.ndarray, threads: Threads, labels: np.ndarray
+    structure: Structure,
+    theta: Potentials,
+    pairs: np.ndarray,
+    threads: Threads,
+    labels: np.ndarray,
+    late: list[int],
 ) -> int | None:
-    """Label the graphs that have cycles; returns the first for which no labelling is found."""
+    """Label the graphs that have cycles; returns the first for which no labelling is found.
+
+    ``late`` gets those whose search ran out of time.
+    """
     n_labels, features = (
         theta.n_labels,
         edge_matrix(theta.edges, slice(None), len(theta.edge_table)),
@@ -56,7 +67,9 @@ def _label_cycles(
         is_tight = bounds.upper[graph] - bounds.lower[graph] <= 1e-5 * abs(bounds.lower[graph])
         if not is_tight or marginals.max(axis=1).min() < 1 or pairs[tuple(found[ends].T)].any():
             problem = Problem(theta.node_table[nodes, :n_labels], ends, edge_tables(theta, edges))
-            if (found := settle(problem, pairs, marginals)) is None:
+            found, is_late = settle(problem, pairs, marginals)
+            late += [int(graph)] * is_late
+            if found is None:
                 return int(graph)
         labels[nodes] = found
     return None
@@ -77,8 +90,21 @@ def best_allowed(
         theta = explicit(theta)
         failed[structure.graph_of_node[np.isneginf(theta.node_table).all(axis=1)]] = True
     graph = int(failed.argmax()) if failed.any() else None
+    late: list[int] = []
     if graph is None and not structure.is_forest:
-        graph = _label_cycles(structure, theta, rules.pairs, threads, labels)
+        graph = _label_cycles(structure, theta, rules.pairs, threads, labels, late)
+    if graph in late:
+        raise ValueError(
+            f"No labelling of X[{first + late[-1]}] that meets forbidden_pairs was found within "
+            f"the search's time limit of {TIME_LIMIT:g} s. Forbid fewer pairs, or split the graph."
+        )
+    if late:
+        warnings.warn(
+            f"The search on X[{first + late[0]}] reached its time limit of {TIME_LIMIT:g} s. Its "
+            "labelling meets forbidden_pairs, but may not be the best that does.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
     if graph is not None:
         raise ValueError(
             f"No labelling of X[{first + graph}] was found that meets forbidden_pairs and "

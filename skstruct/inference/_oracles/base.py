@@ -10,7 +10,8 @@ from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._compiled.graphs.stopping import Stopping
 from skstruct._compiled.toolchain.simd import padded
 from skstruct._data.structure import Structure
-from skstruct._utils.threads import Threads
+from skstruct._utils.memory import require_memory
+from skstruct._utils.threads import LONG_WORK, Threads
 
 
 class Accuracy(NamedTuple):
@@ -29,6 +30,16 @@ class Bounds(NamedTuple):
     upper: np.ndarray
 
 
+def require_inference(n_numbers: float, structure: Structure, n_labels: int) -> None:
+    """Refuse inference that needs more numbers than can be held."""
+    require_memory(
+        n_numbers,
+        f"Inference on {structure.n_nodes:,} nodes and {structure.n_edges:,} edges with "
+        f"{n_labels:,} classes",
+        "Use fewer classes, smaller graphs or a smaller n_jobs.",
+    )
+
+
 class Oracle:
     """Maximises θ·μ − κΩ(μ) on every graph of a structure. Each run starts where the last ended."""
 
@@ -40,6 +51,10 @@ class Oracle:
     def run(self, theta: Potentials, sink: Sink, accuracy: Accuracy) -> Bounds:
         """Write feasible node marginals, and add the edge marginals to the sink's totals."""
         raise NotImplementedError
+
+    def n_numbers(self) -> float:
+        """About how many numbers its runs hold, beside the sink."""
+        return self.structure.n_nodes * self.width
 
     def mark(self) -> None:
         """Remember where the last run ended."""
@@ -67,4 +82,4 @@ class Oracle:
         )
 
     def _may_take_long(self, n_edges: int, accuracy: Accuracy) -> bool:
-        return n_edges * self.n_labels * self.width * accuracy.max_sweeps > 2e8
+        return n_edges * self.n_labels * self.width * accuracy.max_sweeps > LONG_WORK

@@ -20,7 +20,6 @@ from skstruct._compiled.trees.soft_messages import empty_factor
 from skstruct._compiled.trees.sum_product import sum_product, sum_work
 from skstruct._data.samples import offsets
 from skstruct._data.structure import Structure
-from skstruct._utils.memory import require_memory
 from skstruct._utils.threads import Threads
 from skstruct.inference._oracles.base import Accuracy, Bounds, Oracle
 from skstruct.inference._oracles.lp_qp import label_trees
@@ -79,11 +78,6 @@ class EntropicOracle(Oracle):
         share, total = 1 / degeneracy[order], np.ones(len(order))
         if self.entropy == "separable":
             share, total = np.ones(len(order)), total + degree
-        require_memory(
-            self.width * (2 * len(order) + 2 * len(edges)) + N_VECTORS * self._largest_memory,
-            f"Sum-product on {structure.n_edges:,} edges with {self.n_labels:,} classes",
-            "Use fewer classes or fewer edges.",
-        )
         return Loopy(
             graph_starts=structure.cyclic.node_starts,
             node=order,
@@ -109,6 +103,17 @@ class EntropicOracle(Oracle):
     def _largest_memory(self) -> int:
         return int(np.diff(self._memory_starts).max())
 
+    def n_numbers(self) -> float:
+        structure, width, cyclic = self.structure, self.width, self.structure.cyclic
+        work = 2 * structure.largest_tree * width + 4 * self.n_labels * width * self.work_shape[2]
+        trees = work * min(self.threads.n_threads, max(len(structure.graph_of_tree), 1))
+        if structure.is_forest:
+            return trees
+        messages = (2 * width + 6) * (len(cyclic.nodes) + len(cyclic.edges))
+        jumps = (N_VECTORS + 1) * self._largest_memory
+        n_threads = min(self.threads.n_threads, int(structure.has_cycle.sum()))
+        return trees + structure.n_nodes * width + messages + n_threads * jumps
+
     def _loopy_work(self) -> LoopyWork:
         factor = empty_factor(*self.work_shape)
         return LoopyWork(zeros(4, self.width), zeros(len(factor.table)), factor)
@@ -123,7 +128,7 @@ class EntropicOracle(Oracle):
         theta = theta if structure.is_forest else explicit(theta)
 
         def solve_trees(span: Span, sink: Sink) -> None:
-            work = sum_work(structure.largest_tree, *self.work_shape)
+            work = sum_work(structure.largest_tree, *self.work_shape, self.threads.interrupted)
             sum_product(theta, forest, span, work, temperature, values, sink)
 
         if len(values):

@@ -16,9 +16,8 @@ from skstruct._compiled.graphs.stopping import Stopping
 from skstruct._compiled.trees.max_product import max_product, max_work
 from skstruct._data.samples import offsets
 from skstruct._data.structure import Structure
-from skstruct._utils.memory import require_memory
 from skstruct._utils.threads import Threads
-from skstruct.inference._oracles.base import Accuracy, Bounds, Oracle
+from skstruct.inference._oracles.base import Accuracy, Bounds, Oracle, require_inference
 from skstruct.inference._oracles.large_qp import SMALLEST_GRAPH, LargeQp
 from skstruct.inference._oracles.potentials import explicit, fill_in_parts
 
@@ -30,11 +29,14 @@ def label_trees(
     forest = structure.forest
     values = np.zeros(len(forest.starts) - 1)
     shape = (structure.largest_tree, theta.n_labels, len(theta.padding), structure.n_edges > 0)
+
+    def solve(span: Span) -> None:
+        max_product(theta, forest, span, max_work(*shape, threads.interrupted), values, labels)
+
     if len(values):
-        threads.map(
-            lambda span: max_product(theta, forest, span, max_work(*shape), values, labels),
-            threads.spans(forest.starts),
-        )
+        n_threads = min(threads.n_threads, len(values))
+        require_inference(n_threads * shape[0] * (shape[2] + 1), structure, theta.n_labels)
+        threads.map(solve, threads.spans(forest.starts))
     return structure.sum_by_graph(values)
 
 
@@ -53,14 +55,17 @@ class LpQpOracle(Oracle):
     @cached_property
     def _state(self) -> tuple[Admm, Schedule]:
         n_nodes, n_edges = self.structure.n_nodes, self.structure.n_edges
-        require_memory(
-            admm_size(n_nodes, n_edges, self.n_labels, self.width),
-            f"Inference on {n_nodes:,} nodes and {n_edges:,} edges with {self.n_labels:,} classes",
-            "Each edge holds a table of label pairs, so use fewer classes or fewer edges.",
+        require_inference(
+            admm_size(n_nodes, n_edges, self.n_labels, self.width), self.structure, self.n_labels
         )
         state = empty_admm(self.structure.edges, n_nodes, self.n_labels, self.width)
         flags = (np.ones(count, bool) for count in (n_nodes, n_nodes, n_edges))
         return state, Schedule(np.zeros(self.structure.n_graphs), *flags)
+
+    def n_numbers(self) -> float:
+        """The tables of ADMM and of splitting are checked once they turn out to be needed."""
+        is_exact = self.kappa == 0 and self.structure.is_forest
+        return self.width * (self.structure.largest_tree if is_exact else self.structure.n_nodes)
 
     def run(self, theta: Potentials, sink: Sink, accuracy: Accuracy) -> Bounds:
         structure, kappa = self.structure, self.kappa
@@ -124,7 +129,8 @@ class LpQpOracle(Oracle):
             part = jobs[span[0] : span[1]]
             mix_labellings(own, structure.forest, part, work, self.kappa, stopping, sink, solved)
 
-        fill_in_parts(self.threads, offsets(sizes[jobs[:, 0]]), sink, solve)
+        long = self._may_take_long(int(sizes[is_small].sum()), Accuracy(0.0, 20))
+        fill_in_parts(self.threads, offsets(sizes[jobs[:, 0]]), sink, solve, long)
         return solved
 
     def _solve_trees(self, theta: Potentials, sink: Sink) -> np.ndarray:

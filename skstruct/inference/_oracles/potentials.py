@@ -13,7 +13,8 @@ from skstruct._compiled.algebra.rows import PLAIN, Rows, Span, identity_rows
 from skstruct._compiled.graphs.loss import Loss
 from skstruct._compiled.graphs.potentials import Potentials, Sink, write_unaries
 from skstruct._compiled.toolchain.simd import padded, zeros
-from skstruct._utils.threads import Threads
+from skstruct._utils.memory import require_memory
+from skstruct._utils.threads import LONG_WORK, Threads
 
 T = TypeVar("T")
 
@@ -34,9 +35,21 @@ def with_unaries(theta: Potentials, unary: np.ndarray) -> Potentials:
 
 def explicit(theta: Potentials) -> Potentials:
     """Work out all unaries once, for a method that reads them many times."""
-    unary = zeros(len(theta.nodes.row), len(theta.padding))
-    write_unaries(theta, (0, len(unary)), unary)
+    n_nodes, width = len(theta.nodes.row), len(theta.padding)
+    job = f"Scoring {n_nodes:,} nodes for {theta.n_labels:,} classes"
+    require_memory(n_nodes * width, job, "Use fewer classes or smaller graphs.")
+    unary = zeros(n_nodes, width)
+    cost = width * len(theta.nodes.data) * theta.nodes.n_blocks
+    step = int(len(unary) * LONG_WORK / max(cost, LONG_WORK)) + 1
+    for first in range(0, len(unary), step):
+        write_unaries(theta, (first, min(first + step, len(unary))), unary)
     return with_unaries(theta, unary)
+
+
+def is_long_pass(nodes: Rows, edges: Rows, n_labels: int) -> bool:
+    """Whether one visit to every node and edge could keep a signal waiting."""
+    rows = len(nodes.row) + len(nodes.data) * nodes.n_blocks
+    return padded(n_labels) * (rows + n_labels * (len(edges.row) + len(edges.data))) > LONG_WORK
 
 
 def fill_in_parts(

@@ -33,11 +33,13 @@ class SplitState:
         self.tables = zeros(n_lanes // LANES, n_labels**2 * LANES)
         lanes = self.tables.reshape(-1, n_labels, n_labels, LANES).transpose(0, 3, 1, 2)
         blocks = np.minimum(self.ends, len(start) - 1).reshape(-1, LANES, 2)
-        for first in range(0, len(blocks), 1024):
-            ends = start[blocks[first : first + 1024], :n_labels]
-            lanes[first : first + 1024] = ends[:, :, 0, :, None] * ends[:, :, 1, None, :]
         # As they were when the window opened; single precision is enough to steer by.
-        self.tables_before = self.tables.astype(np.float32)
+        self.tables_before = np.empty(self.tables.shape, np.float32)
+        step = 2**18 // self.tables.shape[1] + 1
+        for some in (slice(first, first + step) for first in range(0, len(blocks), step)):
+            ends = start[blocks[some], :n_labels]
+            lanes[some] = ends[:, :, 0, :, None] * ends[:, :, 1, None, :]
+            self.tables_before[some] = self.tables[some]
         self.nodes_before = np.hstack([self.marginal, self.multiplier], dtype=np.float32)
         self.penalty = penalty
         self.node_share, self.edge_share = np.full(len(start), _NODE_SHARE), np.ones(n_lanes)

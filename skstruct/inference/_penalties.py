@@ -1,0 +1,79 @@
+"""Potentials such as −1e20, beside which the others would be lost to rounding.
+
+Raising a potential can only raise the optimum. So the problem with such entries cut off at a
+moderate depth gives a true upper bound, and its marginals have a true value in the whole problem.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from skstruct.inference._problem import Problem
+from skstruct.inference._reference import Answer
+
+_RANGE = 1e8  # how many times deeper than the usual size an entry may lie and be left alone
+_TRACE = 1e-3  # of mass; more on entries that were cut off shows that the cut was too shallow
+
+
+def _tops(problem: Problem) -> list[np.ndarray]:
+    return [
+        problem.unary.max(axis=1, keepdims=True),
+        problem.pairwise.max(axis=(1, 2), keepdims=True),
+    ]
+
+
+def _depths(problem: Problem) -> list[np.ndarray]:
+    """How far each finite entry lies below the best of its node or edge."""
+    return [
+        np.subtract(top, part, out=np.zeros_like(part), where=np.isfinite(part))
+        for top, part in zip(_tops(problem), problem[::2])
+    ]
+
+
+def _usual_size(problem: Problem, depths: list[np.ndarray], kappa: float) -> float:
+    """The typical size of the best entries or, if all those are 0, the least depth."""
+    tops = np.abs(np.concatenate([top.ravel() for top in _tops(problem)]))
+    tops = np.sort(tops[(tops > 0) & (tops < math.inf)])
+    least = min(depth.min(where=depth > 0, initial=math.inf) for depth in depths)
+    return float(tops[(len(tops) - 1) // 2] + kappa if len(tops) else kappa or least)
+
+
+def _as_labelling(problem: Problem, node: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    node = np.eye(node.shape[1])[node.argmax(axis=1)]
+    return node, node[problem.edges[:, 0], :, None] * node[problem.edges[:, 1], None, :]
+
+
+def solve_within_range(
+    problem: Problem,
+    kappa: float,
+    solve: Callable[[Problem], Answer],
+    regularizer: Callable[[np.ndarray, np.ndarray, np.ndarray], float],
+) -> Answer:
+    """Solve, cutting huge penalties off at the least depth that keeps the marginals from them."""
+    depths = _depths(problem)
+    deepest, size = max(d.max(initial=0) for d in depths), _usual_size(problem, depths, kappa)
+    if not deepest > _RANGE * size:
+        return solve(problem)
+    count, upper = len(problem.unary) + len(problem.edges), math.inf
+    cap = 100 * size
+    while True:
+        unary, pairwise = (
+            np.where(depth > cap, top - cap, part)
+            for depth, top, part in zip(depths, _tops(problem), problem[::2])
+        )
+        answer = solve(Problem(unary, problem.edges, pairwise))
+        upper = min(upper, answer.upper + 1e-14 * count * cap)
+        masses = [mass * (depth > cap) for mass, depth in zip(answer[:2], depths)]
+        if max(mass.max(initial=0) for mass in masses) < _TRACE:
+            break
+        cap = min(1e3 * cap, deepest)
+    # A trace of mass on a huge penalty ruins the value. At κ = 0 the rounded labels may have none.
+    choices = [answer[:2], *([_as_labelling(problem, answer.node)] if kappa == 0 else [])]
+    values = [
+        problem.score(node, edge) - (kappa and kappa * regularizer(node, edge, problem.edges))
+        for node, edge in choices
+    ]
+    return Answer(*choices[int(np.argmax(values))], max(values), upper)

@@ -1,0 +1,96 @@
+"""The manual's formulas and the check both follow what is measured, and see every limit."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn.base import clone
+
+from skstruct import CRFClassifier, EGTM3NClassifier, Graph, StableM3NClassifier
+from skstruct._utils import memory
+
+MODELS = {
+    "admm": StableM3NClassifier(solver="admm", max_iter=11),
+    "douglas-rachford": StableM3NClassifier(solver="douglas-rachford", max_iter=11),
+    "frank-wolfe": StableM3NClassifier(solver="frank-wolfe", max_iter=3),
+    "cutting-plane": StableM3NClassifier(solver="cutting-plane", kappa=0, max_iter=5),
+    "lbfgs": CRFClassifier(tol=0, max_iter=9),
+    "egt": EGTM3NClassifier(max_iter=5),
+}
+SHAPES = {"chains": (10_000, 12, 4), "cycles": (2000, 7, 4), "wide": (500, 12, 20_000)}
+
+
+def data(shape, n, K, d):
+    rng = np.random.default_rng(0)
+    entries = np.ones(n), rng.integers(d, size=n), np.arange(n + 1)
+    features = sp.csr_array(entries, (n, d)) if shape == "wide" else rng.normal(size=(n, d))
+    labels = rng.integers(K, size=n)
+    if shape == "cycles":
+        return [Graph(features, rng.integers(n, size=(3 * n, 2)))], [labels]
+    return [features[i : i + 10] for i in range(0, n, 10)], np.split(labels, n // 10)
+
+
+def by_the_manual(name, shape, n, K, d):
+    W, m = -(-K // 4) * 4, 3 * n if shape == "cycles" else 0.9 * n
+    V, messages = (d + 1 + K) * W, (n * W + (22 * W + 6) * (n + m)) * (shape == "cycles")
+    own = {
+        "admm": 4 * V + 3 * n * W + (2 * K + 6) * m * W + 8 * m,
+        "douglas-rachford": 9 * V + (8 * W + 8) * n + (1.5 * K**2 + 12) * m,
+        "frank-wolfe": 4 * V + 16 * n + 10 * n,
+        "cutting-plane": (4 + 5) * V,
+        "lbfgs": (48 if V < 2e5 else 20) * V + messages,
+        "egt": 7 * V + messages,
+    }
+    return 8 * ((W + 14) * n + n * d * (shape == "chains") + own[name])
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        (n, s)
+        for n in MODELS
+        for s in SHAPES
+        if s != "cycles" or n not in ("frank-wolfe", "cutting-plane")
+    ],
+)
+def test_the_formulas_and_the_check_are_within_a_quarter_of_the_peak(name, shape, monkeypatch):
+    model, (X, y), checked = clone(MODELS[name]), data(shape, *SHAPES[shape]), []
+    model.fit(*data(shape, 50, 3, 4))  # loads the compiled code
+
+    def fits(n_numbers):
+        checked.append(8 * n_numbers + tracemalloc.get_traced_memory()[0])
+        return True
+
+    monkeypatch.setattr(memory, "fits", fits)
+    tracemalloc.start()
+    try:
+        model.fit(X, y)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert by_the_manual(name, shape, *SHAPES[shape]) == pytest.approx(peak, rel=0.25)
+    assert max(checked) == pytest.approx(peak, rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("line", "folder", "name", "unlimited"),
+    [
+        ("0::/jobs/7/step", "", "memory.max", "max"),
+        ("4:cpu,memory:/jobs/7/step", "memory", "memory.limit_in_bytes", str(2**63 - 4096)),
+    ],
+    ids=["v2", "v1"],
+)
+@pytest.mark.parametrize("level", ["", "jobs", "jobs/7/step"])
+def test_the_tightest_of_nested_control_groups_counts(
+    line, folder, name, unlimited, level, tmp_path, monkeypatch
+):
+    for group in ("", "jobs", "jobs/7", "jobs/7/step"):
+        (tmp_path / folder / group).mkdir(exist_ok=True)
+        (tmp_path / folder / group / name).write_text(f"{10**8 if group == level else unlimited}\n")
+    (tmp_path / "cgroup").write_text(f"1:pids:/other\n{line}\n")
+    monkeypatch.setattr(memory, "_PROCESS", tmp_path)
+    monkeypatch.setattr(memory, "_GROUPS", tmp_path)
+    with pytest.raises(MemoryError, match=r"only 0\.1 GB"):
+        CRFClassifier().fit([np.ones((3000, 1))], [np.arange(3000)])
