@@ -32,18 +32,21 @@ def require(folder):
         pytest.skip(f"needs the folder {folder.name} in SKSTRUCT_DATA")
 
 
+@pytest.mark.long
 def test_links_help_on_a_new_school(run, data_dir):
     require(data_dir / "webkb")
     [accuracy, baseline], _ = run("webkb")
     assert accuracy > baseline
 
 
+@pytest.mark.long
 def test_cora_is_filled_in_with_an_accuracy_of_87_percent(run, data_dir):
     require(data_dir / "cora")
     [[accuracy, baseline]] = run("cora")
     assert accuracy >= 0.87 > baseline
 
 
+@pytest.mark.long
 def test_chunks_reach_an_f1_of_93_7_with_no_forbidden_pair(run, data_dir):
     require(data_dir / "conll2000")
     [f1, broken], [baseline_f1, baseline_broken] = run("chunking")
@@ -51,6 +54,7 @@ def test_chunks_reach_an_f1_of_93_7_with_no_forbidden_pair(run, data_dir):
     assert broken == 0 < baseline_broken
 
 
+@pytest.mark.long
 def test_joined_labels_get_more_whole_sets_right_on_yeast(run, data_dir):
     require(data_dir / "yeast")
     [_, baseline_exact], [loss, exact] = run("yeast")

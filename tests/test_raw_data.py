@@ -40,7 +40,7 @@ def test_the_bounds_hold_an_interior_point_solvers_optimum(name, kind):
         assert (history["smoothed_objective"] <= history["current_dual_objective"]).all()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("kind", [kind for kind in MODELS if kind != "stable-lp"])
 def test_the_graph_of_all_digits_is_certified(kind):
     (estimator, options, _), data = MODELS[kind], load("digits-knn")

@@ -43,7 +43,7 @@ def run(script, **variables):
     return process.stdout.strip()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_without_numbas_private_names_the_results_are_the_same(tmp_path):
     problem = np.array([[2, 0.5], [0, 1], [1, 1]]), [(0, 1), (2, 1)], np.array([[1, -2], [0, 3]])
     script = f"""
