@@ -101,6 +101,18 @@ def test_flags_decimals_and_small_integers_are_numbers(library):
     assert_array_equal(*fits)
 
 
+def test_an_empty_frame_whose_columns_have_no_type_is_an_empty_graph():
+    X = [frame(pd), pd.DataFrame(columns=["a", "b"])]
+    assert list(map(len, CRFClassifier().fit(X, [LABELS, []]).predict(X))) == [12, 0]
+
+
+@both
+def test_a_series_of_text_reaches_a_transformer_as_a_series(library):
+    X = [Graph.chain(library.Series(["a b", "c"]))] * 2
+    result = NodeTransformer(FunctionTransformer()).fit_transform(X)[1].features
+    assert isinstance(result, library.Series) and list(result) == ["a b", "c"]
+
+
 def test_pandas_columns_may_share_a_name():
     table = pd.concat([pd.DataFrame(VALUES)] * 2, axis=1)
     assert CRFClassifier().fit([table], [LABELS]).n_features_in_ == 4

@@ -63,6 +63,14 @@ def test_the_default_gamma_of_sparse_rows_is_accurate_far_from_the_origin():
     assert_allclose(model.gamma_, 1 / (3 * rows.var()))
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_polynomial_kernel_too_large_for_its_bounds_gets_a_warning():
+    with pytest.warns(UserWarning, match="bounds may be false"):
+        EGTM3NClassifier(kernel="poly", gamma=1, max_iter=2).fit(
+            spoiled("outlier", 1e4), np.arange(41) % 2
+        )
+
+
 BACKENDS = {
     "lp": (LPInference(), 0),
     "highs": (LPInference(engine="highs"), 0),

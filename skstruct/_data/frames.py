@@ -60,18 +60,25 @@ def split_nulls(series: Any) -> tuple[np.ndarray, np.ndarray]:
     return series.drop_nulls().to_numpy(), ~series.is_null().to_numpy()
 
 
-def _is_number(column: Any) -> bool:
-    if column.dtype not in (nw.Object, nw.Unknown, nw.Categorical, nw.Enum):
-        return column.dtype == nw.Boolean or column.dtype.is_numeric()
-    values = column.drop_nulls().to_list()
-    return all(hasattr(kind, "__float__") or kind is complex for kind in set(map(type, values)))
+def _kinds(frame: Any) -> str:
+    """numpy's letter for each pandas column; narwhals does not know sparse or complex ones."""
+    return "".join(dtype.kind for dtype in frame.dtypes)
+
+
+def _holds_numbers(column: Any) -> bool:
+    if column.dtype == nw.Boolean or column.dtype.is_numeric():
+        return True
+    kinds = set(map(type, column.drop_nulls().to_list()))
+    return all(issubclass(kind, (numbers.Number, np.bool_)) for kind in kinds)
 
 
 def refuse_non_numbers(frame: Any, place: str, transformer: str) -> None:
     """Left to numpy, dates and strings of digits would turn into numbers."""
-    wrapped = _numbered(frame)
-    for name, (key, dtype) in zip(names(frame), wrapped.schema.items()):
-        if not (dtype.is_numeric() or _is_number(wrapped.get_column(key))):
+    if (is_pandas := is_pandas_like_dataframe(frame)) and set(_kinds(frame)) <= set("biufc"):
+        return
+    wrapped, kinds = _numbered(frame), _kinds(frame) if is_pandas else "O" * frame.shape[1]
+    for name, kind, (key, dtype) in zip(names(frame), kinds, wrapped.schema.items()):
+        if not (kind in "biufc" or dtype.is_numeric() or _holds_numbers(wrapped.get_column(key))):
             raise ValueError(
                 f"{place} has the column {name!r}, which holds {dtype} values and not numbers. "
                 f"Drop or convert it, or encode it with a {transformer} before the model."
@@ -84,7 +91,7 @@ def to_matrix(frame: Any) -> Any:
         return _wrap(frame).select(nw.all().cast(nw.Float64)).to_numpy()
     if frame.shape[1] and hasattr(frame, "sparse") and all(d.fill_value == 0 for d in frame.dtypes):
         return frame.sparse.to_coo()
-    if any(dtype.kind == "c" for dtype in frame.dtypes):
+    if "c" in _kinds(frame):
         return np.asarray(frame, complex)
     return frame.to_numpy(dtype=np.float64, na_value=np.nan)
 

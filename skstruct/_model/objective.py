@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+import warnings
 from functools import cached_property
 from typing import NamedTuple
 
@@ -55,6 +56,13 @@ class Objective:
                 f"C={self.C:g}, kappa={self.kappa:g} and features of length "
                 f"{math.sqrt(norm):.3g} would overflow. Scale the features down, or lower C or "
                 "kappa."
+            )
+        if norm * float(self.node_weight.max()) > weights.greatest_exact_step:
+            warnings.warn(
+                f"With C={self.C:g} and kernel values up to {norm:.3g}, rounding is as large as "
+                "the margin, so the bounds may be false. Scale the features down, or lower C.",
+                UserWarning,
+                stacklevel=5,
             )
 
     def require_memory(self, solver: str, n_vectors: int, n_numbers: float = 0) -> None:

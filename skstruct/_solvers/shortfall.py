@@ -43,7 +43,7 @@ def _scale_at_fault(fit: Fit, objective: Objective) -> str | None:
 def _cause(fit: Fit, objective: Objective, tol: float, gap: float) -> str:
     if gap < 1e-10 or tol == 0:
         return "Rounding keeps any gap from closing altogether: raise tol."
-    to_go = iterations_to_go({key: list(row) for key, row in fit.history.items()}, tol)
+    to_go = iterations_to_go({key: row.tolist() for key, row in fit.history.items()}, tol)
     if fit.was_cut_short and to_go <= 3 * fit.n_iter:
         needed = float(f"{1.1 * fit.n_iter + 2 * to_go + 1:.2g}")
         return f"The gap was still closing: raise max_iter to about {needed:.0f}."

@@ -90,6 +90,7 @@ class Weights(ABC):
     n_node_rows: int  # rows of the node part
     n_block_rows: int  # rows of the node table that a block solver is handed
     largest_item = math.inf  # the most nodes that a block solver may update together
+    greatest_exact_step = math.inf  # of C · ‖x‖², beyond which rounding can spoil the bounds
     n_blocks = 1
     has_design = False
 

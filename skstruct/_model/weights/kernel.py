@@ -43,6 +43,8 @@ def resolve_gamma(gamma: float | str, features: Matrix) -> float:
 class KernelWeights(Weights):
     """The node part is β followed by Gram · β, so unaries and inner products need no kernel."""
 
+    greatest_exact_step = 1e13  # Gram · β is updated, so it keeps the rounding of every step
+
     def __init__(self, batch: Batch, form: Form, kernel: Kernel, cache_size: float) -> None:
         super().__init__(batch, form)
         self.kernel, self.cache_size, self.n_nodes = kernel, cache_size, batch.n_nodes
