@@ -60,7 +60,8 @@ def read_lines(
     lines[:skiprows] = [""] * min(skiprows, len(lines))
     if control := _CONTROL.search(text := "\n".join(lines)):
         line = text.count("\n", 0, control.start()) + 1
-        raise line_error(path, line, f"found the control character {control[0]!r}. {cure}")
+        message = "Remove it; or unpack the file if it is an archive, or pass encoding=..."
+        raise line_error(path, line, f"found the control character {control[0]!r}. {message}")
     return lines
 
 
