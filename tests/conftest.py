@@ -29,8 +29,9 @@ def each_loop_is_compiled_once():
 def pytest_runtest_call():
     try:
         return (yield)
-    except ImportError as error:
-        if error.name == "cvxopt":
+    except (ImportError, pytest.fail.Exception) as error:
+        # pytest.warns fails in its turn if the call raises before it can warn.
+        if "cvxopt" in (getattr(e, "name", None) for e in (error, error.__context__)):
             pytest.skip("needs cvxopt, which has no wheel for this platform")
         raise
 

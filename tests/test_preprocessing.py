@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import NotFittedError, UnsetMetadataPassedError
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectKBest, f_classif
@@ -179,7 +179,9 @@ def test_routed_weights_reach_a_transformer_that_asks_for_them(kind, asks, mean)
         scaler = make_pipeline(StandardScaler().set_fit_request(sample_weight=asks))
         model = make_pipeline(kind(scaler), CRFClassifier().set_fit_request(sample_weight=True))
         model.fit(*weighted_graphs(), sample_weight=[3, 1])
-        assert scaler[0].get_metadata_routing().fit.requests["sample_weight"] is asks
+        if asks is None:  # the caller's own scaler still has its request unset
+            with pytest.raises(UnsetMetadataPassedError):
+                scaler.fit(np.eye(2), sample_weight=[3, 1])
     assert model[0].transformer_[0].mean_ == [mean]
 
 

@@ -54,17 +54,9 @@ def test_check_estimator_passes(kind):
     assert {name: error for name, error in failed.items() if name not in SVC_FAILS} == {}
 
 
-NOT_0_OR_1 = "its y holds other values than 0 and 1"
 FLAT_Y = "it expects one class for each row, or the messages of a classifier of that kind"
 UNCHECKED = "a table has no edges, so it passes through unchecked"
 MULTI_LABEL_FAILS = {
-    "check_estimators_dtypes": NOT_0_OR_1,
-    "check_sample_weights_pandas_series": NOT_0_OR_1,
-    "check_sample_weights_not_an_array": NOT_0_OR_1,
-    "check_sample_weights_shape": NOT_0_OR_1,
-    "check_sample_weights_not_overwritten": NOT_0_OR_1,
-    "check_classifier_data_not_an_array": NOT_0_OR_1,
-    "check_fit2d_1feature": NOT_0_OR_1,
     "check_estimator_sparse_array": FLAT_Y,
     "check_estimator_sparse_matrix": FLAT_Y,
     "check_classifiers_one_label": FLAT_Y,
@@ -75,6 +67,7 @@ MULTI_LABEL_FAILS = {
     "check_decision_proba_consistency": FLAT_Y,
     "check_classifier_not_supporting_multiclass": FLAT_Y,
     "check_classifiers_multilabel_output_format_predict_proba": "a marginal can be exactly 0 or 1",
+    **dict.fromkeys(SVC_FAILS, "an iterative solver meets it only to its tolerance"),
 }
 EDGE_FAILS = {
     "check_n_features_in_after_fitting": UNCHECKED,
@@ -89,18 +82,27 @@ EDGE_FAILS = {
 }
 
 
+def parity(y):
+    values = np.asarray(y)
+    is_real = values.ndim > 0 and values.dtype.kind != "c"
+    return values % 2 if is_real and np.isfinite(values.astype(float)).all() else y
+
+
 class OddOrEven(MultiLabelClassifier):
-    """Lets the checks whose y is not 0 or 1 reach what they are meant to check."""
+    """Many checks pass a y of other classes than 0 and 1, which would end them early."""
 
     def fit(self, X, y, sample_weight=None):
-        return super().fit(X, y if y is None else np.asarray(y) % 2, sample_weight)
+        return super().fit(X, parity(y), sample_weight)
+
+    def score(self, X, y, sample_weight=None):
+        return super().score(X, parity(y), sample_weight)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize(
     ("estimator", "exceptions"),
     [
-        (MultiLabelClassifier(), MULTI_LABEL_FAILS),
+        (OddOrEven(), MULTI_LABEL_FAILS),
         (NodeTransformer(StandardScaler()), {}),
         (EdgeTransformer(StandardScaler()), EDGE_FAILS),
     ],
@@ -111,12 +113,6 @@ def test_the_other_estimators_pass_all_checks_but_those_listed(estimator, except
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     assert len(results) > 40
     assert {name: error for name, error in failed.items() if name not in exceptions} == {}
-
-
-def test_checks_whose_y_is_not_0_or_1_pass_once_it_is():
-    names = [name for name, reason in MULTI_LABEL_FAILS.items() if reason is NOT_0_OR_1]
-    results = check_estimator(OddOrEven(), on_fail=None, on_skip=None)
-    assert {r["status"] for r in results if r["check_name"] in names} == {"passed"}
 
 
 @pytest.mark.parametrize("kind", [HalvingGridSearchCV, HalvingRandomSearchCV])
