@@ -18,27 +18,13 @@ _RANGE = 1e8  # how many times deeper than the usual size an entry may lie and b
 _TRACE = 1e-3  # of mass; more on entries that were cut off shows that the cut was too shallow
 
 
-def _tops(problem: Problem) -> list[np.ndarray]:
-    return [
-        problem.unary.max(axis=1, keepdims=True),
-        problem.pairwise.max(axis=(1, 2), keepdims=True),
-    ]
-
-
-def _depths(problem: Problem) -> list[np.ndarray]:
-    """How far each finite entry lies below the best of its node or edge."""
-    return [
-        np.subtract(top, part, out=np.zeros_like(part), where=np.isfinite(part))
-        for top, part in zip(_tops(problem), problem[::2])
-    ]
-
-
-def _usual_size(problem: Problem, depths: list[np.ndarray], kappa: float) -> float:
+def _usual_size(tops: list[np.ndarray], depths: list[np.ndarray], kappa: float) -> float:
     """The typical size of the best entries or, if all those are 0, the least depth."""
-    tops = np.abs(np.concatenate([top.ravel() for top in _tops(problem)]))
-    tops = np.sort(tops[(tops > 0) & (tops < math.inf)])
-    least = min(depth.min(where=depth > 0, initial=math.inf) for depth in depths)
-    return float(tops[(len(tops) - 1) // 2] + kappa if len(tops) else kappa or least)
+    sizes = np.abs(np.concatenate([top.ravel() for top in tops]))
+    sizes = np.sort(sizes[(sizes > 0) & (sizes < math.inf)])
+    if len(sizes):
+        return float(sizes[(len(sizes) - 1) // 2] + kappa)
+    return kappa or float(min(depth.min(where=depth > 0, initial=math.inf) for depth in depths))
 
 
 def _as_labelling(problem: Problem, node: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -53,16 +39,21 @@ def solve_within_range(
     regularizer: Callable[[np.ndarray, np.ndarray, np.ndarray], float],
 ) -> Answer:
     """Solve, cutting huge penalties off at the least depth that keeps the marginals from them."""
-    depths = _depths(problem)
-    deepest, size = max(d.max(initial=0) for d in depths), _usual_size(problem, depths, kappa)
+    parts = problem.unary, problem.pairwise
+    tops = [part.max(axis=tuple(range(1, part.ndim)), keepdims=True) for part in parts]
+    # How far each finite entry lies below the best of its node or edge.
+    depths = [
+        np.subtract(top, part, out=np.zeros_like(part), where=np.isfinite(part))
+        for top, part in zip(tops, parts)
+    ]
+    deepest, size = max(d.max(initial=0) for d in depths), _usual_size(tops, depths, kappa)
     if not deepest > _RANGE * size:
         return solve(problem)
     count, upper = len(problem.unary) + len(problem.edges), math.inf
     cap = 100 * size
     while True:
         unary, pairwise = (
-            np.where(depth > cap, top - cap, part)
-            for depth, top, part in zip(depths, _tops(problem), problem[::2])
+            np.where(depth > cap, top - cap, part) for depth, top, part in zip(depths, tops, parts)
         )
         answer = solve(Problem(unary, problem.edges, pairwise))
         upper = min(upper, answer.upper + 1e-14 * count * cap)
