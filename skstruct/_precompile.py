@@ -37,4 +37,5 @@ def precompile() -> None:
     ]
     for model, graph, y in jobs:
         model.fit([graph], y).predict([graph])
+    CRFClassifier(inference="exact").fit([ring], labels).predict([ring])
     CRF(c1=0.1).fit([[["one"], ["two"]]] * GROUP, [["a", "b"]] * GROUP)

@@ -8,7 +8,7 @@ import itertools
 import networkx as nx
 import numpy as np
 import pytest
-from scipy.optimize import linprog
+from scipy.optimize import linprog, minimize
 from scipy.special import entr, logsumexp, softmax
 
 from skstruct import Graph
@@ -203,7 +203,7 @@ class Learning:
         self.intercept = float(options.get("fit_intercept", True))
         self.l1_ratio = options.get("l1_ratio", 0.0)
         n_nodes, n_labels = len(self.labels), self.labels.max() + 1
-        starts = np.cumsum([0, *map(len, y)])
+        self.starts = starts = np.cumsum([0, *map(len, y)])
         edges = np.vstack([graph.edges + start for graph, start in zip(X, starts)])
         self.polytope = polytope = Polytope(n_nodes, n_labels, edges, omega)
         self.truth = polytope.vertex(self.labels)
@@ -292,8 +292,44 @@ class Learning:
         theta = self.scale * np.append(
             unary + model.intercept_, np.tensordot(self.extra, model.pairwise_coef_, 1)
         )
+        return norm / 2 + self._slack(theta)
+
+    def _slack(self, theta):
         marginals = self.polytope.maximise(theta + self.loss, self.kappa)
-        return norm / 2 + (self.weight * theta) @ (marginals - self.truth) + self._gain(marginals)
+        return (self.weight * theta) @ (marginals - self.truth) + self._gain(marginals)
+
+
+class ExactLearning(Learning):
+    """The same over true labellings, all of them listed; with their entropy if κ is above 0."""
+
+    def __init__(self, X, y, omega, kappa, **options):
+        super().__init__(X, y, "lp", kappa, **options)
+        self.moves, self.shares = [], self.weight[self.starts[:-1] * self.polytope.shape[1]]
+        for start, stop in itertools.pairwise(self.starts):
+            others = itertools.product(range(self.polytope.shape[1]), repeat=stop - start)
+            rows = [np.r_[self.labels[:start], own, self.labels[stop:]] for own in others]
+            self.moves.append(np.array([self.polytope.vertex(row) for row in rows]) - self.truth)
+
+    def _slack(self, theta):
+        gains, kappa = [moves @ (theta + self.loss) for moves in self.moves], self.kappa
+        return self.shares @ [kappa * logsumexp(g / kappa) if kappa else g.max() for g in gains]
+
+    def _smooth(self, w):
+        theta = self.design @ w
+        pulls = [softmax(m @ (theta + self.loss) / self.kappa) @ m for m in self.moves]
+        return w @ w / 2 + self._slack(theta), w + self.shares @ np.array(pulls) @ self.design
+
+    def minimum(self):
+        n_weights, n_graphs = self.design.shape[1], len(self.moves)
+        if self.kappa:
+            return minimize(self._smooth, np.zeros(n_weights), jac=True, tol=1e-9).fun
+        cvxopt, moves = pytest.importorskip("cvxopt"), np.vstack(self.moves)
+        slacks = np.eye(n_graphs).repeat(list(map(len, self.moves)), axis=0)
+        hessian = np.diag(np.pad(np.ones(n_weights), (0, n_graphs)))
+        limits = np.hstack([moves @ self.design, -slacks]), -moves @ self.loss
+        problem = map(cvxopt.matrix, (hessian, np.pad(self.shares, (n_weights, 0)), *limits))
+        options = {"show_progress": False, "abstol": 1e-9, "reltol": 1e-9, "feastol": 1e-8}
+        return cvxopt.solvers.qp(*problem, options=options)["primal objective"]
 
 
 def assert_same_arrays(left, right, atol=0.0):

@@ -6,7 +6,15 @@ import warnings
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import Learning, enumerate_gibbs, enumerate_scores, potentials, random_data, weights
+from oracles import (
+    ExactLearning,
+    Learning,
+    enumerate_gibbs,
+    enumerate_scores,
+    potentials,
+    random_data,
+    weights,
+)
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
@@ -38,6 +46,14 @@ MODELS = {
     "egt-adaptive": (EGTM3NClassifier(), "lp", 0),
     "egt-reweighted": (EGTM3NClassifier(inference=SumProductInference()), "lp", 0),
     "egt-theory": (EGTM3NClassifier(step="theory"), "lp", 0),
+    "cutting-plane-exact": (Stable(inference="exact"), "exact", 0),
+    "egt-exact": (EGTM3NClassifier(inference="exact"), "exact", 0),
+    "lbfgs-exact": (
+        Stable(inference=SumProductInference(entropy="exact"), kappa=0.7),
+        "exact",
+        0.7,
+    ),
+    "crf-exact": (CRFClassifier(inference="exact"), "exact", 1),
 }
 WEIGHTED = {"sample_weight": (0.5, 2.0, 1.0), "class_weight": {0: 3.0, 2: 0.5}}
 SETTINGS = {
@@ -60,7 +76,8 @@ def learning_problem(shape, setting, omega, kappa, has_loss):
         options.pop("class_weight", None)
     n_edge_features = options.pop("n_edge_features", 0)
     X, y = random_data(len(setting), shape, n_nodes=4, n_edge_features=n_edge_features)
-    problem = Learning(X, y, omega, kappa, loss=has_loss, **options)
+    kind = ExactLearning if omega == "exact" else Learning
+    problem = kind(X, y, omega, kappa, loss=has_loss, **options)
     fit = {"X": X, "y": y, "sample_weight": options.pop("sample_weight", None)}
     options |= {"kernel": "rbf", "gamma": 0.5} if "kernel" in options else {}
     return problem, problem.minimum(), options, fit
@@ -89,11 +106,14 @@ def assert_certified(model, problem, minimum):
         if not (shape == "cycles" and "frank" in name)
         and not (setting == "kernel" and "douglas" in name)
         and not (shape == "forest" and name in ("lbfgs-separable", "egt-reweighted"))
+        and not (shape == "forest" and "exact" in name and setting != "plain")
     ],
 )
 def test_bounds_are_true_when_cut_short_and_at_convergence(name, shape, setting):
     model, omega, kappa = MODELS[name]
-    problem, minimum, options, fit = learning_problem(shape, setting, omega, kappa, name != "crf")
+    problem, minimum, options, fit = learning_problem(
+        shape, setting, omega, kappa, "crf" not in name
+    )
     model = clone(model).set_params(**options)
     for max_iter in (1, 2, 5, 13):
         short = cut_short(model, max_iter, **fit)

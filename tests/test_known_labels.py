@@ -18,6 +18,7 @@ from oracles import (
 from sklearn.base import clone
 
 from skstruct import CRFClassifier, EGTM3NClassifier, Graph, StableM3NClassifier
+from skstruct.inference import ExactInference
 
 MODELS = {"m3n": StableM3NClassifier(kappa=0), "qp": StableM3NClassifier(), "crf": CRFClassifier()}
 MODELS |= {"egt": EGTM3NClassifier()}
@@ -220,9 +221,11 @@ def test_rules_may_name_string_labels_in_any_collection(fitted, form):
     assert_same_arrays(predicted, [names[best_allowed(fitted("crf"), g, RULES[1])] for g in X])
 
 
-def test_a_search_out_of_time_says_so(monkeypatch):
-    monkeypatch.setattr("skstruct.inference._decoding.search.TIME_LIMIT", 0.0)
-    rng, rules = np.random.default_rng(0), [(a, a) for a in range(5)]
-    model = CRFClassifier(forbidden_pairs=rules).fit([np.eye(5)], [np.arange(5)])
-    with pytest.raises(ValueError, match=r"No labelling of X\[0\].*time limit"):
-        model.predict([Graph.grid(rng.normal(size=(12, 12, 5)), 8)])
+def test_a_search_out_of_time_says_so():
+    rules, hurried = [(a, a) for a in range(5)], ExactInference(time_limit=0)
+    model = CRFClassifier(inference=hurried, forbidden_pairs=rules).fit([np.eye(5)], [np.arange(5)])
+    rng = np.random.default_rng(0)  # five colours are enough, but a greedy search misses them
+    edges = rng.integers(500, size=(6000, 2))
+    graph = Graph(rng.normal(size=(500, 5)), edges[np.diff(edges % 5).ravel() != 0])
+    with pytest.raises(ValueError, match=r"No labelling of X\[0\].*time limit of 0 s"):
+        model.predict([graph])

@@ -13,8 +13,8 @@ LAYERS = """
     _utils _compiled.toolchain _compiled.algebra _compiled.graphs _compiled.trees _compiled
     _data.frames _data.conversions _data.joining
     graph _data kernels inference._result inference._problem inference._reference
-    inference._oracles inference._decoding inference _model.weights _model _solvers _scoring
-    metrics
+    inference._exact inference._oracles inference._decoding inference _model.weights _model
+    _solvers _scoring metrics
     model_selection preprocessing _tuning _estimators crfsuite _precompile inspection stability
     datasets plotting
     __init__ _study_checks _study __main__
@@ -54,7 +54,14 @@ def test_imports_form_no_cycle():
 
 
 def test_weights_solvers_and_built_in_backends_are_never_type_tested():
-    homes = ("_model.weights.", "_solvers.", "inference._lp", "inference._qp", "inference._sum")
+    homes = (
+        "_model.weights.",
+        "_solvers.",
+        "inference._map",
+        "inference._lp",
+        "inference._qp",
+        "inference._sum",
+    )
     kinds = {
         node.name
         for module, tree in TREES.items()

@@ -19,6 +19,7 @@ from skstruct._data.batch import Batch
 from skstruct._data.labelled import Labelled, read_labelled
 from skstruct._data.samples import as_samples, is_table, object_array
 from skstruct._data.table import read_table
+from skstruct._estimators.labellings import Labellings
 from skstruct._model.loss import apply_weights, class_weights, hamming_loss
 from skstruct._model.objective import Objective
 from skstruct._model.one_chain import one_chain
@@ -42,16 +43,17 @@ from skstruct._utils.parameters import (
 from skstruct._utils.stored import StoredEstimator
 from skstruct._utils.threads import Threads, count_parts
 from skstruct._utils.types import ClassWeight, KernelChoice, LabelPairs, Matrix, Seed
-from skstruct.inference import Inference, SumProductInference
+from skstruct.inference import ExactInference, Inference, SumProductInference
 from skstruct.inference._decoding.decoder import Decoder, Task
 from skstruct.inference._decoding.rules import check_forbidden_pairs, read_rules
-from skstruct.inference._oracles.abilities import Abilities
+from skstruct.inference._oracles.abilities import Abilities, Omega
 from skstruct.kernels import Kernel
 from skstruct.metrics import node_accuracy
 
 Self = TypeVar("Self", bound="GraphClassifier")
 _TABLE_CHUNK = 2**20  # marginals of a table's rows that are worked out at a time
 _FEW_CLASSES = 500  # with more, even one sentence may keep a signal waiting
+_SMOOTH = ("sum-product", "exact")
 _OPTIONAL = (
     "coef_",
     "dual_coef_",
@@ -62,7 +64,7 @@ _OPTIONAL = (
 )
 
 
-class GraphClassifier(ClassifierMixin, StoredEstimator):
+class GraphClassifier(Labellings, ClassifierMixin, StoredEstimator):
     """A subclass gives the backend, κ and the solver."""
 
     _has_loss: ClassVar[bool] = True
@@ -104,12 +106,16 @@ class GraphClassifier(ClassifierMixin, StoredEstimator):
         raise NotImplementedError
 
     def _sum_product_backend(self, entropy: str, kappa: float) -> Abilities:
-        if isinstance(self.inference, Inference):
-            backend = self.inference._abilities(kappa)
-            if backend.smoother is not None:
-                return backend
-        check_option("inference", self.inference, ["sum-product"], "a SumProductInference")
-        return SumProductInference(entropy=entropy)._abilities(kappa)
+        inference, others = self.inference, "a SumProductInference or an ExactInference"
+        if not isinstance(inference, Inference):
+            is_exact = check_option("inference", inference, _SMOOTH, others) == "exact"
+            inference = ExactInference() if is_exact else SumProductInference(entropy=entropy)
+        backend = inference._abilities(kappa)
+        if backend.smoother is None:
+            check_option("inference", inference, _SMOOTH, others)
+        elif kappa > 0:
+            return backend._replace(kappa=kappa, omega=Omega.ENTROPY, oracle=backend.smoother)
+        return backend
 
     def _check_parameters(self) -> None:
         check_number("C", self.C, above=0)
@@ -255,15 +261,25 @@ class GraphClassifier(ClassifierMixin, StoredEstimator):
             return object_array([convert(predictor.on_chain(task, *chain))])
         if not is_table(X):
             return predictor.by_graph(task, as_samples(X), convert)
+        return convert(predictor.by_row(task, *self._in_rows(X)))
+
+    def _by_graph(self, X: Any, task: Callable[[], Task]) -> np.ndarray:
+        predictor = self._predictor()
+        if is_table(X):
+            return predictor.by_row(task(), *self._in_rows(X))
+        return predictor.by_graph(task(), as_samples(X), None)
+
+    def _in_rows(self, X: Any) -> tuple[Matrix, int]:
+        """A checked table, and how many of its rows to take at a time."""
         table = read_table(self, X)
         if np.any(self.pairwise_coef_):
             warnings.warn(
                 "This model was fitted on linked nodes, but X is a plain table, whose rows have no "
                 "links. For one sentence or chain, pass [X]; for nodes without links, [Graph(X)].",
                 UserWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
-        return convert(predictor.by_row(task, table, max(_TABLE_CHUNK // len(self.classes_), 1)))
+        return table, max(_TABLE_CHUNK // len(self.classes_), 1)
 
     def predict(self, X: Any) -> np.ndarray:
         """Label every node. Observed nodes keep their labels, and ties go to the first class.
@@ -281,6 +297,8 @@ class GraphClassifier(ClassifierMixin, StoredEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Infer each node's marginal. Only those of a CRF are fitted probabilities.
+
+        On cycles they are approximate, unless the backend is exact.
 
         Parameters
         ----------

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
 from skstruct._estimators.base import GraphClassifier
 from skstruct._estimators.docs import public_classifier
 from skstruct._model.training import Training
@@ -9,6 +13,7 @@ from skstruct._solvers.base import Solver
 from skstruct._solvers.lbfgs import Lbfgs
 from skstruct._utils.types import ClassWeight, KernelChoice, LabelPairs, Seed
 from skstruct.inference import Inference
+from skstruct.inference._decoding.labellings import labelling_log_proba
 from skstruct.inference._oracles.abilities import Abilities
 
 
@@ -16,17 +21,18 @@ from skstruct.inference._oracles.abilities import Abilities
 class CRFClassifier(GraphClassifier):
     """A conditional random field on any graph, trained by L-BFGS.
 
-    :meth:`fit` minimises ½‖w‖² − C Σ log p(y | x). That is exact on forests; on cycles the
-    backend's concave entropy stands in, and the bounds certify that objective.
+    :meth:`fit` minimises ½‖w‖² − C Σ log p(y | x). That is exact on forests; on cycles a
+    concave entropy stands in by default, and the bounds certify that objective.
     :meth:`predict_proba` gives fitted probabilities. :meth:`predict` gives the likeliest
-    labelling of a forest, and each node's likeliest label in a graph with a cycle.
+    labelling where inference is exact, and otherwise each node's likeliest label.
 
     Parameters
     ----------
     C : float, default=1.0
         The weight of the log likelihood; CRFsuite's ``c2`` is 1 / (2C).
-    inference : "sum-product" or SumProductInference, default="sum-product"
-        On cycles, the name means the tree-reweighted entropy.
+    inference : {"sum-product", "exact"} or their backends, default="sum-product"
+        On cycles, ``"sum-product"`` means the tree-reweighted entropy. ``"exact"`` means the true
+        one: :meth:`predict` then serves any graph, and the other methods those of small width.
     tol : float, default=1e-3
         Stop when ``duality_gap_`` is this small.
     l1_ratio : float, default=0.0
@@ -96,3 +102,21 @@ class CRFClassifier(GraphClassifier):
 
     def _solvers(self, training: Training, backend: Abilities) -> list[type[Solver]]:
         return [Lbfgs]
+
+    def labelling_log_proba(self, X: Any, y: Any) -> np.ndarray:
+        """Return log p(y | x) for each graph, given its observed labels.
+
+        It is exact on forests and on graphs of small width, whatever the backend. A wider graph
+        gets a lower bound and a warning or, from an exact backend, a ``MemoryError`` if its tables
+        cannot be held. ``class_weight`` and ``forbidden_pairs`` are ignored.
+
+        Parameters
+        ----------
+        X, y
+            As in :meth:`labelling_score`.
+
+        Returns
+        -------
+        ndarray of shape (n_graphs,)
+        """
+        return self._of_labelling(X, y, labelling_log_proba)

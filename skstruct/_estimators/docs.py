@@ -21,9 +21,9 @@ directed : bool, default=True
     If False, each table of label pairs equals its transpose.
 forbidden_pairs : list of (label, label), default=None
     Pairs that :meth:`predict` never puts on an edge's source and target; it then finds the
-    allowed labelling of highest score, exactly on forests and by search on cycles.
+    allowed labelling of highest score, as :class:`~skstruct.inference.ExactInference` does.
     ``(None, b)`` bans ``b`` on nodes with no incoming edge. A pair has a direction even if
-    ``directed=False``; list both orders to ban both. Other methods ignore the pairs.
+    ``directed=False``; list both orders to ban both. :meth:`predict_top_k` heeds them too.
 kernel : {"linear", "poly", "rbf"} or callable, default="linear"
     The kernel on node features; see :class:`~skstruct.kernels.Kernel`. Edges stay linear.
 gamma : {"scale", "auto"} or float, default="scale"

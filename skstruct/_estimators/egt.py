@@ -30,8 +30,9 @@ class EGTM3NClassifier(GraphClassifier):
     ----------
     C : float, default=1.0
         The weight of the slacks; the paper's λ is 1 / (C · number of graphs).
-    inference : "sum-product" or SumProductInference, default="sum-product"
-        What smooths the objective. On cycles, the name means the separable entropy.
+    inference : {"sum-product", "exact"} or their backends, default="sum-product"
+        What smooths the objective. On cycles, ``"sum-product"`` means the separable entropy, and
+        the relaxed M³N. ``"exact"`` learns the exact M³N, from graphs of small width.
     step : {"adaptive", "theory"}, default="adaptive"
         ``"adaptive"`` takes the longest steps that keep the excessive gap, by quasi-Newton passes
         where the paper's update crawls. ``"theory"`` is the paper's τ = 2 / (k + 3), which has

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Callable
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -14,6 +15,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.special import entr
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skstruct._data.batch import check_edges, pack_table
@@ -23,13 +25,19 @@ from skstruct._data.table import read_labelled_table, read_table
 from skstruct._estimators.base import GraphClassifier, new_classifier
 from skstruct._estimators.docs import public_classifier
 from skstruct._estimators.stable import StableM3NClassifier
+from skstruct._estimators.wrapper import Wrapper, has_log_proba
 from skstruct._model.weights.linear import as_dense
 from skstruct._model.weights.per_label import FittedPerLabel, LabelGraph, PerLabelWeights
 from skstruct._utils.memory import require_memory
-from skstruct._utils.parameters import check_option
-from skstruct._utils.stored import StoredEstimator
+from skstruct._utils.parameters import check_integer, check_option
 from skstruct._utils.threads import LONG_WORK, aside
 from skstruct.inference._decoding.decoder import Decoder, Task
+from skstruct.inference._decoding.labellings import (
+    Given,
+    labelling_log_proba,
+    labelling_score,
+    top_k,
+)
 
 _CHUNK = 20_000  # nodes and edges labelled at a time
 
@@ -60,7 +68,7 @@ def _as_indicators(y: Any, name: str) -> np.ndarray:
 
 
 @public_classifier
-class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator):
+class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
     """Predict a row's labels together, with a table for each pair of labels that is joined.
 
     Each row is a graph with a binary node for each label. The nodes share the row's features,
@@ -190,6 +198,31 @@ class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator)
         """Return unclipped (n_rows, n_labels) scores, above 0 where presence is the likelier."""
         scores = self._infer(X, Decoder.scores)
         return (scores[:, 1] - scores[:, 0]).reshape(-1, len(self.classes_))
+
+    def predict_top_k(self, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's best sets, (n_rows, ≤ k, n_labels), and their (n_rows, ≤ k) scores."""
+        check_is_fitted(self, "estimator_")
+        task = partial(top_k, check_integer("k", k), self.estimator_.classes_)
+        labellings, scores = zip(*self._infer(X, task))
+        return np.array(labellings), np.array(scores)
+
+    def _of_labelling(self, X: Any, y: Any, task: Callable[..., np.ndarray]) -> np.ndarray:
+        check_is_fitted(self, "estimator_")
+        refuse_missing(y)
+        y, shape = _as_indicators(y, type(self).__name__), (np.shape(X)[0], len(self.classes_))
+        if y.shape != shape:
+            raise ValueError(f"y has shape {y.shape}, but must have {shape}.")
+        starts = np.arange(len(y) + 1) * y.shape[1]
+        return self._infer(X, partial(task, Given(y.astype(np.int32).ravel(), starts)))
+
+    def labelling_score(self, X: Any, y: Any) -> np.ndarray:
+        """Return the score θ·y of each row's set of labels."""
+        return self._of_labelling(X, y, labelling_score)
+
+    @available_if(has_log_proba)
+    def labelling_log_proba(self, X: Any, y: Any) -> np.ndarray:
+        """Return log p of each row's set; see :meth:`CRFClassifier.labelling_log_proba`."""
+        return self._of_labelling(X, y, labelling_log_proba)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Return subset accuracy: the share of rows whose labels are all right."""

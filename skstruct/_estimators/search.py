@@ -20,10 +20,10 @@ from skstruct._data.labels import graph_parts
 from skstruct._data.samples import as_graphs, is_table, object_array
 from skstruct._estimators.docs import public_classifier
 from skstruct._estimators.stable import StableM3NClassifier
+from skstruct._estimators.wrapper import Wrapper
 from skstruct._tuning.path import Fold, walk
 from skstruct._tuning.scoring import Scoring, check_scoring, score_with
 from skstruct._utils.parameters import check_flag, check_integer, check_number, read_seed
-from skstruct._utils.stored import StoredEstimator
 from skstruct._utils.threads import Threads
 from skstruct._utils.types import ClassWeight, KernelChoice, LabelPairs, Seed
 from skstruct.inference import Inference
@@ -54,7 +54,7 @@ def _results(candidates: list[tuple[float, float]], measured: np.ndarray) -> dic
 
 
 @public_classifier
-class StableM3NClassifierCV(ClassifierMixin, StoredEstimator):
+class StableM3NClassifierCV(ClassifierMixin, Wrapper):
     """A :class:`StableM3NClassifier` that chooses C and κ by cross-validation.
 
     Each fold is checked once and walks the whole grid, each fit starting from that of the C below.
@@ -101,6 +101,8 @@ class StableM3NClassifierCV(ClassifierMixin, StoredEstimator):
     >>> search.cv_results_["mean_test_score"].shape
     (4,)
     """
+
+    _fitted_copy, _inference = "best_estimator_", "inference"
 
     def __init__(
         self,
@@ -275,6 +277,14 @@ class StableM3NClassifierCV(ClassifierMixin, StoredEstimator):
     def decision_function(self, X: Any) -> np.ndarray:
         """Score each node's labels; see :meth:`StableM3NClassifier.decision_function`."""
         return self._fitted().decision_function(X)
+
+    def predict_top_k(self, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Find the k best labellings; see :meth:`StableM3NClassifier.predict_top_k`."""
+        return self._fitted().predict_top_k(X, k)
+
+    def labelling_score(self, X: Any, y: Any) -> np.ndarray:
+        """Return θ·y for each graph; see :meth:`StableM3NClassifier.labelling_score`."""
+        return self._fitted().labelling_score(X, y)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Score by ``scoring``, which by default is the accuracy over nodes."""

@@ -9,10 +9,21 @@ from skstruct._solvers.base import Solver
 from skstruct._solvers.choice import SOLVERS, choose_solvers
 from skstruct._utils.parameters import check_number, check_option
 from skstruct._utils.types import ClassWeight, KernelChoice, LabelPairs, Seed
-from skstruct.inference import Inference, LPInference, QPInference, SumProductInference
+from skstruct.inference import (
+    ExactInference,
+    Inference,
+    LPInference,
+    QPInference,
+    SumProductInference,
+)
 from skstruct.inference._oracles.abilities import Abilities
 
-_BACKENDS = {"lp": LPInference, "qp": QPInference, "sum-product": SumProductInference}
+_BACKENDS = {
+    "lp": LPInference,
+    "qp": QPInference,
+    "sum-product": SumProductInference,
+    "exact": ExactInference,
+}
 
 
 @public_classifier
@@ -32,9 +43,10 @@ class StableM3NClassifier(GraphClassifier):
         The weight of the slacks, which are summed over graphs and nodes.
     kappa : float, default=0.1
         The weight of Ω.
-    inference : {"qp", "lp", "sum-product"} or Inference, default="qp"
-        Ω is ‖μ‖², zero, or minus the entropy (the smoothed CRF). Pass a backend to set the
-        accuracy of prediction, or to use a reference engine or your own.
+    inference : {"qp", "lp", "sum-product", "exact"} or Inference, default="qp"
+        Ω is ‖μ‖², zero, or minus the entropy (the smoothed CRF). ``"exact"`` ignores κ, and keeps
+        to true labellings on cycles too; a fitted model can switch to it with ``set_params``. Pass
+        a backend to set the accuracy of prediction, or to use a reference engine or your own.
     solver : str, default="auto"
         ``"douglas-rachford"`` serves linear models with LP and QP inference, whatever the size of
         the graph or of the features. ``"admm"`` serves them with kernels too, and

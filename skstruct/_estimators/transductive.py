@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skstruct._data.batch import Batch
@@ -20,6 +21,7 @@ from skstruct._data.samples import as_graphs, is_table, object_array, split_rows
 from skstruct._estimators.base import GraphClassifier, new_classifier
 from skstruct._estimators.docs import public_classifier
 from skstruct._estimators.stable import StableM3NClassifier
+from skstruct._estimators.wrapper import Wrapper, has_log_proba
 from skstruct._tuning.path import SCORING_TOL
 from skstruct._tuning.strategies import (
     NO_EDGES,
@@ -30,7 +32,6 @@ from skstruct._tuning.strategies import (
     without_edges,
 )
 from skstruct._utils.parameters import read_seed
-from skstruct._utils.stored import StoredEstimator
 from skstruct._utils.threads import Threads
 from skstruct._utils.types import Seed
 from skstruct.metrics import node_accuracy
@@ -66,7 +67,7 @@ def _warn_if_featureless(batch: Batch) -> None:
 
 
 @public_classifier
-class TransductiveClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimator):
+class TransductiveClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
     """Learn from partly labelled graphs, their unlabelled nodes included, and fill them in.
 
     Cross-validation over the labelled nodes chooses how the estimator is fitted:
@@ -231,6 +232,22 @@ class TransductiveClassifier(ClassifierMixin, MetaEstimatorMixin, StoredEstimato
         """Score each node's labels; see :meth:`StableM3NClassifier.decision_function`."""
         X = self._as_seen(X)
         return self.estimator_.decision_function(X)
+
+    def predict_top_k(self, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Find the k best labellings; see :meth:`StableM3NClassifier.predict_top_k`."""
+        X = self._as_seen(X)
+        return self.estimator_.predict_top_k(X, k)
+
+    def labelling_score(self, X: Any, y: Any) -> np.ndarray:
+        """Return θ·y for each graph; see :meth:`StableM3NClassifier.labelling_score`."""
+        X = self._as_seen(X)
+        return self.estimator_.labelling_score(X, y)
+
+    @available_if(has_log_proba)
+    def labelling_log_proba(self, X: Any, y: Any) -> np.ndarray:
+        """Return log p(y | x) for each graph; see :meth:`CRFClassifier.labelling_log_proba`."""
+        X = self._as_seen(X)
+        return self.estimator_.labelling_log_proba(X, y)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy over nodes that are labelled and not observed."""

@@ -100,7 +100,7 @@ class Predictor:
         return values
 
     def _require_results(self, task: Task, n_nodes: float, copies: int = 1) -> None:
-        if task is not Decoder.labels:
+        if task in (Decoder.marginals, Decoder.scores):
             n_labels = self.weights.n_labels
             job = f"The {task.__name__} of {n_nodes:,.0f} nodes over {n_labels:,} classes"
             require_memory(copies * n_nodes * n_labels, job, "Pass X in parts.")
@@ -116,9 +116,12 @@ class Predictor:
         return np.concatenate(self._run(task, read, firsts, lambda _, values: values))
 
     def by_graph(
-        self, task: Task, samples: list[object], convert: Callable[[np.ndarray], np.ndarray]
+        self, task: Task, samples: list[object], convert: Callable[[np.ndarray], np.ndarray] | None
     ) -> np.ndarray:
-        """An object array that holds the converted results of each graph."""
+        """An object array that holds the converted results of each graph's nodes.
+
+        Without ``convert``, the task gives one result a graph, and those are joined.
+        """
         mean_size = _mean_size(samples)
         size = max(int(_CHUNK / mean_size) if mean_size else len(samples), 1)
         if not fits(mean_size * len(samples) * self.weights.n_labels):
@@ -127,6 +130,10 @@ class Predictor:
             task,
             lambda first: pack(samples[first : first + size], first),
             range(0, len(samples), size),
-            lambda batch, values: split_rows(convert(values), batch.node_starts),
+            lambda batch, out: (
+                out if convert is None else split_rows(convert(out), batch.node_starts)
+            ),
         )
+        if convert is None:
+            return np.concatenate([np.empty(0), *chunks])
         return object_array(list(itertools.chain.from_iterable(chunks)))

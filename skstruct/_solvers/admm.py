@@ -112,6 +112,7 @@ class AdmmSolver(Solver):
 
     name, default_max_iter = "admm", 20_000
     omegas = (Omega.NONE, Omega.SQUARES)
+    relaxes = True
     can_stall = True
     _state: Admm | None = None
 

@@ -31,6 +31,7 @@ class Solver(ABC):
     default_max_iter: ClassVar[int]
     omegas: ClassVar[tuple[Omega, ...]]  # the terms that it can handle
     needs_compiled: ClassVar[bool] = True
+    relaxes: ClassVar[bool] = False  # whether it works on the local polytope, whatever the backend
     takes_l1: ClassVar[bool] = True
     can_stall: ClassVar[bool] = False  # on stiff data; "auto" then goes on with one that cannot
 
@@ -43,6 +44,8 @@ class Solver(ABC):
         """Why it cannot serve, as the rest of a sentence that starts with its name; or None."""
         if cls.needs_compiled and not backend.is_compiled:
             return f"works with the built-in, compiled backends only, not with {backend.name()}"
+        if cls.relaxes and backend.exact is not None and not training.structure.is_forest:
+            return "learns the relaxed model, so on cycles it cannot serve exact inference"
         if training.l1_ratio and not cls.takes_l1:
             return "needs l1_ratio=0"
         if backend.omega in cls.omegas:

@@ -25,8 +25,9 @@ def choose_solvers(
     able = [solver for solver in SOLVERS.values() if solver.obstacle(training, backend) is None]
     if not able:
         raise ValueError(
-            f"l1_ratio needs a built-in, compiled backend, not {backend.name()}. Fit with one, and "
-            "then switch to this for prediction with set_params."
+            f"l1_ratio needs a built-in, compiled backend (on cycles, a relaxed one), not "
+            f"{backend.name()}. Fit with one, and then switch to this for prediction with "
+            "set_params."
         )
     if name != "auto":
         raise ValueError(

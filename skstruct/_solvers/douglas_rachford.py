@@ -148,6 +148,7 @@ class DouglasRachford(Solver):
 
     name, default_max_iter = "douglas-rachford", 20_000
     omegas = (Omega.NONE, Omega.SQUARES)
+    relaxes = True
     _state: SplitState | None = None
     _W: np.ndarray | None = None
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 
 _ALWAYS_FITS = 2**26  # bytes; not worth asking the system about
@@ -44,15 +45,17 @@ def memory_limit() -> float:
     return max(left, 0)
 
 
-def fits(n_numbers: float) -> bool:
+def fits(n_numbers: float | Decimal) -> bool:
     """Whether this many float64 values can be held."""
     return 8 * n_numbers <= _ALWAYS_FITS or 8 * n_numbers <= memory_limit()
 
 
-def require_memory(n_numbers: float, job: str, cure: str) -> None:
+def require_memory(n_numbers: float | Decimal, job: str, cure: str) -> None:
     """Raise MemoryError unless this many float64 values can be held."""
     if not fits(n_numbers):
+        size = 8 * n_numbers / 10**9
+        style = ",.1f" if size < 1e9 else ".1e"
         raise MemoryError(
-            f"{job} would need about {8 * n_numbers / 1e9:,.1f} GB of memory, but only "
+            f"{job} would need about {size:{style}} GB of memory, but only "
             f"{memory_limit() / 1e9:,.1f} GB can be had. {cure}"
         )

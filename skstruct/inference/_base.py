@@ -34,9 +34,9 @@ class Inference(BaseEstimator, ABC):
             The built-in backends ignore self-loops, and return a diagonal table for each.
         pairwise : array-like of shape (n_labels, n_labels) or (n_edges, n_labels, n_labels)
             Entry ``[a, b]`` scores label ``a`` at the source with ``b`` at the target. On
-            forests, ``-inf`` forbids a pair.
+            forests, and for exact backends on any graph, ``-inf`` forbids a pair.
         kappa : float, default=0.0
-            The weight of Ω. At 0, every backend solves the LP.
+            The weight of Ω. At 0, a backend solves the LP or, if exact, finds the best labelling.
 
         Returns
         -------

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import abstractmethod
 from functools import partial
 from typing import Any, ClassVar
 
@@ -14,7 +15,6 @@ from skstruct._compiled.algebra.rows import PLAIN, Rows, identity_rows
 from skstruct._compiled.graphs.potentials import Potentials
 from skstruct._data.batch import check_edges
 from skstruct._data.structure import Structure
-from skstruct._utils.memory import require_memory
 from skstruct._utils.parameters import check_integer, check_number, check_option
 from skstruct._utils.stored import StoredEstimator
 from skstruct._utils.threads import Threads
@@ -26,19 +26,37 @@ from skstruct.inference._oracles.lp_qp import LpQpOracle
 from skstruct.inference._oracles.potentials import is_long_pass, make_sink
 from skstruct.inference._penalties import solve_within_range
 from skstruct.inference._problem import (
+    NOTHING_ALLOWED,
     Problem,
     avoid_forbidden_pairs,
     check_problem,
     prune_dead_ends,
+    require_marginals,
     soften,
 )
 from skstruct.inference._reference import Answer, solve_by_reference
 from skstruct.inference._result import InferenceResult
 
 
-class BuiltIn(StoredEstimator, Inference):
-    _engines: ClassVar[tuple[str, ...]] = ("auto", "compiled")
+class Declaring(StoredEstimator, Inference):
     _omega: ClassVar[Omega]
+
+    @abstractmethod
+    def _declare(self, kappa: float) -> Abilities:
+        """The abilities of this class's own maths."""
+
+    def _abilities(self, kappa: float) -> Abilities:
+        """A subclass that overrides either public method is a user's own backend."""
+        declared = self._declare(kappa)
+        home: Any = next(kind for kind in type(self).__mro__ if "_omega" in vars(kind))
+        is_unchanged = type(self).solve is home.solve and type(self).regularizer is home.regularizer
+        return declared if is_unchanged else super()._abilities(kappa)
+
+
+class BuiltIn(Declaring):
+    """Solves to a tolerance."""
+
+    _engines: ClassVar[tuple[str, ...]] = ("auto", "compiled")
     tol: float
     max_iter: int
     engine: str
@@ -53,23 +71,14 @@ class BuiltIn(StoredEstimator, Inference):
         return Accuracy(float(self.tol), int(self.max_iter), per_node)
 
     def _declare(self, kappa: float) -> Abilities:
-        """The abilities of this class's own maths."""
         self._check()
         kappa = 0.0 if self._omega is Omega.NONE else kappa
-        declared = (
-            super()._abilities(kappa)._replace(omega=self._omega if kappa > 0 else Omega.NONE)
-        )
+        omega = self._omega if kappa > 0 else Omega.NONE
+        declared = Inference._abilities(self, kappa)._replace(omega=omega)
         if self.engine not in ("auto", "compiled"):
             return declared
         accuracy = self._accuracy(1e-14)._replace(settled=math.sqrt(self.tol))
         return declared._replace(oracle=LpQpOracle, is_compiled=True, accuracy=accuracy)
-
-    def _abilities(self, kappa: float) -> Abilities:
-        """A subclass that overrides either public method is a user's own backend."""
-        declared = self._declare(kappa)
-        home: Any = next(kind for kind in type(self).__mro__ if "_omega" in vars(kind))
-        is_unchanged = type(self).solve is home.solve and type(self).regularizer is home.regularizer
-        return declared if is_unchanged else super()._abilities(kappa)
 
     def solve(
         self, unary: ArrayLike, edges: ArrayLike, pairwise: ArrayLike, kappa: float = 0.0
@@ -78,15 +87,13 @@ class BuiltIn(StoredEstimator, Inference):
         kappa = self._declare(check_number("kappa", kappa)).kappa
         problem, edges = check_problem(unary, edges, pairwise)
         n_nodes, n_labels = problem.unary.shape
-        require_memory(
-            3 * len(edges) * n_labels**2,
-            f"The marginals of {len(edges):,} edges with {n_labels:,} labels",
-            "Use fewer labels or fewer edges.",
-        )
+        require_marginals(len(edges), n_labels, 3)
         structure = Structure.of_one_graph(n_nodes, problem.edges)
         solve = partial(self._solve_checked, structure=structure, kappa=kappa)
-        if structure.is_forest and self._passes_messages(kappa):
+        if self._is_direct(structure, kappa):
             answer = solve(problem)
+            if answer.upper == -math.inf:
+                raise ValueError(NOTHING_ALLOWED)
         else:
             answer = solve_within_range(problem, kappa, solve, self.regularizer)
         node, edge, value = answer.node, answer.edge, answer.value
@@ -99,18 +106,25 @@ class BuiltIn(StoredEstimator, Inference):
         converged = upper - value <= max(float(self.tol) * abs(value), _rounding(problem, kappa))
         return InferenceResult(node, edge, labels, value, upper, bool(converged))
 
-    def _passes_messages(self, kappa: float) -> bool:
-        """Whether trees are solved exactly, whatever the range of their potentials."""
-        return self._declare(kappa).is_compiled and (kappa == 0 or self._omega is Omega.ENTROPY)
+    def _is_direct(self, structure: Structure, kappa: float) -> bool:
+        """Whether a graph is solved exactly, whatever the range of its potentials."""
+        declared = self._declare(kappa)
+        passes_messages = declared.is_compiled and (kappa == 0 or self._omega is Omega.ENTROPY)
+        return passes_messages and (structure.is_forest or declared.exact is not None)
 
     def _solve_checked(self, problem: Problem, structure: Structure, kappa: float) -> Answer:
         compiled = self._declare(kappa).is_compiled or not structure.n_nodes
         solve = self._solve_compiled if compiled else self._solve_by_reference
         if not structure.n_edges or np.isfinite(problem.pairwise).all():
             return solve(problem, structure, kappa)
+        if self._is_direct(structure, kappa):
+            return solve(prune_dead_ends(problem, structure), structure, kappa)
+        if not structure.is_forest:
+            raise ValueError(
+                "pairwise holds -inf, which this backend takes on forests only, and the graph has "
+                "a cycle. Use a large negative number, or ExactInference."
+            )
         problem = prune_dead_ends(problem, structure)
-        if self._passes_messages(kappa):
-            return solve(problem, structure, kappa)
         relaxed = problem._replace(pairwise=soften(problem.pairwise, problem, kappa))
         node, edge, _, upper = solve(relaxed, structure, kappa)
         avoid_forbidden_pairs(problem, structure, node, edge)
@@ -138,6 +152,7 @@ class BuiltIn(StoredEstimator, Inference):
             threads.is_long = is_long_pass(theta.nodes, theta.edges, n_labels)
             kind = self._declare(kappa).oracle if n_nodes else LpQpOracle
             oracle = kind(structure, n_labels, kappa, threads)
+            oracle.first = None
             require_inference(oracle.n_numbers(), structure, n_labels)
             bounds = oracle.run(theta, sink, accuracy)
         node, edge = sink.marginals[:, :n_labels], unpad_tables(sink.edge_totals, n_labels)

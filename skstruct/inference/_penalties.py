@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skstruct.inference._problem import Problem
+from skstruct.inference._problem import Problem, marginals_of
 from skstruct.inference._reference import Answer
 
 _RANGE = 1e8  # how many times deeper than the usual size an entry may lie and be left alone
@@ -25,11 +25,6 @@ def _usual_size(tops: list[np.ndarray], depths: list[np.ndarray], kappa: float) 
     if len(sizes):
         return float(sizes[(len(sizes) - 1) // 2] + kappa)
     return kappa or float(min(depth.min(where=depth > 0, initial=math.inf) for depth in depths))
-
-
-def _as_labelling(problem: Problem, node: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    node = np.eye(node.shape[1])[node.argmax(axis=1)]
-    return node, node[problem.edges[:, 0], :, None] * node[problem.edges[:, 1], None, :]
 
 
 def solve_within_range(
@@ -62,9 +57,14 @@ def solve_within_range(
             break
         cap = min(1e3 * cap, deepest)
     # A trace of mass on a huge penalty ruins the value. At κ = 0 the rounded labels may have none.
-    choices = [answer[:2], *([_as_labelling(problem, answer.node)] if kappa == 0 else [])]
+    choices: list[tuple[np.ndarray, ...]] = [answer[:2]]
+    if kappa == 0:
+        choices.append(
+            marginals_of(answer.node.argmax(axis=1), problem.edges, answer.node.shape[1])
+        )
     values = [
         problem.score(node, edge) - (kappa and kappa * regularizer(node, edge, problem.edges))
         for node, edge in choices
     ]
-    return Answer(*choices[int(np.argmax(values))], max(values), upper)
+    node, edge = choices[int(np.argmax(values))]
+    return Answer(node, edge, max(values), upper)

@@ -9,6 +9,9 @@ from numpy.typing import ArrayLike
 
 from skstruct._data.batch import check_edges
 from skstruct._data.structure import Structure
+from skstruct._utils.memory import require_memory
+
+NOTHING_ALLOWED = "No labelling is allowed: each one meets a potential of -inf."
 
 
 class Problem(NamedTuple):
@@ -30,11 +33,28 @@ class Problem(NamedTuple):
         )
 
 
+def require_marginals(n_edges: int, n_labels: int, copies: int) -> None:
+    job = f"The marginals of {n_edges:,} edges with {n_labels:,} labels"
+    require_memory(copies * n_edges * n_labels**2, job, "Use fewer labels or fewer edges.")
+
+
+def marginals_of(labels: np.ndarray, edges: np.ndarray, n_labels: int) -> tuple[np.ndarray, ...]:
+    """Those of the nodes and those of the edges, under one labelling."""
+    require_marginals(len(edges), n_labels, 1)
+    pairs = (labels * n_labels).take(edges[:, 0]) + labels.take(edges[:, 1])
+    node, edge = np.zeros((len(labels), n_labels)), np.zeros((len(edges), n_labels, n_labels))
+    for out, places, size in ((node, labels, n_labels), (edge, pairs, n_labels**2)):
+        out.reshape(-1)[np.arange(0, out.size, size) + places] = 1.0
+    return node, edge
+
+
 def _as_scores(values: ArrayLike, name: str) -> np.ndarray:
     try:
         scores = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a rectangular array of numbers ({error}).") from error
+    if scores.max(initial=0) < 1e150 and scores.min(initial=0) > -1e150:
+        return scores
     wrong = ~((np.abs(scores) < 1e150) | np.isneginf(scores))
     if wrong.any():
         at = np.unravel_index(wrong.argmax(), scores.shape)
@@ -60,11 +80,12 @@ def check_problem(
             f"pairwise has shape {pairwise.shape}, but with {square[0]} labels and {len(edges)} "
             f"edges it must be {square} or {(len(edges), *square)}."
         )
-    if (stuck := np.isneginf(unary).all(axis=1)).any():
+    if unary.min(initial=0) == -np.inf and (stuck := np.isneginf(unary).all(axis=1)).any():
         raise ValueError(f"unary forbids every label of node {stuck.argmax()}; allow at least one.")
     proper = edges[:, 0] != edges[:, 1]
-    tables = pairwise[None] if pairwise.ndim == 2 else pairwise[proper]
-    return Problem(unary, edges[proper], tables), edges
+    kept = slice(None) if proper.all() else proper
+    tables = pairwise[None] if pairwise.ndim == 2 else pairwise[kept]
+    return Problem(unary, edges[kept], tables), edges
 
 
 def _links(structure: Structure) -> list[tuple[int, int, int, bool]]:
@@ -77,12 +98,7 @@ def _links(structure: Structure) -> list[tuple[int, int, int, bool]]:
 
 
 def prune_dead_ends(problem: Problem, structure: Structure) -> Problem:
-    """Forbid each label that no allowed labelling of its subtree goes with."""
-    if not structure.is_forest:
-        raise ValueError(
-            "pairwise holds -inf, which forbids a pair on forests only, and this graph has a "
-            "cycle. Use a large negative number, or an estimator's forbidden_pairs."
-        )
+    """Forbid each label that no allowed labelling of its subtree goes with, in the trees."""
     allowed, pairs = np.isfinite(problem.unary), np.isfinite(problem.tables)
     for child, parent, edge, is_source in _links(structure):
         allowed[parent] &= allowed[child] @ (pairs[edge] if is_source else pairs[edge].T)

@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from skstruct._compiled.algebra.layout import pad_rows
 from skstruct._compiled.graphs.potentials import Potentials
 from skstruct._compiled.graphs.stopping import DOUBTFUL_GAP
 from skstruct._data.structure import Structure
 from skstruct._utils.threads import Threads
-from skstruct.inference._decoding.forbidden import best_allowed
+from skstruct.inference._decoding.forbidden import with_rules
 from skstruct.inference._decoding.rules import Rules
 from skstruct.inference._decoding.scores import Scores, below_allowed, settled, with_pulls
 from skstruct.inference._decoding.ties import level_ties
-from skstruct.inference._decoding.warm_up import compile_decoding
+from skstruct.inference._decoding.warm_up import (
+    compile_decoding,
+    compile_elimination,
+    compile_search,
+)
+from skstruct.inference._exact.limits import Limits
 from skstruct.inference._oracles.abilities import Abilities, Omega
 from skstruct.inference._oracles.base import Oracle, require_inference
+from skstruct.inference._oracles.exact import ExactOracle
 from skstruct.inference._oracles.lp_qp import label_trees
 from skstruct.inference._oracles.potentials import explicit, make_sink, with_unaries
 
@@ -33,7 +41,7 @@ class Job(NamedTuple):
     unclamped: Potentials | None = None  # θ without the observed labels, if it has any
 
 
-def _allowed(job: Job) -> np.ndarray:
+def allowed_labels(job: Job) -> np.ndarray:
     """Which labels each node may take."""
     if job.unclamped is None:
         return np.ones((job.structure.n_nodes, job.theta.n_labels), bool)
@@ -58,12 +66,43 @@ class Decoder:
         self.class_weight = None if class_weight is None else np.maximum(class_weight, _LEAST)
         self.wants_map = backend.omega is Omega.NONE or (map_on_forests and class_weight is None)
         self.doubtful: list[int] = []  # the graphs on which inference stopped short
-        compile_decoding(backend.omega if backend.is_compiled else Omega.UNKNOWN, self.wants_map)
-        if rules is not None:
-            compile_decoding(Omega.NONE, True)
+        self.limits, is_exact = backend.exact or Limits(), backend.exact is not None
+        is_relaxed = backend.is_compiled and not is_exact
+        compile_decoding(backend.omega if is_relaxed else Omega.UNKNOWN, self.wants_map)
+        if rules is not None or (is_exact and self.wants_map):
+            compile_search()
+        if is_exact and backend.omega is Omega.ENTROPY:
+            compile_elimination()
 
     def oracle(self, job: Job, threads: Threads) -> Oracle:
-        return self.backend.oracle(job.structure, job.theta.n_labels, self.backend.kappa, threads)
+        oracle = self.backend.oracle(job.structure, job.theta.n_labels, self.backend.kappa, threads)
+        oracle.first = job.first
+        return oracle
+
+    def check_search(
+        self, job: Job, lower: np.ndarray, upper: np.ndarray, late: np.ndarray
+    ) -> None:
+        """Refuse a graph for which no labelling was found, and warn if one is not proved."""
+        limit = f"time limit of {self.limits.seconds:g} s"
+        for graph in np.flatnonzero(lower == -np.inf)[:1]:
+            if upper[graph] > -np.inf:
+                raise ValueError(
+                    f"No labelling of X[{job.first + graph}] that meets forbidden_pairs was found "
+                    f"within the search's {limit}. Forbid fewer pairs, or split the graph."
+                )
+            raise ValueError(
+                f"No labelling of X[{job.first + graph}] meets forbidden_pairs and its observed "
+                "labels. Forbid fewer pairs, or observe fewer labels."
+            )
+        for graph in late[:1]:
+            warnings.warn(
+                f"The search on X[{job.first + graph}] stopped short of a proof, under its "
+                f"{limit}, so it may have missed a better labelling. Its best is within "
+                f"{max(upper[graph] - lower[graph], 0):.3g} of the highest score. The limit is "
+                "that of ExactInference(time_limit=...).",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
 
     def _infer(self, job: Job, oracle: Oracle) -> np.ndarray:
         theta = job.theta
@@ -72,7 +111,9 @@ class Decoder:
         sink = make_sink(job.structure.n_nodes, theta.n_labels, theta.edges)
         lower, upper = oracle.run(theta, sink, self.accuracy)
         allowed = max(self.accuracy.relative, DOUBTFUL_GAP) * np.maximum(np.abs(lower), 1)
-        if self.backend.is_compiled:
+        if len(oracle.late):
+            self.check_search(job, lower, upper, oracle.late)
+        elif self.backend.is_compiled:
             self.doubtful += (job.first + np.flatnonzero(upper - lower > allowed)).tolist()
         return level_ties(sink.marginals[:, : theta.n_labels], self.backend.kappa)
 
@@ -92,7 +133,7 @@ class Decoder:
         structure, n_labels, oracle = job.structure, job.theta.n_labels, self.oracle(job, threads)
         require_inference(10 * structure.n_nodes * n_labels, structure, n_labels)
         marginals, theta = self._infer(job, oracle), job.unclamped or job.theta
-        own, allowed = explicit(theta).node_table[:, :n_labels], _allowed(job)
+        own, allowed = explicit(theta).node_table[:, :n_labels], allowed_labels(job)
         linked = with_pulls(own, structure, theta, marginals)
         free = allowed.all(axis=1) & (structure.degree > 0)
         heat = 1 + structure.degree if self.backend.omega is Omega.SQUARES else oracle.node_heat()
@@ -106,15 +147,18 @@ class Decoder:
     def _log_marginals(self, job: Job, threads: Threads) -> Potentials:
         """Potentials whose best labelling has the greatest product of marginals."""
         logs = np.log(np.maximum(self.marginals(job, threads), _LEAST))
-        unary = pad_rows(np.where(_allowed(job), logs, -np.inf), -np.inf)
+        unary = pad_rows(np.where(allowed_labels(job), logs, -np.inf), -np.inf)
         return with_unaries(job.theta, unary)._replace(edge_table=0 * job.theta.edge_table)
 
     def labels(self, job: Job, threads: Threads) -> np.ndarray:
         """Positions among the classes."""
         structure = job.structure
-        if self.rules is not None:
+        if self.rules is not None or (self.wants_map and self.backend.exact is not None):
             theta = job.theta if self.class_weight is None else self._log_marginals(job, threads)
-            return best_allowed(structure, theta, self.rules, threads, job.first)
+            oracle = ExactOracle(structure, theta.n_labels, 0.0, threads, self.limits)
+            labels, bounds = oracle.label(with_rules(theta, structure, self.rules))
+            self.check_search(job, *bounds, oracle.late)
+            return labels
         if not self.wants_map:
             return self.marginals(job, threads).argmax(axis=1)
         labels = np.zeros(structure.n_nodes, np.int32)
@@ -125,4 +169,4 @@ class Decoder:
         return np.where(cyclic, self.marginals(job, threads).argmax(axis=1), labels)
 
 
-Task = Callable[[Decoder, Job, Threads], np.ndarray]  # Decoder.labels, marginals or scores
+Task = Callable[[Decoder, Job, Threads], np.ndarray]  # such as Decoder.labels

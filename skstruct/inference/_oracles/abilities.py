@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from skstruct._data.structure import Structure
 from skstruct._utils.threads import Threads
+from skstruct.inference._exact.limits import Limits
 from skstruct.inference._oracles.base import Accuracy, Oracle
 from skstruct.inference._oracles.entropic import EntropicOracle
 
@@ -31,3 +32,4 @@ class Abilities(NamedTuple):
     is_compiled: bool = False  # so it is safe in threads, and solvers may run its steps themselves
     accuracy: Accuracy = Accuracy(0.0, 1)  # of prediction
     smoother: Callable[[Structure, int, float, Threads], EntropicOracle] | None = None
+    exact: Limits | None = None  # of its search, if on cycles it keeps to true labellings

@@ -43,6 +43,9 @@ def require_inference(n_numbers: float, structure: Structure, n_labels: int) -> 
 class Oracle:
     """Maximises θ·μ − κΩ(μ) on every graph of a structure. Each run starts where the last ended."""
 
+    first: int | None = 0  # the place in X of graph 0, if there is an X
+    late = np.empty(0, int)  # the graphs whose search, in the last run, ran out of time
+
     def __init__(self, structure: Structure, n_labels: int, kappa: float, threads: Threads) -> None:
         self.structure, self.kappa, self.threads = structure, kappa, threads
         self.n_labels, self.width = n_labels, padded(n_labels)

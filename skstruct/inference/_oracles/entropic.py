@@ -109,15 +109,17 @@ class EntropicOracle(Oracle):
         return int(np.diff(self._memory_starts).max())
 
     def n_numbers(self) -> float:
-        structure, width, cyclic = self.structure, self.width, self.structure.cyclic
+        structure, width = self.structure, self.width
         work = 2 * structure.largest_tree * width + 4 * self.n_labels * width * self.work_shape[2]
         trees = work * min(self.threads.n_threads, max(len(structure.graph_of_tree), 1))
-        if structure.is_forest:
-            return trees
+        return trees if structure.is_forest else trees + self._cycle_numbers()
+
+    def _cycle_numbers(self) -> float:
+        structure, width, cyclic = self.structure, self.width, self.structure.cyclic
         messages = (2 * width + 6) * (len(cyclic.nodes) + len(cyclic.edges))
         jumps = (N_VECTORS + 1) * self._largest_memory
         n_threads = min(self.threads.n_threads, int(structure.has_cycle.sum()))
-        return trees + structure.n_nodes * width + messages + n_threads * jumps
+        return structure.n_nodes * width + messages + n_threads * jumps
 
     def _loopy_work(self) -> LoopyWork:
         factor = empty_factor(*self.work_shape)
@@ -148,11 +150,17 @@ class EntropicOracle(Oracle):
         exact = structure.sum_by_graph(values)
         if structure.is_forest:
             return Bounds(exact, exact)
-        state, stopping = self._loopy, self._stopping(exact, accuracy)
+        return self._run_cycles(theta, sink, accuracy, exact)
+
+    def _run_cycles(
+        self, theta: Potentials, sink: Sink, accuracy: Accuracy, trees: np.ndarray
+    ) -> Bounds:
+        """Add the components with cycles to the value of each graph's trees."""
+        state, stopping = self._loopy, self._stopping(trees, accuracy)
 
         def solve_cycles(span: Span, sink: Sink) -> None:
             work = self._loopy_work(), self._jumps()
-            pass_messages(theta, state, span, *work, temperature, stopping, sink)
+            pass_messages(theta, state, span, *work, float(self.kappa), stopping, sink)
 
         long = self._may_take_long(5 * len(state.edge), accuracy)
         fill_in_parts(self.threads, state.graph_starts, sink, solve_cycles, long)

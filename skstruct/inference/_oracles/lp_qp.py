@@ -11,7 +11,7 @@ from skstruct._compiled.admm.sweep import Admm, admm_size, admm_work, empty_admm
 from skstruct._compiled.algebra.rows import NO_INDICES, Span
 from skstruct._compiled.frank_wolfe.inference import LARGEST_TREE, mix_labellings, mix_work
 from skstruct._compiled.graphs.ordering import Subgraphs
-from skstruct._compiled.graphs.potentials import Potentials, Sink, add_labelled_edges
+from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._compiled.graphs.stopping import Stopping
 from skstruct._compiled.trees.max_product import max_product, max_work
 from skstruct._data.samples import offsets
@@ -19,7 +19,7 @@ from skstruct._data.structure import Structure
 from skstruct._utils.threads import Threads
 from skstruct.inference._oracles.base import Accuracy, Bounds, Oracle, require_inference
 from skstruct.inference._oracles.large_qp import SMALLEST_GRAPH, LargeQp
-from skstruct.inference._oracles.potentials import explicit, fill_in_parts
+from skstruct.inference._oracles.potentials import explicit, fill_in_parts, write_labelling
 
 
 def label_trees(
@@ -134,12 +134,9 @@ class LpQpOracle(Oracle):
         return solved
 
     def _solve_trees(self, theta: Potentials, sink: Sink) -> np.ndarray:
-        labels, nodes = np.full(self.structure.n_nodes, -1, np.int32), self.structure.forest.node
+        labels = np.full(self.structure.n_nodes, -1, np.int32)
         values = label_trees(theta, self.structure, self.threads, labels)
-        sink.marginals[nodes] = 0.0
-        sink.marginals[nodes, labels[nodes]] = 1.0
-        if len(sink.edge_totals):
-            add_labelled_edges(sink, self.structure.edges, labels)
+        write_labelling(sink, self.structure.edges, labels)
         return values
 
     def regularizer_at(self, labels: np.ndarray) -> np.ndarray:

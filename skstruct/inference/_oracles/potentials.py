@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from skstruct._compiled.algebra.layout import unpad_tables
 from skstruct._compiled.algebra.rows import PLAIN, Rows, Span, identity_rows
 from skstruct._compiled.graphs.loss import Loss
-from skstruct._compiled.graphs.potentials import Potentials, Sink, write_unaries
+from skstruct._compiled.graphs.potentials import Potentials, Sink, add_labelled_edges, write_unaries
 from skstruct._compiled.toolchain.simd import padded, zeros
 from skstruct._utils.memory import require_memory
 from skstruct._utils.threads import LONG_WORK, Threads
@@ -25,6 +25,15 @@ def make_sink(
     width = padded(n_labels)
     weight = np.ones(n_nodes) if weight is None else weight
     return Sink(zeros(n_nodes, width), edges, zeros(n_totals, n_labels * width), weight)
+
+
+def write_labelling(sink: Sink, ends: np.ndarray, labels: np.ndarray) -> None:
+    """Give a sink the marginals of a labelling, but for the nodes whose label is −1."""
+    nodes = np.flatnonzero(labels >= 0)
+    sink.marginals[nodes] = 0.0
+    sink.marginals[nodes, labels[nodes]] = 1.0
+    if len(sink.edge_totals):
+        add_labelled_edges(sink, ends, labels)
 
 
 def with_unaries(theta: Potentials, unary: np.ndarray) -> Potentials:

@@ -1,0 +1,97 @@
+"""Search with ever larger tables, starting again when a search has taken as long as they would.
+
+Split buckets give a far closer bound once dual ascent has evened out the potentials.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skstruct._compiled.exact.ascent import Dual, rewrite, start_afresh, sweep_edges
+from skstruct._compiled.exact.buckets import Buckets
+from skstruct._compiled.exact.field import Field, Found, Links, Runs
+from skstruct._compiled.exact.maxima import OVERHEAD, eliminate
+from skstruct._compiled.exact.search import Path, search
+from skstruct._compiled.toolchain.jit import entry
+
+_FIRST_CAP = 300
+_FIRST_SWEEPS, _MOST_SWEEPS = 10, 100
+
+
+class Effort(NamedTuple):
+    """The most work on one run, in entries of tables."""
+
+    tables: float  # in one elimination with split buckets
+    search: float  # in the search after the last of those
+
+
+class Evened(NamedTuple):
+    """One thread's room for a run's potentials after dual ascent."""
+
+    dual: Dual
+    edges: np.ndarray
+    field: Field
+
+
+def empty_evened(field: Field, effort: Effort, interrupted: np.ndarray) -> Evened:
+    n_labels, n_edges = field.unary.shape[1], len(field.ends)
+    messages, scratch = np.empty((2 * n_edges, n_labels)), np.empty((2, n_labels))
+    dual = Dual(np.empty_like(field.unary), messages, scratch, interrupted)
+    room = min(n_edges, int(effort.tables / _FIRST_SWEEPS / n_labels**2) + 1)
+    tables, table_of = np.empty((room, n_labels, n_labels)), np.empty_like(field.table_of)
+    return Evened(
+        dual, np.empty(n_edges, np.int64), Field(dual.belief, field.ends, table_of, tables)
+    )
+
+
+@entry
+def search_runs(
+    field: Field,
+    links: Links,
+    runs: Runs,
+    chosen: np.ndarray,
+    exact_work: np.ndarray,
+    buckets: Buckets,
+    path: Path,
+    evened: Evened,
+    effort: Effort,
+    found: Found,
+) -> None:
+    """Search some planned runs. Those whose ``exact_work`` is finite are sure to be proved."""
+    for run in chosen:
+        nodes, most, n_slots = runs.nodes[runs.starts[run] : runs.starts[run + 1]], 2, 0
+        for node in nodes:
+            most = max(most, links.n_allowed[node])
+            n_slots += links.starts[node + 1] - links.starts[node]
+        cap, growth = float(most**3), float(most if most > 3 else most**2)
+        while cap * most <= _FIRST_CAP:
+            cap *= most
+        sweep, edges = n_slots * (field.unary.shape[1] ** 2 + 8), evened.edges[:0]
+        expected, is_last = len(nodes) * (cap + 2 * OVERHEAD) + _FIRST_SWEEPS * sweep, False
+        while not (is_last or found.proved[run]):
+            is_last = exact_work[run] <= 3 * expected or expected > effort.tables or n_slots == 0
+            if is_last and exact_work[run] == np.inf:
+                break
+            if not is_last:
+                if len(edges) == 0:
+                    edges = evened.edges[
+                        : start_afresh(field, links, nodes, evened.dual, evened.edges)
+                    ]
+                n_sweeps = min(max(int(expected / sweep), _FIRST_SWEEPS), _MOST_SWEEPS)
+                sweep_edges(field, edges, evened.dual, n_sweeps)
+                rewrite(field, edges, evened.dual, evened.field)
+            own, limit = (field, np.inf) if is_last else (evened.field, effort.tables)
+            bound, work = eliminate(own, links, nodes, buckets, np.inf if is_last else cap, limit)
+            if work == np.inf:
+                expected = np.inf
+                continue
+            budget = 2 * max(work, expected)
+            cap, expected = cap * growth, max(work * growth / 1.2, 1.5 * expected)
+            if expected > effort.tables and exact_work[run] == np.inf:
+                budget = effort.search
+            found.upper[run] = min(found.upper[run], bound)
+            found.proved[run] = bound == -np.inf or (
+                search(own, links, nodes, buckets, path, bound, budget, found, run)
+            )

@@ -1,0 +1,145 @@
+"""Which tables meet when each node is eliminated, and the messages that they leave.
+
+Nodes go by their position in the order. A node's bucket holds its links to later nodes, and the
+messages whose earliest node it is. If their joint table would pass a cap, they are split into
+mini-buckets, each of which leaves a message of its own.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skstruct._compiled.exact.field import Links
+from skstruct._compiled.toolchain.jit import inline, routine, view
+from skstruct._compiled.toolchain.simd import LANES
+
+_SORTED = 8  # messages at the head of a bucket that are kept largest first
+
+
+class Buckets(NamedTuple):
+    """One thread's scratch arrays. A message's table varies slowest with its earliest node."""
+
+    position: np.ndarray  # of each node
+    slot_taker: np.ndarray  # the message that each slot's edge goes into; −1 at its later end
+    n_labels: np.ndarray  # this and the next three are by position
+    first_in: np.ndarray  # heads a list of messages
+    first_out: np.ndarray  # position p leaves the messages up to first_out[p + 1]
+    joined: np.ndarray  # the last message that was about this position
+    following: np.ndarray  # this and the next four are by message
+    taker: np.ndarray
+    size: np.ndarray
+    start: np.ndarray  # in numbers
+    scope_start: np.ndarray
+    scopes: np.ndarray  # rising positions
+    places: np.ndarray  # of a table's entries in a smaller table
+    numbers: np.ndarray
+    interrupted: np.ndarray
+
+
+def empty_buckets(
+    links: Links, largest_run: int, n_numbers: int, largest_table: int, interrupted: np.ndarray
+) -> Buckets:
+    n_messages, spare = 8 * largest_run + 4096, (links.allowed.shape[1] + LANES) ** 2
+    lengths = [len(links.n_allowed), len(links.arc), *[largest_run + 1] * 4, *[n_messages] * 5]
+    lengths += [5 * n_messages, largest_table // 2 + spare]
+    integers = [np.empty(length, np.int64) for length in lengths]
+    return Buckets._make([*integers, np.empty(n_numbers + spare), interrupted])
+
+
+@inline
+def whole_lanes(size: int) -> int:
+    return (size + LANES - 1) // LANES * LANES
+
+
+@view
+def scope(buckets: Buckets, message: int) -> np.ndarray:
+    return buckets.scopes[buckets.scope_start[message] : buckets.scope_start[message + 1]]
+
+
+@view
+def values(buckets: Buckets, message: int) -> np.ndarray:
+    start = buckets.start[message]
+    return buckets.numbers[start : start + whole_lanes(buckets.size[message])]
+
+
+@routine
+def open_buckets(links: Links, nodes: np.ndarray, buckets: Buckets) -> None:
+    for at, node in enumerate(nodes):
+        buckets.position[node], buckets.n_labels[at] = at, links.n_allowed[node]
+        buckets.first_in[at] = buckets.joined[at] = -1
+        for slot in range(links.starts[node], links.starts[node + 1]):
+            buckets.slot_taker[slot] = -1
+    buckets.first_out[0] = buckets.scope_start[0] = 0
+
+
+@routine
+def _admit(buckets: Buckets, message: int, others: np.ndarray, cap: float) -> bool:
+    """Add positions to a message's scope, unless it has some and would grow past the cap."""
+    size = float(buckets.size[message])
+    for at in others:
+        size *= 1 if buckets.joined[at] == message else buckets.n_labels[at]
+    if size > max(cap, buckets.size[message]) and buckets.size[message] > 1:
+        return False
+    buckets.size[message] = size
+    for at in others:
+        if buckets.joined[at] != message:
+            buckets.joined[at], place = message, buckets.scope_start[message + 1]
+            buckets.scope_start[message + 1] += 1
+            while place > buckets.scope_start[message] and buckets.scopes[place - 1] > at:
+                buckets.scopes[place] = buckets.scopes[place - 1]
+                place -= 1
+            buckets.scopes[place] = at
+    return True
+
+
+@routine
+def _deliver(buckets: Buckets, message: int) -> None:
+    at, last = buckets.scopes[buckets.scope_start[message]], -1
+    after = buckets.first_in[at]
+    for _ in range(_SORTED):
+        if after >= 0 and buckets.size[after] > buckets.size[message]:
+            last, after = after, buckets.following[after]
+    buckets.following[message] = after
+    if last < 0:
+        buckets.first_in[at] = message
+    else:
+        buckets.following[last] = message
+
+
+@routine
+def share_bucket(links: Links, node: int, buckets: Buckets, cap: float) -> int:
+    """Give a bucket's contents to as few messages as the cap allows.
+
+    Returns how many items were looked at, or −1 if there is no room for the messages.
+    """
+    at, looks, is_done = buckets.position[node], 0, False
+    message, cap = buckets.first_out[at], cap / buckets.n_labels[at]
+    while not is_done:
+        if message + 2 > len(buckets.size) or buckets.scope_start[message] + 64 > len(
+            buckets.scopes
+        ):
+            return -1
+        buckets.size[message], buckets.taker[message], is_done = 1, -1, True
+        buckets.scope_start[message + 1], given = buckets.scope_start[message], buckets.first_in[at]
+        while given >= 0:
+            if buckets.taker[given] < 0:
+                if _admit(buckets, message, scope(buckets, given)[1:], cap):
+                    buckets.taker[given] = message
+                else:
+                    is_done = False
+            given, looks = buckets.following[given], looks + 1
+        for slot in range(links.starts[node], links.starts[node + 1]):
+            other = links.other[slot]
+            if buckets.position[other] > at and buckets.slot_taker[slot] < 0:
+                if _admit(buckets, message, buckets.position[other : other + 1], cap):
+                    buckets.slot_taker[slot] = message
+                else:
+                    is_done = False
+            looks += 1
+        if buckets.size[message] > 1:
+            _deliver(buckets, message)
+        message += 1
+    buckets.first_out[at + 1] = message
+    return looks

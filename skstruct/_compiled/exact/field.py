@@ -1,0 +1,138 @@
+"""Explicit potentials, and what is left of their graph once decided nodes are taken out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from skstruct._compiled.toolchain.jit import entry, inline
+
+# numba compiles a routine anew for each width of integer that it is given, and for each literal.
+widened = cast(Callable[[object], int], np.int64)
+
+
+class Field(NamedTuple):
+    """Potentials without padding, in which −∞ forbids a label or a pair."""
+
+    unary: np.ndarray  # (n, K)
+    ends: np.ndarray  # (m, 2)
+    table_of: np.ndarray  # each edge's place among the tables
+    tables: np.ndarray  # (any number, K, K)
+
+
+class Links(NamedTuple):
+    """Each node's labels, and its edges to other nodes that have a choice."""
+
+    n_allowed: np.ndarray
+    allowed: np.ndarray  # (n, K), each row starting with its allowed labels
+    starts: np.ndarray  # node i has the slots from starts[i] to starts[i + 1]
+    arc: np.ndarray  # of each slot: twice its edge, plus 1 if the node is the target
+    other: np.ndarray  # of each slot
+
+
+class Runs(NamedTuple):
+    """Sets of nodes that no link joins, each of which is solved as a whole."""
+
+    starts: np.ndarray
+    nodes: np.ndarray  # in rising order, until a plan puts them in order of elimination
+
+
+class Found(NamedTuple):
+    """The k best labellings so far of each run, in any order."""
+
+    labels: np.ndarray  # (k, n)
+    scores: np.ndarray  # (runs, k); those not found come last, as −∞
+    upper: np.ndarray  # for each run, a bound on its best score
+    proved: np.ndarray  # whether no other labelling of the run scores more than any of these
+
+
+@inline
+def pair(field: Field, arc: int, own: int, other: int) -> float:
+    """An edge's potential, as seen from one end."""
+    table = field.table_of[arc >> 1]
+    return field.tables[table, other, own] if arc & 1 else field.tables[table, own, other]
+
+
+@entry
+def link(field: Field, links: Links) -> None:
+    """Fill in the links, whose ``starts`` begin at 0. A node with no label is given the first."""
+    n_nodes, starts, n_allowed = len(field.unary), links.starts, links.n_allowed
+    for node in range(n_nodes):
+        count = links.allowed[node, 0] = 0
+        for label in range(field.unary.shape[1]):
+            if field.unary[node, label] > -np.inf:
+                links.allowed[node, count] = label
+                count += 1
+        n_allowed[node] = max(count, 1)
+    for edge in range(len(field.ends)):
+        source, target = field.ends[edge, 0], field.ends[edge, 1]
+        if n_allowed[source] > 1 and n_allowed[target] > 1:
+            starts[source] += 1
+            starts[target] += 1
+    for node in range(n_nodes):
+        starts[node + 1] += starts[node]
+    for arc in range(2 * len(field.ends) - 1, -1, -1):
+        node, other = field.ends[arc >> 1, arc & 1], field.ends[arc >> 1, 1 - (arc & 1)]
+        if n_allowed[node] > 1 and n_allowed[other] > 1:
+            starts[node] -= 1
+            links.arc[starts[node]], links.other[starts[node]] = arc, other
+
+
+@entry
+def fold_decided(field: Field, links: Links) -> None:
+    """Add the table of each edge that is no link to the unary of one of its nodes."""
+    for edge in range(len(field.ends)):
+        side = int(links.n_allowed[field.ends[edge, 0]] == 1)
+        node, other = field.ends[edge, side], field.ends[edge, 1 - side]
+        if links.n_allowed[other] == 1:
+            for label in range(field.unary.shape[1]):
+                seen = links.allowed[other, 0]
+                field.unary[node, label] += pair(field, 2 * edge + side, label, seen)
+
+
+@inline
+def _root(leader: np.ndarray, node: int) -> int:
+    while leader[node] != node:
+        leader[node] = leader[leader[node]]
+        node = leader[node]
+    return node
+
+
+@entry
+def group_components(links: Links, nodes: np.ndarray, runs: Runs, leader: np.ndarray) -> int:
+    """Make a run of each component among some rising nodes, and return how many there are."""
+    for node in nodes:
+        leader[node] = node
+        for other in links.other[links.starts[node] : links.starts[node + 1]]:
+            if other < node:
+                one, two = _root(leader, node), _root(leader, other)
+                leader[max(one, two)] = min(one, two)
+    count = 0
+    for node in nodes:  # a leader comes before those that follow it, and so is numbered first
+        is_first = leader[node] == node
+        leader[node] = count if is_first else leader[leader[node]]
+        count += is_first
+        runs.starts[leader[node]] += 1
+    for run in range(count):
+        runs.starts[run + 1] += runs.starts[run]
+    for node in nodes[::-1]:
+        runs.starts[leader[node]] -= 1
+        runs.nodes[runs.starts[leader[node]]] = node
+    return count
+
+
+@entry
+def score_runs(field: Field, links: Links, runs: Runs, labels: np.ndarray, out: np.ndarray) -> None:
+    """Write each run's score under each row of labels, for a field that has been folded."""
+    for k, row in enumerate(labels):
+        for run in range(len(out)):
+            score = 0.0
+            for node in runs.nodes[runs.starts[run] : runs.starts[run + 1]]:
+                own = field.unary[node, row[node]]
+                for slot in range(links.starts[node], links.starts[node + 1]):
+                    if not links.arc[slot] & 1:
+                        own += pair(field, links.arc[slot], row[node], row[links.other[slot]])
+                score += own
+            out[run, k] = score

@@ -1,0 +1,114 @@
+"""Exact sum-product by elimination, in logarithms, so that no temperature is too cold."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from skstruct._compiled.algebra.rows import add_entry
+from skstruct._compiled.algebra.vectors import TINY, exp, log
+from skstruct._compiled.exact.buckets import Buckets, open_buckets, scope, share_bucket, values
+from skstruct._compiled.exact.field import Field, Links, Runs
+from skstruct._compiled.exact.tables import build_table, shrink_table
+from skstruct._compiled.graphs.potentials import Sink
+from skstruct._compiled.toolchain.jit import entry, routine
+from skstruct._compiled.toolchain.simd import LANES, load, maximum, splat, store
+
+
+@routine
+def _sum_out(table: np.ndarray, count: int, temperature: float, out: np.ndarray) -> None:
+    """out = T log Σ exp(row / T), and each row becomes its label's conditional probability."""
+    stride, coldness = len(out), 1 / temperature
+    for r in range(0, stride, LANES):
+        top, mass = splat(-np.inf), splat(0.0)
+        for a in range(count):
+            top = maximum(top, load(table, a * stride + r))
+        for a in range(count):
+            share = exp((load(table, a * stride + r) - top) * coldness)
+            store(table, a * stride + r, share)
+            mass += share
+        store(out, r, top + temperature * log(mass))
+        inverse = 1.0 / maximum(mass, TINY)
+        for a in range(count):
+            store(table, a * stride + r, load(table, a * stride + r) * inverse)
+
+
+@routine
+def _add_edges(links: Links, node: int, other: int, marginal: np.ndarray, sink: Sink) -> None:
+    width, n_other = sink.marginals.shape[1], links.n_allowed[other]
+    for slot in range(links.starts[node], links.starts[node + 1]):
+        if links.other[slot] == other:
+            arc = links.arc[slot]
+            for a in range(links.n_allowed[node]):
+                for b in range(n_other):
+                    own, far = links.allowed[node, a], links.allowed[other, b]
+                    at = far * width + own if arc & 1 else own * width + far
+                    mass = sink.weight[node] * marginal[a * n_other + b]
+                    add_entry(sink.edges, sink.edge_totals, arc >> 1, at, mass)
+
+
+@routine
+def _distribute(links: Links, nodes: np.ndarray, buckets: Buckets, end: int, sink: Sink) -> None:
+    """Go back through the order. Each message is overwritten by the marginal of its nodes."""
+    edges = buckets.numbers[end:]
+    for at in range(len(nodes) - 1, -1, -1):
+        if buckets.interrupted[0]:
+            return
+        node, others, marginal = nodes[at], scope(buckets, at), values(buckets, at)
+        stride, length = len(marginal), buckets.size[at]
+        table = buckets.numbers[buckets.start[at] + stride :]
+        for a in range(buckets.n_labels[at] if len(others) else 0):
+            for r in range(0, stride, LANES):
+                store(table, a * stride + r, load(table, a * stride + r) * load(marginal, r))
+        for level in range(len(others) + 1):
+            shrink_table(buckets, at, at, level, length, table, edges)
+            if level < len(others):
+                length //= buckets.n_labels[others[level]]
+                if len(sink.edge_totals):
+                    _add_edges(links, node, nodes[others[level]], edges, sink)
+        sink.marginals[node] = 0.0
+        for a in range(buckets.n_labels[at]):
+            sink.marginals[node, links.allowed[node, a]] = table[a * stride]
+
+
+@entry
+def sum_runs(
+    field: Field,
+    links: Links,
+    runs: Runs,
+    chosen: np.ndarray,
+    buckets: Buckets,
+    temperature: float,
+    out: np.ndarray,
+    sink: Sink,
+) -> None:
+    """Write T log Z of some planned runs, and give the sink their marginals."""
+    for run in chosen:
+        nodes, end, out[run] = runs.nodes[runs.starts[run] : runs.starts[run + 1]], 0, 0.0
+        open_buckets(links, nodes, buckets)
+        for at in range(len(nodes)):  # with no split, each position leaves one message
+            if buckets.interrupted[0]:
+                return
+            share_bucket(links, nodes[at], buckets, np.inf)
+            buckets.start[at] = end
+            message = values(buckets, at)
+            table = buckets.numbers[end + len(message) :]
+            build_table(field, links, nodes, at, buckets, at, table)
+            _sum_out(table, buckets.n_labels[at], temperature, message)
+            out[run] += message[0] if buckets.size[at] == 1 else 0.0
+            end += len(message) * (1 + buckets.n_labels[at])
+        _distribute(links, nodes, buckets, end, sink)
+
+
+@entry
+def add_decided_edges(field: Field, links: Links, edges: np.ndarray, sink: Sink) -> None:
+    """Of some edges, add those that are no links: the product of their nodes' marginals."""
+    for edge in edges:
+        source, target = field.ends[edge, 0], field.ends[edge, 1]
+        if min(links.n_allowed[source], links.n_allowed[target]) == 1:
+            for a in links.allowed[source, : links.n_allowed[source]]:
+                for b in links.allowed[target, : links.n_allowed[target]]:
+                    mass = (
+                        sink.weight[source] * sink.marginals[source, a] * sink.marginals[target, b]
+                    )
+                    at = a * sink.marginals.shape[1] + b
+                    add_entry(sink.edges, sink.edge_totals, edge, at, mass)

@@ -1,0 +1,151 @@
+"""The greedy order of elimination that adds the fewest edges."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skstruct._compiled.exact.field import Links, widened
+from skstruct._compiled.exact.heap import Heap, empty_heap, push, replace_first
+from skstruct._compiled.toolchain.jit import inline, routine
+
+Cost = tuple[float, float, float, float]
+WIDEST = 48
+_FEW = 256  # nodes; so few are ordered to the end however large their tables, to guide a search
+_GIVEN_UP = (np.inf,) * 4
+_SCATTER = 0x1E3779B97F4A7C15
+
+
+class Filled(NamedTuple):
+    """A graph that gains edges: a hash set of them, and a linked list for each node."""
+
+    keys: np.ndarray
+    head: np.ndarray
+    following: np.ndarray
+    neighbour: np.ndarray
+    degree: np.ndarray  # −1 once eliminated
+    score: np.ndarray  # the node's key in the heap; its other entries there are out of date
+    heap: Heap
+    around: np.ndarray  # (2, WIDEST)
+
+
+def empty_filled(n_nodes: int, largest_run: int, n_slots: int) -> Filled:
+    room = min(largest_run**2, n_slots // 2 + 8 * largest_run + _FEW * WIDEST) + 1
+    return Filled(
+        np.empty(4 * room, np.int64),
+        np.empty(n_nodes, np.int64),
+        np.empty(2 * room, np.int64),
+        np.empty(2 * room, np.int32),
+        np.empty(n_nodes, np.int64),
+        np.empty(n_nodes),
+        empty_heap(room + largest_run),
+        np.empty((2, WIDEST), np.int64),
+    )
+
+
+@inline
+def _place(keys: np.ndarray, one: int, two: int) -> int:
+    """Where an edge is in the set, or would be. The set's length is a power of two."""
+    key = (min(one, two) << 32) + max(one, two)
+    at = (key * _SCATTER >> 32) & (len(keys) - 1)
+    while keys[at] != key and keys[at] != 0:
+        at = (at + 1) & (len(keys) - 1)
+    return at
+
+
+@routine
+def _join(graph: Filled, keys: np.ndarray, used: int, one: int, two: int) -> int:
+    """Add an edge if it is new, and return how many entries of the lists are used."""
+    at = _place(keys, one, two)
+    if keys[at] != 0:
+        return used
+    keys[at] = (min(one, two) << 32) + max(one, two)
+    for node, other in ((one, two), (two, one)):
+        graph.following[used], graph.neighbour[used] = graph.head[node], other
+        graph.head[node] = used
+        graph.degree[node] += 1
+        used += 1
+    return used
+
+
+@routine
+def _list_neighbours(graph: Filled, node: int, out: np.ndarray) -> None:
+    """Those that are eliminated are dropped from the node's list on the way."""
+    at, last, count = graph.head[node], -1, 0
+    while at >= 0:
+        if graph.degree[graph.neighbour[at]] >= 0:
+            out[count], last = graph.neighbour[at], at
+            count += 1
+        elif last < 0:
+            graph.head[node] = graph.following[at]
+        else:
+            graph.following[last] = graph.following[at]
+        at = graph.following[at]
+
+
+@routine
+def _offer(graph: Filled, keys: np.ndarray, size: int, node: int) -> int:
+    """Score a node anew, and return the size of the heap."""
+    degree, around, missing = graph.degree[node], graph.around[1], 0
+    graph.score[node] = np.inf
+    if degree > WIDEST:
+        return size
+    _list_neighbours(graph, node, around)
+    for i in range(degree):
+        for j in range(i):
+            missing += keys[_place(keys, around[i], around[j])] == 0
+    graph.score[node] = missing + degree / 64 + node / 2**40
+    push(graph.heap, size, graph.score[node], node)
+    return size + 1
+
+
+@routine
+def order_by_fill(
+    links: Links, core: np.ndarray, left: np.ndarray, graph: Filled, limit: float, out: np.ndarray
+) -> Cost:
+    """Order the nodes of a core, which are those with ``left`` above 0; returns what that costs.
+
+    The cost is infinite if the order is given up, as it is early on at a table above the limit.
+    """
+    n_slots, length, used, size = 0, 4, 0, 0
+    for node in core:
+        graph.head[node], graph.degree[node] = -1, 0
+        n_slots += left[node]
+    room = min(2 * len(core) ** 2, n_slots + 16 * len(core) + 2 * _FEW * WIDEST)
+    while length < room:
+        length *= 2
+    keys = graph.keys[:length]
+    keys[:] = 0
+    for node in core:
+        for other in links.other[links.starts[node] : links.starts[node + 1]]:
+            if other > node and left[other] > 0:
+                used = _join(graph, keys, used, widened(node), widened(other))
+    for node in core:
+        size = _offer(graph, keys, size, widened(node))
+    work = kept = largest = width = 0.0
+    count, heap, around = 0, graph.heap, graph.around[0]
+    while size > 0:
+        score, best = heap.keys[0], heap.items[0]
+        size -= 1
+        replace_first(heap, size, heap.keys[size], heap.items[size])
+        if graph.degree[best] < 0 or score != graph.score[best]:
+            continue
+        degree, message = graph.degree[best], 1.0
+        _list_neighbours(graph, best, around)
+        for other in around[:degree]:
+            message *= links.n_allowed[other]
+        table = (message + 3) * links.n_allowed[best]
+        if (table > limit and len(core) - count > _FEW) or used + 2 * int(score) > room:
+            break
+        work, kept = work + table, kept + message + 3
+        largest, width = max(largest, table), max(width, degree)
+        out[count], graph.degree[best] = best, -1
+        count += 1
+        for i in range(degree):
+            graph.degree[around[i]] -= 1
+            for j in range(i):
+                used = _join(graph, keys, used, around[i], around[j])
+        for other in around[:degree]:
+            size = _offer(graph, keys, size, other)
+    return (work, kept, largest, width) if count == len(core) else _GIVEN_UP

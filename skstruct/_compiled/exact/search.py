@@ -1,0 +1,155 @@
+"""The k best labellings, by depth-first search back through the order of elimination.
+
+A label's regret is how far taking it lowers the bound that the messages give. If no bucket was
+split, the bound is exact and the search meets no dead end. Otherwise it is branch and bound.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skstruct._compiled.exact.buckets import Buckets, scope
+from skstruct._compiled.exact.field import Field, Found, Links, pair
+from skstruct._compiled.exact.heap import Heap, empty_heap, push, replace_first
+from skstruct._compiled.toolchain.jit import inline, routine
+
+_ROUNDING = 1e-14
+_STEP = 8  # the cost of looking one table up, in entries of a table that is built
+
+
+class Path(NamedTuple):
+    """One thread's scratch arrays, by position."""
+
+    regrets: np.ndarray  # (n, K); infinite once tried
+    spent: np.ndarray  # the regret of the labels from a position on
+    choice: np.ndarray  # among the allowed labels
+    label: np.ndarray
+    kept: Heap  # minus the regret of each labelling found, with its row
+    rivals: Heap
+
+
+def empty_path(largest_run: int, n_labels: int, k: int) -> Path:
+    choice, label = np.empty((2, largest_run), np.int64)
+    regrets = np.empty((largest_run, n_labels))
+    return Path(regrets, np.empty(largest_run + 1), choice, label, empty_heap(k), empty_heap(k))
+
+
+@inline
+def _entry(buckets: Buckets, path: Path, others: np.ndarray) -> int:
+    place = 0
+    for at in others:
+        place = place * buckets.n_labels[at] + path.choice[at]
+    return place
+
+
+@routine
+def _weigh(field: Field, links: Links, node: int, buckets: Buckets, path: Path) -> int:
+    """Work out a node's regrets, given the labels of later nodes; returns the tables read."""
+    at, labels, looks = buckets.position[node], links.allowed[node], 1
+    count, scores, given = buckets.n_labels[at], path.regrets[at], buckets.first_in[at]
+    for a in range(count):
+        scores[a] = field.unary[node, labels[a]]
+    for slot in range(links.starts[node], links.starts[node + 1]):
+        if buckets.slot_taker[slot] >= 0:
+            arc, seen = links.arc[slot], path.label[buckets.position[links.other[slot]]]
+            for a in range(count):
+                scores[a] += pair(field, arc, labels[a], seen)
+            looks += 1
+    while given >= 0:
+        start = buckets.start[given] + _entry(buckets, path, scope(buckets, given)[1:])
+        step = buckets.size[given] // count
+        for a in range(count):
+            scores[a] += buckets.numbers[start + a * step]
+        given, looks = buckets.following[given], looks + 1
+    top, first, last = -np.inf, buckets.first_out[at], buckets.first_out[at + 1]
+    for a in range(count):
+        top = max(top, scores[a])
+    if last > first + 1:
+        promised = 0.0
+        for message in range(first, last):
+            place = _entry(buckets, path, scope(buckets, message))
+            promised += buckets.numbers[buckets.start[message] + place]
+        top, looks = max(top, promised), looks + last - first
+    for a in range(count):
+        scores[a] = top - scores[a] if scores[a] > -np.inf else np.inf
+    return looks
+
+
+@routine
+def _ceiling(buckets: Buckets, path: Path, n_nodes: int, k: int) -> float:
+    """With exact messages, each turn off the best path leads to a labelling of just that regret."""
+    heap, size = path.rivals, 0
+    for at in range(n_nodes):
+        for regret in path.regrets[at, : buckets.n_labels[at]]:
+            if size < k - 1:
+                push(heap, size, -regret, at)
+                size += 1
+            elif -regret > heap.keys[0]:
+                replace_first(heap, size, -regret, at)
+    return -heap.keys[0] if size == k - 1 else np.inf
+
+
+@routine
+def _is_among(path: Path, nodes: np.ndarray, labels: np.ndarray) -> bool:
+    for row in labels:
+        at = 0
+        while at < len(nodes) and row[nodes[at]] == path.label[at]:
+            at += 1
+        if at == len(nodes):
+            return True
+    return False
+
+
+@routine
+def search(
+    field: Field,
+    links: Links,
+    nodes: np.ndarray,
+    buckets: Buckets,
+    path: Path,
+    bound: float,
+    budget: float,
+    found: Found,
+    run: int,
+) -> bool:
+    """Improve on the labellings found so far, and return whether the search ran to its end."""
+    n_nodes, k, scores, kept = len(nodes), len(found.labels), found.scores[run], path.kept
+    is_exact, count, ceiling = buckets.first_out[n_nodes] == n_nodes, 0, np.inf
+    while count < k and scores[count] > -np.inf:
+        push(kept, count, scores[count] - bound, count)
+        count += 1
+    earlier, at, is_new, is_first = found.labels[:count], n_nodes - 1, True, True
+    path.spent[n_nodes], slack = 0.0, _ROUNDING * abs(bound)
+    while at < n_nodes:
+        if is_new:
+            budget -= _STEP * _weigh(field, links, nodes[at], buckets, path)
+            if (budget < 0 and not is_exact) or buckets.interrupted[0]:
+                return False
+        regrets, best = path.regrets[at], 0
+        for a in range(1, buckets.n_labels[at]):
+            best = a if regrets[a] < regrets[best] else best
+        regret, is_new = path.spent[at + 1] + regrets[best], False
+        if regret > ceiling or regret >= (-kept.keys[0] - slack if count == k else np.inf):
+            at += 1
+            continue
+        regrets[best], path.spent[at] = np.inf, regret
+        path.choice[at], path.label[at] = best, links.allowed[nodes[at], best]
+        if at > 0:
+            at, is_new = at - 1, True
+            continue
+        if is_first and is_exact and k > 1:
+            ceiling, is_first = _ceiling(buckets, path, n_nodes, k), False
+        if _is_among(path, nodes, earlier):
+            continue
+        row = count if count < k else kept.items[0]
+        if count < k:
+            push(kept, count, -regret, row)
+            count += 1
+        else:
+            replace_first(kept, count, -regret, row)
+        scores[row] = bound - regret
+        for place, node in enumerate(nodes):
+            found.labels[row, node] = path.label[place]
+    return True

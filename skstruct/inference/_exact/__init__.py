@@ -1,0 +1,1 @@
+"""The best labellings and the exact marginals of graphs with cycles."""

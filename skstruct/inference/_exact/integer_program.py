@@ -1,0 +1,81 @@
+"""The best labellings by HiGHS's branch and cut."""
+
+from __future__ import annotations
+
+import time
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from skstruct._compiled.exact.field import Field
+from skstruct._utils.threads import aside
+
+_OPTIMAL, _INFEASIBLE = 0, 2
+_SIZE = 1e4  # of the largest cost, since HiGHS's tolerances are absolute
+_PER_SECOND = 20_000  # variables; HiGHS would overrun its time limit just to take in more
+
+
+class Searched(NamedTuple):
+    labellings: list[np.ndarray]
+    upper: float
+    proved: bool
+
+
+def _agreement(field: Field, nodes: np.ndarray, pairs: np.ndarray) -> sp.csr_array:
+    """Rows that sum each node's labels, then each table's rows and columns less their labels."""
+    (n_nodes, n_labels), n_edges = nodes.shape, len(pairs)
+    column = np.cumsum(nodes).reshape(nodes.shape) - 1
+    edge, *labels = np.nonzero(pairs)
+    rows, columns, signs = [np.nonzero(nodes)[0]], [column[nodes]], [1.0]
+    for side, label in enumerate(labels):
+        first, ends = n_nodes + side * n_edges * n_labels, field.ends[:, side]
+        rows += [first + edge * n_labels + label, first + np.flatnonzero(nodes[ends])]
+        columns += [nodes.sum() + np.arange(len(edge)), column[ends][nodes[ends]]]
+        signs += [1.0, -1.0]
+    values = np.repeat(signs, list(map(len, rows)))
+    places = tuple(np.concatenate(part, dtype=np.int32) for part in (rows, columns))
+    return sp.csr_array(
+        (values, places), (n_nodes + 2 * n_edges * n_labels, nodes.sum() + len(edge))
+    )
+
+
+def search_by_highs(field: Field, k: int, seconds: float) -> Searched:
+    """Find the best labelling k times, each time ruling out those before."""
+    from scipy.optimize import Bounds, LinearConstraint, milp
+
+    deadline, nodes = time.monotonic() + seconds, field.unary > -np.inf
+    source, target = nodes[field.ends.T]
+    pairs = (field.tables > -np.inf)[field.table_of] & source[:, :, None] & target[:, None, :]
+    if not nodes.any(axis=1).all():
+        return Searched([], -np.inf, True)
+    if pairs.sum() > _PER_SECOND * max(seconds, 1):
+        return Searched([], np.inf, False)
+    edge, a, b = np.nonzero(pairs)
+    scores = np.append(field.unary[nodes], field.tables[field.table_of[edge], a, b])
+    unit, matrix = np.abs(scores).max() / _SIZE or 1.0, _agreement(field, nodes, pairs)
+    right = (np.arange(matrix.shape[0]) < len(nodes)).astype(np.float64)
+    constraints = [LinearConstraint(matrix, right, right)]
+    labellings: list[np.ndarray] = []
+    upper, status, n_choices = np.inf, _OPTIMAL, nodes.sum()
+    while len(labellings) < k and status == _OPTIMAL:
+        search = partial(
+            milp,
+            -scores / unit,
+            integrality=np.arange(len(scores)) < n_choices,
+            bounds=Bounds(0, 1),
+            constraints=constraints,
+            options={"mip_rel_gap": 0.0, "time_limit": max(deadline - time.monotonic(), 1e-3)},
+        )
+        result = aside(search, abandon=True)
+        status = result.status
+        if not labellings and result.get("mip_dual_bound") is not None:
+            upper = -unit * result.mip_dual_bound
+        if result.x is not None:
+            taken, chosen = result.x[:n_choices] > 0.5, np.zeros_like(nodes)
+            chosen[nodes] = taken
+            labellings.append(chosen.argmax(axis=1))
+            row = np.append(taken, np.zeros(len(edge)))[None]
+            constraints.append(LinearConstraint(sp.csr_array(row), -np.inf, len(nodes) - 1))
+    return Searched(labellings, upper, status in (_OPTIMAL, _INFEASIBLE))

@@ -1,0 +1,27 @@
+"""What a search may use."""
+
+from __future__ import annotations
+
+import time
+from typing import NamedTuple
+
+from skstruct._utils.threads import Threads
+
+TIME_LIMIT = 20.0
+
+
+class Limits(NamedTuple):
+    seconds: float = TIME_LIMIT  # for each graph
+    engine: str = "auto"
+
+
+class Clock:
+    """The time left for one graph, with the other means of its search."""
+
+    def __init__(self, limits: Limits, threads: Threads) -> None:
+        self.limits, self.threads = limits, threads
+        self.deadline = time.monotonic() + limits.seconds
+
+    @property
+    def left(self) -> float:
+        return 0.0 if self.threads.interrupted[0] else max(self.deadline - time.monotonic(), 0.0)

@@ -1,0 +1,35 @@
+"""Improve a labelling by solving random parts of its graph exactly."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from skstruct._compiled.exact.attempts import Effort
+from skstruct._compiled.exact.field import Field
+from skstruct.inference._exact.fields import held, score
+from skstruct.inference._exact.limits import Clock
+from skstruct.inference._exact.plan import Plan
+
+_EFFORT = Effort(2.0**18, 2.0**19)
+_PATIENCE, _MOST_ROUNDS = 8, 100
+
+
+def move_regions(field: Field, labels: np.ndarray, penalty: float, clock: Clock) -> np.ndarray:
+    """The parts grow while they can be solved. A forbidden entry costs the penalty."""
+    soft = field._replace(tables=np.where(field.tables > -np.inf, field.tables, -penalty))
+    labels, rng, share, idle = labels.copy(), np.random.default_rng(0), 0.6, 0
+    value, enough = score(soft, labels), clock.left / 2
+    for _ in range(_MOST_ROUNDS):
+        if idle == _PATIENCE or clock.left < enough or not clock.left:
+            break
+        free = rng.random(len(labels)) < share
+        plan = Plan(part := held(soft, labels, free))
+        part, found = plan.fold(part), plan.nothing_found(1)
+        found.labels[0] = labels[free]
+        found.scores[...] = plan.scores(part, found.labels)
+        plan.search(part, found, _EFFORT, clock.threads)
+        labels[free], before = found.labels[0], value
+        share = share + 0.1 * (1 - share) if found.proved.all() else 0.9 * share
+        value = score(soft, labels)
+        idle = 0 if value > before else idle + 1
+    return labels

@@ -1,0 +1,192 @@
+"""Run the compiled methods over the components, or the graphs, of a field."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from skstruct._compiled.exact.attempts import Effort, empty_evened, search_runs
+from skstruct._compiled.exact.buckets import empty_buckets
+from skstruct._compiled.exact.field import (
+    Field,
+    Found,
+    Runs,
+    fold_decided,
+    group_components,
+    score_runs,
+)
+from skstruct._compiled.exact.marginals import sum_runs
+from skstruct._compiled.exact.min_cut import cut_runs, empty_flow
+from skstruct._compiled.exact.min_fill import empty_filled
+from skstruct._compiled.exact.ordering import KEPT, LARGEST, WORK, OrderWork, plan_runs
+from skstruct._compiled.exact.search import empty_path
+from skstruct._compiled.graphs.potentials import Sink
+from skstruct._data.samples import offsets
+from skstruct._utils.memory import fits, require_memory
+from skstruct._utils.threads import LONG_WORK, Threads
+from skstruct.inference._exact.fields import induced, make_links
+
+QUICK = Effort(2.0**23, 2.0**24)
+_WIDE = 2.0**28  # entries of a table; a large graph that needs one is not ordered with care
+_EDGE_WORK = 2000  # at worst, of ordering or cutting one edge, in entries of tables
+
+
+class Plan:
+    """Runs of nodes and their orders, for any potentials on the same edges and allowed labels.
+
+    The runs are the components that are left of ``nodes`` without the decided ones, or else those
+    that ``starts`` gives. Methods take fields that ``fold`` has returned.
+    """
+
+    def __init__(
+        self, field: Field, nodes: np.ndarray | None = None, starts: np.ndarray | None = None
+    ) -> None:
+        self.links, (self.n_nodes, self.n_labels) = make_links(field), field.unary.shape
+        nodes = np.arange(self.n_nodes, dtype=np.int32) if nodes is None else nodes
+        if starts is None:
+            runs = Runs(np.zeros(len(nodes) + 1, np.int64), np.empty_like(nodes))
+            count = group_components(self.links, nodes, runs, np.empty(self.n_nodes, np.int32))
+            starts, nodes = runs.starts[: count + 1], runs.nodes
+        self.runs, self.sizes = Runs(starts, nodes), starts[1:] - starts[:-1]
+        self.longest, self.costs = int(self.sizes.max(initial=1)), np.zeros((len(self.sizes), 4))
+
+    @cached_property
+    def first_nodes(self) -> np.ndarray:
+        """A node of each run, if none is empty."""
+        return self.runs.nodes[self.runs.starts[:-1]]
+
+    def nodes_of(self, runs: np.ndarray) -> np.ndarray:
+        starts = self.runs.starts
+        return np.sort(np.concatenate([self.runs.nodes[starts[r] : starts[r + 1]] for r in runs]))
+
+    def fold(self, field: Field) -> Field:
+        if self.links.starts[-1] == len(self.links.arc):
+            return field
+        field = field._replace(unary=field.unary.copy())
+        fold_decided(field, self.links)
+        return field
+
+    def part(self, field: Field, nodes: np.ndarray) -> Field:
+        """The field of some runs alone, given their rising nodes."""
+        first, counts = (
+            self.links.starts[nodes],
+            self.links.starts[nodes + 1] - self.links.starts[nodes],
+        )
+        arcs = self.links.arc[
+            np.repeat(first - offsets(counts)[:-1], counts) + np.arange(counts.sum())
+        ]
+        return induced(field, nodes, np.sort(arcs[arcs & 1 == 0] >> 1))
+
+    def scores(self, field: Field, labels: np.ndarray) -> np.ndarray:
+        """(runs, k), for k rows of labels."""
+        scores = np.empty((len(self.sizes), len(labels)))
+        score_runs(field, self.links, self.runs, labels, scores)
+        return scores
+
+    def _share(
+        self, chosen: np.ndarray, threads: Threads, work: float, call: Callable[[np.ndarray], None]
+    ) -> None:
+        if len(chosen):
+            spans = threads.spans(offsets(self.sizes[chosen]))
+            threads.map(call, [chosen[first:last] for first, last in spans], work > LONG_WORK)
+
+    def order(self, chosen: np.ndarray, threads: Threads) -> np.ndarray:
+        """Return the costs of some runs, having planned those that were not."""
+        links = self.links
+
+        def plan(runs: np.ndarray) -> None:
+            filled = empty_filled(self.n_nodes, self.longest, len(links.arc))
+            left, state = np.empty((2, self.n_nodes), np.int64)
+            orders = np.empty((2, self.longest), np.int32)
+            work = OrderWork(left, state, orders, filled, threads.interrupted)
+            plan_runs(links, self.runs, runs, work, _WIDE, self.costs)
+
+        self._share(
+            chosen[self.costs[chosen, WORK] == 0], threads, _EDGE_WORK * len(links.arc), plan
+        )
+        return self.costs[chosen]
+
+    def allowance(self, chosen: np.ndarray) -> np.ndarray:
+        """Entries of tables that are in proportion to the runs' own size, as on any tree."""
+        each = max(4096, min(self.n_labels**3, 2**17), 2 * self.n_labels**2)
+        return self.sizes[chosen] * float(each)
+
+    def nothing_found(self, k: int) -> Found:
+        n_runs = len(self.sizes)
+        labels, scores = np.zeros((k, self.n_nodes), np.int32), np.full((n_runs, k), -np.inf)
+        scores[self.sizes == 0, 0] = 0.0
+        return Found(labels, scores, np.full(n_runs, np.inf), self.sizes == 0)
+
+    def _cut(self, field: Field, found: Found, threads: Threads) -> None:
+        chosen = np.flatnonzero(~found.proved & (self.sizes > 2))
+        flow = empty_flow(self.n_nodes, len(field.ends), threads.interrupted)
+
+        def cut(runs: np.ndarray) -> None:
+            cut_runs(field, self.links, self.runs, runs, flow, found)
+
+        self._share(chosen, threads, _EDGE_WORK * len(field.ends), cut)
+        if len(solved := chosen[found.proved[chosen]]):
+            found.scores[solved] = self.scores(field, found.labels)[solved]
+
+    def search(self, field: Field, found: Found, effort: Effort, threads: Threads) -> None:
+        """Improve on what is found, and prove what cuts, elimination and a bounded search can."""
+        if len(found.labels) == 1:
+            self._cut(field, found, threads)
+        if len(chosen := np.flatnonzero(~found.proved)):
+            self._eliminate(field, chosen, found, effort, threads)
+        np.copyto(found.upper, found.scores.max(axis=1), where=found.proved)
+
+    def _eliminate(
+        self, field: Field, chosen: np.ndarray, found: Found, effort: Effort, threads: Threads
+    ) -> None:
+        costs, allowance = self.order(chosen, threads), self.allowance(chosen)
+        held, n_threads = costs[:, KEPT] + costs[:, LARGEST], threads.n_threads
+        is_narrow = (costs[:, WORK] <= effort.search + allowance) & (
+            held <= effort.tables + allowance
+        )
+        if not fits(1.5 * n_threads * held.max(initial=0, where=is_narrow)):
+            is_narrow &= held <= effort.tables
+        exact_work = np.full(len(self.sizes), np.inf)
+        exact_work[chosen[is_narrow]] = costs[is_narrow, WORK]
+        most = np.minimum(costs[:, WORK], effort.tables).max()
+        n_numbers = int(max(held.max(initial=0, where=is_narrow), most))
+        largest = int(max(costs[:, LARGEST].max(initial=0, where=is_narrow), most))
+        require_memory(
+            n_threads * (n_numbers + largest / 2 + self.longest * (self.n_labels + 20)),
+            f"Exact inference on {self.longest:,} linked nodes with {self.n_labels:,} labels",
+            "Use fewer classes, smaller graphs or a smaller n_jobs.",
+        )
+
+        def search(runs: np.ndarray) -> None:
+            buckets = empty_buckets(
+                self.links, self.longest, n_numbers, largest, threads.interrupted
+            )
+            path = empty_path(self.longest, self.n_labels, len(found.labels))
+            work = buckets, path, empty_evened(field, effort, threads.interrupted)
+            search_runs(field, self.links, self.runs, runs, exact_work, *work, effort, found)
+
+        work = np.minimum(costs[:, WORK], effort.search + allowance).sum()
+        self._share(chosen, threads, work + 100 * self.n_labels * found.labels.size, search)
+
+    def sums(
+        self, field: Field, chosen: np.ndarray, temperature: float, sink: Sink, threads: Threads
+    ) -> np.ndarray:
+        """T log Z of each run that is chosen, and NaN for the others. Their tables must fit."""
+        costs, values = self.order(chosen, threads), np.full(len(self.sizes), np.nan)
+        n_numbers = int((costs[:, WORK] + costs[:, KEPT]).max(initial=0))
+        largest, totals = int(costs[:, LARGEST].max(initial=0)), {}
+
+        def add_up(runs: np.ndarray) -> None:
+            buckets = empty_buckets(
+                self.links, self.longest, n_numbers, largest, threads.interrupted
+            )
+            totals[runs[0]] = np.zeros_like(sink.edge_totals)
+            own = sink._replace(edge_totals=totals[runs[0]])
+            sum_runs(field, self.links, self.runs, runs, buckets, float(temperature), values, own)
+
+        self._share(chosen, threads, 10 * costs[:, WORK].sum(), add_up)
+        for first in sorted(totals):
+            sink.edge_totals[...] += totals[first]
+        return values

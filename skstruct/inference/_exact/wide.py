@@ -1,0 +1,164 @@
+"""The best labellings of a graph that is too wide to eliminate.
+
+The relaxation settles most nodes of real graphs. So only a core is searched: the nodes and edges
+at which the best labelling so far has a cost. Costs outside it are left out, which keeps the bound
+true; if the core's best labelling has one, the core grows.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from skstruct._compiled.exact.field import Field, Found
+from skstruct.inference._exact.fields import edges_among, held, score
+from skstruct.inference._exact.integer_program import Searched
+from skstruct.inference._exact.limits import Clock
+from skstruct.inference._exact.moves import move_regions
+from skstruct.inference._exact.plan import QUICK, Plan
+from skstruct.inference._exact.relaxation import Relaxation
+from skstruct.inference._exact.thorough import search_thoroughly
+
+_MOST_SWEEPS = 500
+_ROUNDING = 1e-13
+
+
+def _best_sums(plan: Plan, found: Found) -> np.ndarray:
+    """Join the runs' k best into the k best of the whole, best first."""
+    k, order = len(found.labels), np.argsort(-found.scores, axis=1, kind="stable")
+    scores = np.take_along_axis(found.scores, order, axis=1)
+    drops, chosen = scores[:, :1] - scores, np.zeros((1, 0), int)
+    runs, total = np.argsort(drops[:, 1], kind="stable")[: k - 1], np.zeros(1)
+    for run in runs:
+        # A pair of ranks has the product of those ranks at least as good as itself.
+        counts = k // np.arange(1, len(total) + 1)
+        old, new = np.arange(len(total)).repeat(counts), np.concatenate([*map(np.arange, counts)])
+        sums = total[old] + drops[run, new]
+        best = np.argsort(sums, kind="stable")[: min(k, np.isfinite(sums).sum())]
+        total, chosen = sums[best], np.column_stack([chosen[old[best]], new[best]])
+    ranks = np.zeros((len(total), len(scores)), int)
+    ranks[:, runs] = chosen
+    rows = order[np.arange(len(order)), ranks].repeat(plan.sizes, axis=1)
+    labels = np.empty(rows.shape, np.int32)
+    labels[:, plan.runs.nodes] = found.labels[rows, plan.runs.nodes]
+    return labels
+
+
+class WideSearch:
+    """Holds the best labelling so far, and a true bound. It ends within ``tolerance`` of that."""
+
+    def __init__(self, field: Field, clock: Clock, tolerance: float = 0.0) -> None:
+        self.field, self.clock, self.tolerance = field, clock, tolerance
+        self.relaxation, n_nodes = Relaxation(field, clock.threads), len(field.unary)
+        self.labels, self.value, self.upper = np.zeros(n_nodes, np.int32), -np.inf, np.inf
+        self.core, self.is_solved = np.zeros(n_nodes, bool), np.zeros(n_nodes, bool)
+        self.least_cost = np.zeros(n_nodes)  # of each part of the core, at one of its nodes
+
+    @property
+    def is_done(self) -> bool:
+        if self.value == -np.inf:
+            return self.upper == -np.inf
+        return self.upper - self.value <= max(self.tolerance, _ROUNDING * abs(self.value))
+
+    def offer(self, labels: np.ndarray) -> None:
+        if (value := score(self.field, labels)) > self.value or self.value == -np.inf:
+            self.labels, self.value = labels, value
+
+    def _tighten(self) -> None:
+        """Sweep until the bound gains little on the gap, or a quarter of the time is gone."""
+        relaxation, count, enough = self.relaxation, 0, 0.75 * self.clock.left
+        before = np.inf
+        while True:
+            relaxation.tighten(length := 2 * (count // 4 + 1))
+            self.offer(relaxation.settled())
+            self.upper, count = min(self.upper, relaxation.bound), count + length
+            if self.is_done or count > _MOST_SWEEPS or self.clock.left < max(enough, 1e-9):
+                return
+            gain, before = before - relaxation.bound, relaxation.bound
+            if count > 10 and gain < 0.1 * (relaxation.bound - self.value):
+                return
+
+    def _grow(self, labels: np.ndarray) -> bool:
+        """Take into the core all that has a cost under some labels; False if it has already."""
+        (nodes, edges), grown = self.relaxation.costs(labels), self.core.copy()
+        grown[nodes > 0] = grown[self.field.ends[edges > 0]] = True
+        grown |= grown.mean() > 0.5
+        self.core, before = grown, self.core
+        return not np.array_equal(grown, before)
+
+    def _solve_core(self, labels: np.ndarray, is_thorough: bool) -> None:
+        """Relabel the components of the core that are new, or not yet solved."""
+        field, relaxation, n_nodes = self.field, self.relaxation, len(labels)
+        inner = edges_among(field, self.core)
+        ends = field.ends[inner].T
+        links = sp.coo_array((np.ones(len(inner)), tuple(ends)), (n_nodes, n_nodes))
+        component = connected_components(links, directed=False)[1]
+        due = np.isin(component, component[self.core & ~self.is_solved])
+        nodes, edges = relaxation.costs(self.labels)
+        most = np.bincount(np.append(component, component[ends[0]]), np.append(nodes, edges[inner]))
+        plan = Plan(part := relaxation.part(due, most[component]))
+        part, found = plan.fold(part), plan.nothing_found(1)
+        found.labels[0] = self.labels[due]
+        found.scores[...] = plan.scores(part, found.labels)
+        self._search(plan, part, found, is_thorough)
+        place = np.flatnonzero(due)
+        labels[due], self.least_cost[due] = found.labels[0], 0.0
+        self.least_cost[place[plan.first_nodes]] = np.maximum(-found.upper, 0.0)
+        self.is_solved[place[plan.runs.nodes]] = found.proved.repeat(plan.sizes)
+        self.upper = min(self.upper, relaxation.bound - self.least_cost.sum())
+        self.offer(relaxation.settled(labels))
+
+    def _search(self, plan: Plan, part: Field, found: Found, is_thorough: bool) -> None:
+        if self.clock.limits.engine == "auto":
+            plan.search(part, found, QUICK, self.clock.threads)
+        if is_thorough:
+            search_thoroughly(plan, part, found, self.clock)
+
+    def best(self) -> Searched:
+        self._tighten()
+        labels, is_thorough = self.labels.copy(), False
+        while not self.is_done and self.clock.left:
+            if self._grow(labels):
+                self._solve_core(labels, False)
+            elif self.is_solved[self.core].all():
+                self.offer(labels)
+                self.upper = self.value
+            else:
+                if not is_thorough:
+                    self.offer(
+                        move_regions(self.field, self.labels, self.relaxation.penalty, self.clock)
+                    )
+                if not self.is_done:
+                    self._solve_core(labels, is_thorough := True)
+                if not self.is_solved[self.core].all():
+                    break
+        return Searched([self.labels] * (self.value > -np.inf), self.upper, self.is_done)
+
+    def several(self, k: int) -> Searched:
+        """The k best differ from the best only where a change costs little: free those nodes."""
+        first = self.best()
+        if not first.labellings:
+            return first
+        costs = self.relaxation.node_costs()
+        costs[np.arange(len(costs)), self.labels] = np.inf
+        margin = np.where(self.core & first.proved, 0.0, costs.min(axis=1))
+        order = np.argsort(margin, kind="stable")
+        count = k + self.core.sum() * first.proved
+        while True:
+            free = np.zeros(len(order), bool)
+            free[order[:count]] = True
+            plan = Plan(part := held(self.field, self.labels, free))
+            part, found = plan.fold(part), plan.nothing_found(k)
+            found.labels[0] = self.labels[free]
+            found.scores[:, :1] = plan.scores(part, found.labels[:1])
+            plan.search(part, found, QUICK, self.clock.threads)
+            search_thoroughly(plan, part, found, self.clock)
+            rows = np.tile(self.labels, (len(parts := _best_sums(plan, found)), 1))
+            rows[:, free] = parts
+            drop = self.value - score(self.field, rows[-1]) if len(rows) == k else np.inf
+            needed = np.searchsorted(margin[order], drop)
+            if needed <= count or not self.clock.left:
+                proved = first.proved and found.proved.all() and needed <= count
+                return Searched(list(rows), self.upper, bool(proved))
+            count = min(2 * count, needed)
