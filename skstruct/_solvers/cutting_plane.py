@@ -17,6 +17,8 @@ from skstruct._utils.optional import load_cvxopt
 from skstruct.inference._oracles.abilities import Abilities, Omega
 
 _PATIENCE = 50  # iterations for which an unused cut is kept
+# Exact inference is dear, and cuts this near the best weights so far need fewer rounds of it.
+_REACH = 0.15
 
 
 class WorkingSet:
@@ -94,7 +96,7 @@ class CuttingPlane(Solver):
         cuts, w = WorkingSet(weights), weights.zeros()
         if self.start is not None:
             w[...] = self.start
-        best, lower = math.inf, 0.0
+        best, lower, centre = math.inf, 0.0, w
         max_sweeps = objective.backend.accuracy.max_sweeps
         for iteration in range(1, max_iter + 1):
             allowed = 0.02 * min(best - lower, lower) if lower > 0 else 1e-3 * objective.C
@@ -103,6 +105,8 @@ class CuttingPlane(Solver):
             cuts.add(vector, gain)
             following = weights.zeros()
             lower = max(lower, objective.lower(following, cuts.solve(following)))
-            best = min(best, upper)
+            best, centre = (upper, w) if upper < best else (best, centre)
             yield Step(iteration, w, upper, lower)
+            if objective.backend.exact is not None:
+                combine(following, _REACH, following, 1 - _REACH, centre)
             w = following

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from skstruct._compiled.algebra.rows import add_entry
-from skstruct._compiled.algebra.vectors import TINY, exp, log
+from skstruct._compiled.algebra.vectors import TINY, exp, fill, log
 from skstruct._compiled.exact.buckets import Buckets, open_buckets, scope, share_bucket, values
 from skstruct._compiled.exact.field import Field, Links, Runs
 from skstruct._compiled.exact.tables import build_table, shrink_table
@@ -16,18 +16,25 @@ from skstruct._compiled.toolchain.simd import LANES, load, maximum, splat, store
 
 @routine
 def _sum_out(table: np.ndarray, count: int, temperature: float, out: np.ndarray) -> None:
-    """out = T log Σ exp(row / T), and each row becomes its label's conditional probability."""
+    """out = T log Σ exp(row / T), and each row becomes its label's conditional probability.
+
+    Short loops let the processor overlap their steps.
+    """
     stride, coldness = len(out), 1 / temperature
+    fill(out, -np.inf)
+    for a in range(count):
+        for r in range(0, stride, LANES):
+            store(out, r, maximum(load(out, r), load(table, a * stride + r)))
+    for a in range(count):
+        row = table[a * stride :]
+        for r in range(0, stride, LANES):
+            store(row, r, exp((load(row, r) - load(out, r)) * coldness))
     for r in range(0, stride, LANES):
-        top, mass = splat(-np.inf), splat(0.0)
+        mass = splat(TINY)
         for a in range(count):
-            top = maximum(top, load(table, a * stride + r))
-        for a in range(count):
-            share = exp((load(table, a * stride + r) - top) * coldness)
-            store(table, a * stride + r, share)
-            mass += share
-        store(out, r, top + temperature * log(mass))
-        inverse = 1.0 / maximum(mass, TINY)
+            mass += load(table, a * stride + r)
+        store(out, r, load(out, r) + temperature * log(mass))
+        inverse = 1.0 / mass
         for a in range(count):
             store(table, a * stride + r, load(table, a * stride + r) * inverse)
 

@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from skstruct._compiled.algebra.vectors import fill
 from skstruct._compiled.exact.buckets import Buckets, scope, values, whole_lanes
-from skstruct._compiled.exact.field import Field, Links, pair, widened
+from skstruct._compiled.exact.field import Field, Links, widened
 from skstruct._compiled.toolchain.jit import inline, routine
 from skstruct._compiled.toolchain.simd import LANES, lane_sum, load, splat, store
 
@@ -82,7 +83,7 @@ def _exchange(
             if size < length:
                 _index(buckets, covered, given)
             if back:
-                part[:] = 0.0
+                fill(part, 0.0)
             for a in range(buckets.n_labels[at]):
                 row, line = table[a * stride :], part[a * size :]
                 if size == length:
@@ -107,18 +108,23 @@ def _sum_edges(
     out: np.ndarray,
 ) -> None:
     """Add up the tables that join two nodes and go into a message, over the allowed labels."""
-    n_other, own, others = links.n_allowed[other], links.allowed[node], links.allowed[other]
-    is_first = True
+    own, others = links.allowed[node, : links.n_allowed[node]], links.allowed[other]
+    count = links.n_allowed[other]
+    fill(out[: whole_lanes(len(own) * count)], 0.0)
     for slot in range(links.starts[node], links.starts[node + 1]):
         if links.other[slot] == other and buckets.slot_taker[slot] == message:
             arc = links.arc[slot]
-            for a in range(links.n_allowed[node]):
-                for b in range(n_other):
-                    before = 0.0 if is_first else out[a * n_other + b]
-                    out[a * n_other + b] = before + pair(field, arc, own[a], others[b])
-            is_first = False
-    if is_first:
-        out[: links.n_allowed[node] * n_other] = 0.0
+            table = field.tables[field.table_of[arc >> 1]]
+            for a, label in enumerate(own):
+                row = out[a * count :]
+                if arc & 1:
+                    for b in range(count):
+                        row[b] += table[others[b], label]
+                elif count == len(others):
+                    _add(row, table[label], count)
+                else:
+                    for b in range(count):
+                        row[b] += table[label, others[b]]
 
 
 @routine

@@ -54,6 +54,7 @@ def compile_decoding(omega: Omega, wants_map: bool) -> None:
 @cache
 def compile_search() -> None:
     """The second search has no time for anything but the relaxation."""
+    compile_decoding(Omega.NONE, True)
     structure, theta = _sample()
     theta.node_table[1, 0] = -np.inf
     with Threads() as threads:

@@ -37,6 +37,15 @@ class Relaxation:
         self.tops = self.dual.belief.max(axis=1)
         self.bound = float(self.tops.sum())
 
+    def restart(self, messages: np.ndarray) -> None:
+        """Take other messages, which the next sweep makes good."""
+        is_alive, ends = self.dual.belief > -np.inf, self.field.ends.ravel()
+        self.dual.message[...] = np.where(is_alive[ends], messages, 0.0)
+        gains = np.column_stack(
+            [np.bincount(ends, row, len(is_alive)) for row in self.dual.message.T]
+        )
+        self.dual.belief[...] = np.where(is_alive, self.field.unary + gains, -np.inf)
+
     def settled(self, labels: np.ndarray | None = None) -> np.ndarray:
         """Move single nodes until none gains, from some labels or else from the messages."""
         labels = np.full(len(self.tops), -1, np.int32) if labels is None else labels.copy()

@@ -15,12 +15,14 @@ from skstruct._compiled.exact.field import Field, Found
 from skstruct.inference._exact.fields import edges_among, held, score
 from skstruct.inference._exact.integer_program import Searched
 from skstruct.inference._exact.limits import Clock
+from skstruct.inference._exact.linear_program import LinearProgram
 from skstruct.inference._exact.moves import move_regions
 from skstruct.inference._exact.plan import QUICK, Plan
 from skstruct.inference._exact.relaxation import Relaxation
 from skstruct.inference._exact.thorough import search_thoroughly
 
-_MOST_SWEEPS = 500
+_SWEEPS, _MOST_SWEEPS = 10, 3000
+_PER_SECOND = 1e9  # entries of tables
 _ROUNDING = 1e-13
 
 
@@ -65,18 +67,27 @@ class WideSearch:
         if (value := score(self.field, labels)) > self.value or self.value == -np.inf:
             self.labels, self.value = labels, value
 
+    def _sweep(self, n_sweeps: int) -> None:
+        self.relaxation.tighten(n_sweeps)
+        self.offer(self.relaxation.settled())
+        self.upper = min(self.upper, self.relaxation.bound)
+
     def _tighten(self) -> None:
-        """Sweep until the bound gains little on the gap, or a quarter of the time is gone."""
-        relaxation, count, enough = self.relaxation, 0, 0.75 * self.clock.left
-        before = np.inf
-        while True:
-            relaxation.tighten(length := 2 * (count // 4 + 1))
-            self.offer(relaxation.settled())
-            self.upper, count = min(self.upper, relaxation.bound), count + length
-            if self.is_done or count > _MOST_SWEEPS or self.clock.left < max(enough, 1e-9):
-                return
-            gain, before = before - relaxation.bound, relaxation.bound
-            if count > 10 and gain < 0.1 * (relaxation.bound - self.value):
+        """Lower the bound until little of the gap is the LP's own, or half the time is gone."""
+        relaxation, enough = self.relaxation, min(self.clock.left / 2, 1e9)
+        self._sweep(_SWEEPS)
+        if self.is_done or not self.clock.left or not LinearProgram.can_hold(self.field):
+            return
+        program, count = LinearProgram(self.field, self.clock.threads), 0
+        while not self.is_done and count < _MOST_SWEEPS and self.clock.left > enough:
+            affordable = _PER_SECOND * (self.clock.left - enough) / relaxation.work
+            length = int(max(min(max(count, 5 * _SWEEPS), affordable), _SWEEPS))
+            messages, labels, gap = program.run(length)
+            relaxation.restart(messages)
+            self._sweep(_SWEEPS)
+            self.offer(relaxation.settled(labels))
+            count += length
+            if gap < 0.2 * (relaxation.bound - self.value) < np.inf:
                 return
 
     def _grow(self, labels: np.ndarray) -> bool:

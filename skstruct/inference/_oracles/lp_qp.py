@@ -139,5 +139,9 @@ class LpQpOracle(Oracle):
         write_labelling(sink, self.structure.edges, labels)
         return values
 
+    def messages(self) -> np.ndarray:
+        """ADMM's multipliers: row 2e + side is what that end gains from edge e."""
+        return self._state[0].message[:, : self.n_labels]
+
     def regularizer_at(self, labels: np.ndarray) -> np.ndarray:
         return np.diff(self.structure.node_starts + self.structure.edge_starts).astype(np.float64)
