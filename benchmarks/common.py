@@ -2,7 +2,7 @@
 
 ``SKSTRUCT_DATA`` names a folder that holds ``ocr/letter.data``, ``webkb/<school>.content`` and
 ``.cites``, ``cora/cora.content`` and ``.cites``, ``conll2000/train.txt`` and ``test.txt``, and
-``networks/<name>.npz`` and ``ud_ewt/*.conllu``. Any of the files may be gzipped.
+``networks/<name>.npz``, ``yeast/yeast.npz`` and ``ud_ewt/*.conllu``. Text files may be gzipped.
 """
 
 import os

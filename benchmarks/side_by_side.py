@@ -1,8 +1,8 @@
-"""Time skstruct beside pystruct, CRFsuite and HiGHS, on the same data and to the same accuracy.
+"""Time skstruct beside other libraries, on the same data and to the same accuracy.
 
 Each peer is installed under benchmarks/.peers when it is first needed; pystruct needs Python 3.6
 and a C++ compiler. SKSTRUCT_DATA names the data folder, whose layout is given in common.py. A run
-of every row writes benchmarks/results/side_by_side.rst. Run it on an idle machine.
+of all the rows of a table writes it to benchmarks/results. Run it on an idle machine.
 """
 
 import argparse
@@ -13,7 +13,7 @@ from common import format_bytes, format_seconds, use_one_thread, write_result
 from comparison import report
 from comparison.environments import Environments
 from comparison.processes import run_task
-from comparison.rows import FIRST_FITS, Row, all_rows
+from comparison.rows import FIRST_FITS, Row, exact_rows, main_rows
 from comparison.sides import Fit
 
 COMPILATION = "compilation"
@@ -21,17 +21,20 @@ COMPILATION = "compilation"
 
 def parse_arguments() -> argparse.Namespace:
     """Read the command line."""
-    names = [*all_rows(Environments()), COMPILATION]
+    tables = {
+        "main": [*main_rows(Environments()), COMPILATION],
+        "exact": [*exact_rows(Environments())],
+    }
+    names = [*tables, *tables["main"], *tables["exact"]]
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--rows", nargs="+", choices=names, metavar="ROW", help=f"any of: {', '.join(names)}")
     add("--python36", metavar="PATH", help="default: from PATH, or made by micromamba or conda")
     add("--only-ours", action="store_true", help="print skstruct's times alone, and write nothing")
     add("--all-learners", action="store_true", help="race all of pystruct's learners (slow)")
-    add("--write", action="store_true", help="write the table even if --rows leaves some out")
+    add("--write", action="store_true", help="write a table even if --rows leaves some of it out")
     arguments = parser.parse_args()
-    arguments.rows = arguments.rows or names
-    arguments.write |= set(arguments.rows) == set(names)
+    arguments.rows = {row for name in arguments.rows or tables for row in tables.get(name, [name])}
     return arguments
 
 
@@ -63,17 +66,23 @@ def run_first_fits(work: str, fit: Fit) -> list[str]:
 
 
 def main() -> None:
-    """Run the chosen rows, and write the table."""
+    """Run the chosen rows, and write their tables."""
     arguments = parse_arguments()
     use_one_thread()
-    peers = Environments(arguments.python36)
-    rows = all_rows(peers, arguments.all_learners)
-    outcomes = [run_row(rows[name], arguments.only_ours) for name in rows if name in arguments.rows]
-    fits = FIRST_FITS if COMPILATION in arguments.rows else {}
-    first_fits = {work: run_first_fits(work, fit) for work, fit in fits.items()}
-    if arguments.write and not arguments.only_ours:
-        blocks = report.blocks(outcomes, first_fits, peers.describe())
-        print(f"Wrote {write_result('side_by_side', *blocks)}")
+    for table, method in [
+        ("side_by_side", report.METHOD),
+        ("side_by_side_exact", report.EXACT_METHOD),
+    ]:
+        peers, is_main = Environments(arguments.python36), table == "side_by_side"
+        rows = main_rows(peers, arguments.all_learners) if is_main else exact_rows(peers)
+        names = {*rows, COMPILATION} if is_main else set(rows)
+        chosen = names & arguments.rows
+        outcomes = [run_row(rows[name], arguments.only_ours) for name in rows if name in chosen]
+        fits = FIRST_FITS if COMPILATION in chosen else {}
+        first_fits = {work: run_first_fits(work, fit) for work, fit in fits.items()}
+        if chosen and (chosen == names or arguments.write) and not arguments.only_ours:
+            blocks = report.blocks(outcomes, first_fits, peers.describe(), method)
+            print(f"Wrote {write_result(table, *blocks)}")
 
 
 if __name__ == "__main__":

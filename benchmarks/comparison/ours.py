@@ -10,7 +10,7 @@ from numba.core.event import install_recorder
 from sklearn.exceptions import ConvergenceWarning
 
 import skstruct
-from skstruct.inference import LPInference
+from skstruct.inference import ExactInference, LPInference
 from skstruct.metrics import span_f1
 
 
@@ -88,6 +88,30 @@ def predict(data: str, estimator: str, parameters: dict[str, Any]) -> dict[str, 
     return {**result, "error": np.mean(np.concatenate(labels) != np.concatenate(split.y_test))}
 
 
+def top_k(data: str, estimator: str, parameters: dict[str, Any], k: int) -> dict[str, Any]:
+    """Time the k best taggings of the whole test set."""
+    split = load(data)
+    model = make(estimator, parameters).fit(*split[:2])
+    result, (taggings, _) = measure(lambda: model.predict_top_k(split.X_test, k), repeats=10)
+    is_among = [(rows == truth).all(axis=1).any() for rows, truth in zip(taggings, split.y_test)]
+    return {**result, "among": np.mean(is_among)}
+
+
+def solve_exactly(data: str) -> dict[str, Any]:
+    """Time exact inference on the graph in a file, or on each of its graphs."""
+    parts = [np.load(data)[name] for name in ("unary", "edges", "pairwise")]
+    graphs = list(zip(*parts)) if parts[0].ndim == 3 else [parts]
+    result, found = measure(
+        lambda: [ExactInference().solve(*graph) for graph in graphs], repeats=10
+    )
+    result["seconds"] /= len(graphs)
+    return {
+        **result,
+        "values": [f.value for f in found],
+        "converged": all(f.converged for f in found),
+    }
+
+
 def solve(data: str, tol: float) -> dict[str, Any]:
     """Time LP inference on the potentials in the file ``data``."""
     unary, edges, pairwise = (np.load(data)[name] for name in ("unary", "edges", "pairwise"))
@@ -98,4 +122,4 @@ def solve(data: str, tol: float) -> dict[str, Any]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)  # each row reports its gap
-    serve(Channel(), fit, fewest_iterations, first_fit, predict, solve)
+    serve(Channel(), fit, fewest_iterations, first_fit, predict, top_k, solve, solve_exactly)

@@ -29,6 +29,11 @@ objective, and a gap is relative to it.
   The row shows the fastest of its methods.
 - A ratio after ">" is a lower bound: the peer ran out of time."""
 
+EXACT_METHOD = """\
+The method is that of the table above. Each side starts from arrays of potentials and ends with
+labels, whose scores must agree, and a peer runs the faster of two settings. A row against toulbar2
+gives the mean time for 20 graphs whose potentials are all standard normal."""
+
 
 class Outcome(NamedTuple):
     """A row and its two sides."""
@@ -74,11 +79,11 @@ def compilation_table(first_fits: dict[str, list[str]]) -> str:
 
 
 def blocks(
-    outcomes: list[Outcome], first_fits: dict[str, list[str]], peers: list[str]
+    outcomes: list[Outcome], first_fits: dict[str, list[str]], peers: list[str], method: str
 ) -> list[str]:
     """Return the tables, the method, the hardware and the versions."""
     return [
-        *([comparison_table(outcomes), METHOD] if outcomes else []),
+        *([comparison_table(outcomes), method] if outcomes else []),
         *([compilation_table(first_fits)] if first_fits else []),
         f"Measured by ``python benchmarks/side_by_side.py`` on {describe_hardware()}.",
         f"Versions: {'; '.join([describe_software(), *peers])}.",

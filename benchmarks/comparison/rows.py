@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
+from pathlib import Path
 
-from comparison import against_crfsuite, against_highs, against_pystruct, chunking
+from comparison import against_crfsuite, against_exact, against_highs, against_pystruct, chunking
 from comparison.environments import Environments
 from comparison.sides import Fit, Side
 
@@ -99,8 +101,24 @@ def own_rows() -> dict[str, Row]:
     }
 
 
-def all_rows(peers: Environments, all_learners: bool = False) -> dict[str, Row]:
-    """Return every row by name. Nothing runs until a side is called."""
+def exact_rows(peers: Environments) -> dict[str, Row]:
+    """Return the rows on best labellings, which have a table of their own."""
+
+    def row(work: str, peer: str, data: Callable[[], Path], is_cost: bool = False) -> Row:
+        sides = lambda: against_exact.ours(data()), lambda: against_exact.peer(peers, peer, data())
+        return Row(work, *sides, is_cost)
+
+    rows = {"image": row("A noisy binary 512 × 512 image", "maxflow", against_exact.image, True)}
+    for (shape, work), n_labels in product(against_exact.SHAPES.items(), (2, 3, 5)):
+        data = partial(against_exact.frustrated, shape, n_labels)
+        rows[f"{shape}-{n_labels}"] = row(f"{work}, {n_labels} labels", "toulbar2", data)
+    sides = partial(CRF_SMALL.measure_top_k, 10), CRF_SMALL.measure_prediction
+    work = "The 10 best taggings against the best, nine OCR folds"
+    return rows | {"top-10": Row(work, *sides, is_cost=True, needs_peer=False)}
+
+
+def main_rows(peers: Environments, all_learners: bool = False) -> dict[str, Row]:
+    """Return the rows of the main table by name. Nothing runs until a side is called."""
     return (
         pystruct_rows(peers, all_learners) | crfsuite_rows(peers) | highs_rows(peers) | own_rows()
     )

@@ -75,3 +75,9 @@ class Fit:
         result = run_ours("predict", **vars(self))
         quality = f"letter error {result['error']:.3f}"
         return Side(result["seconds"], result["memory"], quality, self.method)
+
+    def measure_top_k(self, k: int) -> Side:
+        """Time ``predict_top_k`` on the test set."""
+        result = run_ours("top_k", **vars(self), k=k)
+        quality = f"the true word is among them for {result['among']:.3f}"
+        return Side(result["seconds"], result["memory"], quality, self.method)
