@@ -2,6 +2,7 @@
 
 from skstruct._estimators.crf import CRFClassifier
 from skstruct._estimators.egt import EGTM3NClassifier
+from skstruct._estimators.latent import LatentClassifier
 from skstruct._estimators.multi_label import MultiLabelClassifier
 from skstruct._estimators.search import StableM3NClassifierCV
 from skstruct._estimators.stable import StableM3NClassifier
@@ -15,6 +16,7 @@ __all__ = [
     "CRFClassifier",
     "EGTM3NClassifier",
     "Graph",
+    "LatentClassifier",
     "MultiLabelClassifier",
     "StableM3NClassifier",
     "StableM3NClassifierCV",

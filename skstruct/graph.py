@@ -33,6 +33,8 @@ class Graph:
     observed : array-like of shape (n_nodes,), default=None
         Labels known at prediction; ``None``, NaN, ``pd.NA`` or a masked entry marks the others.
         Known labels are clamped and inform their neighbours, and scores skip them.
+    candidates : sequence of length n_nodes, default=None
+        For each node None, or the labels that it may take, both in fitting and in prediction.
 
     Examples
     --------
@@ -45,6 +47,7 @@ class Graph:
     edges: Any = None
     edge_features: Any = None
     observed: Any = dataclasses.field(default=None, kw_only=True)
+    candidates: Any = dataclasses.field(default=None, kw_only=True)
     # What the source of the graph called its nodes; a display matches a layout's keys to them.
     _node_ids: ClassVar[list[Any] | None] = None
 
@@ -77,7 +80,14 @@ class Graph:
         return self
 
     @classmethod
-    def chain(cls, features: Any, *, edge_features: Any = None, observed: Any = None) -> Graph:
+    def chain(
+        cls,
+        features: Any,
+        *,
+        edge_features: Any = None,
+        observed: Any = None,
+        candidates: Any = None,
+    ) -> Graph:
         """Link each node to the next, as the tokens of a sentence are.
 
         Examples
@@ -87,7 +97,7 @@ class Graph:
         """
         sources = np.arange(cls(features).n_nodes - 1)
         edges = np.column_stack([sources, sources + 1])
-        return cls(features, edges, edge_features, observed=observed)
+        return cls(features, edges, edge_features, observed=observed, candidates=candidates)
 
     @classmethod
     def grid(
@@ -97,6 +107,7 @@ class Graph:
         *,
         edge_features: str | None = None,
         observed: Any = None,
+        candidates: Any = None,
     ) -> Graph:
         """Link each pixel of an image to its neighbours.
 
@@ -115,13 +126,18 @@ class Graph:
             squared distance between the two pixels and the mean is over this image's edges.
         observed : array-like of shape (height, width) or (height * width,), default=None
             Labels known at prediction.
+        candidates : sequence of length height * width, default=None
+            For each pixel, row by row, None or the labels that it may take.
 
         Examples
         --------
         >>> Graph.grid([[0.1, 0.9], [0.2, 0.8]]).edges.tolist()
         [[0, 1], [2, 3], [0, 2], [1, 3]]
         """
-        return cls(**conversions.grid_fields(image, connectivity, edge_features, observed))
+        return cls(
+            **conversions.grid_fields(image, connectivity, edge_features, observed),
+            candidates=candidates,
+        )
 
     @classmethod
     def from_adjacency(
@@ -132,6 +148,7 @@ class Graph:
         directed: bool | None = None,
         weighted: bool = False,
         observed: Any = None,
+        candidates: Any = None,
     ) -> Graph:
         """Make an edge from ``i`` to ``j`` wherever ``matrix[i, j]`` is not zero.
 
@@ -149,6 +166,8 @@ class Graph:
             Keep the entries as the one edge feature.
         observed : array-like of shape (n_nodes,), default=None
             Labels known at prediction.
+        candidates : sequence of length n_nodes, default=None
+            For each node None, or the labels that it may take.
 
         Examples
         --------
@@ -158,11 +177,17 @@ class Graph:
         ([[0, 1], [1, 2]], [[2.0], [5.0]])
         """
         fields = conversions.adjacency_fields(cls(features).n_nodes, matrix, directed, weighted)
-        return cls(features, observed=observed, **fields)
+        return cls(features, observed=observed, candidates=candidates, **fields)
 
     @classmethod
     def from_networkx(
-        cls, g: Any, features: Any = None, edge_features: Any = None, *, observed: Any = None
+        cls,
+        g: Any,
+        features: Any = None,
+        edge_features: Any = None,
+        *,
+        observed: Any = None,
+        candidates: Any = None,
     ) -> Graph:
         """Convert a networkx graph, keeping the order of ``g.nodes`` and ``g.edges``.
 
@@ -180,6 +205,8 @@ class Graph:
             Edge attributes, gathered likewise.
         observed : str, default=None
             The node attribute that holds labels known at prediction. Nodes may lack it.
+        candidates : str, default=None
+            The node attribute that lists the labels that a node may take. Nodes may lack it.
 
         Examples
         --------
@@ -190,7 +217,8 @@ class Graph:
         >>> graph.features.tolist(), graph.edges.tolist()
         ([[12.0], [40.0], [7.0]], [[0, 1], [0, 2]])
         """
-        fields = conversions.networkx_fields(g, features, edge_features, observed)
+        named = {"observed": observed, "candidates": candidates}
+        fields = conversions.networkx_fields(g, features, edge_features, named)
         return cls(**fields)._with_ids(list(g))
 
     @classmethod
@@ -205,6 +233,7 @@ class Graph:
         features: Any = None,
         edge_features: Any = None,
         observed: Any = None,
+        candidates: Any = None,
     ) -> Graph:
         """Join a table of nodes and a table of links, keeping the order of their rows.
 
@@ -221,12 +250,14 @@ class Graph:
         source, target : str, default="source", "target"
             The columns of ``edges`` that hold the ids of each link's ends.
         features : str or list of str, default=None
-            Columns of ``nodes``. The default is all but ``node_id`` and ``observed``, so take
-            the labels out first.
+            Columns of ``nodes``. The default is all but ``node_id``, ``observed`` and
+            ``candidates``, so take the labels out first.
         edge_features : str or list of str, default=None
             Columns of ``edges``. The default is none.
         observed : str, default=None
             The column of ``nodes`` that holds labels known at prediction.
+        candidates : str, default=None
+            The column of ``nodes`` that lists the labels that each may take.
 
         Examples
         --------
@@ -238,8 +269,9 @@ class Graph:
         (['words'], [[1, 0]])
         """
         ends = {"source": source, "target": target}
+        named = {"observed": observed, "candidates": candidates}
         fields, ids = joining.frame_fields(
-            nodes, edges, node_id, ends, features, edge_features, observed
+            nodes, edges, node_id, ends, features, edge_features, named
         )
         return cls(**fields)._with_ids(ids)
 

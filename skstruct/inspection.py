@@ -119,7 +119,7 @@ class NodeExplanation:
     feature_names : ndarray of shape (n_parts,)
         The node's features that are not 0, or ``"(features)"`` for all of a kernel's. Then, where
         they add anything, ``"(intercept)"``, a CRF's ``"(class weight)"``, and ``"(observed)"``
-        for what keeps an observed label on top.
+        or ``"(candidates)"`` for what keeps the labels that it may take on top.
     feature_scores : ndarray of shape (n_parts, n_classes)
     neighbors : ndarray of shape (n_neighbors,)
         Their numbers, in order. All the edges to one neighbour count together.
@@ -238,10 +238,11 @@ def explain_node(model: BaseEstimator, graph: Any, node: Any) -> NodeExplanation
     neighbors, index = np.unique(others, return_inverse=True)
     by_neighbor = np.zeros((len(neighbors), len(own)))
     np.add.at(by_neighbor, index, share_out(linked - own, pulls))
+    is_observed = batch.observed is not None and batch.observed.known[number]
     rest = {
         "intercept": last.intercept_,
         "class weight": shift,
-        "observed": final - (linked + shift),
+        "observed" if is_observed else "candidates": final - (linked + shift),
     }
     parts = _feature_parts(layers, batch.features[[number]], own)
     parts += [(f"({name})", values) for name, values in rest.items() if values.any()]

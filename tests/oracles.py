@@ -8,6 +8,7 @@ import itertools
 import networkx as nx
 import numpy as np
 import pytest
+from scipy.linalg import block_diag, qr
 from scipy.optimize import linprog, minimize
 from scipy.special import entr, logsumexp, softmax
 
@@ -56,6 +57,19 @@ def random_data(seed, shape, n_graphs=3, n_nodes=5, n_labels=3, n_edge_features=
         X.append(Graph(features, edges, extra))
         y.append(labels)
     return X, y
+
+
+def with_candidates(X, y, n_labels=3):
+    """In turn, a node may take any label, two, or its true one alone."""
+    choices = [None, (0, 1), (0, 2), (0,)]
+    entries = [
+        [
+            c and [(k + step) % n_labels for step in c]
+            for k, c in zip(labels, itertools.cycle(choices))
+        ]
+        for labels in y
+    ]
+    return [graph.replace(candidates=own) for graph, own in zip(X, entries)]
 
 
 def potentials(model, graph):
@@ -111,13 +125,24 @@ class Polytope:
         self.edge = self.node.size + np.arange(len(edges) * n_labels**2)
         self.edge = self.edge.reshape(-1, n_labels, n_labels)
         self.size = self.node.size + self.edge.size
+        self.even = np.where(np.arange(self.size) < self.node.size, 1, 1 / n_labels) / n_labels
         unit = np.eye(self.size)
         rows = list(unit[self.node].sum(axis=1))
         for (source, target), table in zip(edges, self.edge):
             rows += list(unit[table].sum(axis=1) - unit[self.node[source]])
             rows += list(unit[table].sum(axis=0) - unit[self.node[target]])[:-1]
         self.matrix, self.right = np.array(rows), 1.0 * (np.arange(len(rows)) < n_nodes)
-        self.counts = self._entropy_counts()
+        self.counts, self.free = self._entropy_counts(), np.ones(self.size, bool)
+
+    def restrict(self, allowed):
+        """Drop the entries of the labels that nodes may not take."""
+        source, target = allowed[self.edges.T]
+        self.free = np.append(allowed, source[:, :, None] & target[:, None])
+        _, triangle, order = qr(self.matrix[:, self.free].T, pivoting=True)
+        rows = order[: np.sum(np.abs(triangle.diagonal()) > 1e-9)]
+        self.matrix, self.right = self.matrix[np.ix_(rows, self.free)], self.right[rows]
+        node = allowed / allowed.sum(axis=1, keepdims=True)
+        self.even = np.append(node, node[self.edges[:, 0], :, None] * node[self.edges[:, 1], None])
 
     def _entropy_counts(self):
         """How many times each entry's −μ log μ counts in the entropy."""
@@ -148,17 +173,21 @@ class Polytope:
     def maximise(self, theta, kappa, weight=None, hessian=None):
         """The μ that maximises θ·μ − κΩ(μ) − ½ μ·hessian·μ, with Ω weighted entry by entry."""
         kappa = kappa * (np.ones(self.size) if weight is None else weight) * (self.omega != "lp")
+        free, marginals = self.free, np.zeros(self.size)
         if hessian is None and not kappa.any():
-            scale = np.abs(theta).max()
-            return linprog(-theta / scale, A_eq=self.matrix, b_eq=self.right, method="highs").x
-        hessian = np.zeros((self.size, self.size)) if hessian is None else hessian
+            costs = -theta[free] / np.abs(theta).max()
+            marginals[free] = linprog(costs, A_eq=self.matrix, b_eq=self.right, method="highs").x
+            return marginals
+        hessian = (np.zeros((self.size, self.size)) if hessian is None else hessian)[free][:, free]
         if self.omega == "qp" or not kappa.any():
-            return self._by_cvxopt(theta, hessian + np.diag(2 * kappa))
-        return self._by_newton(theta, hessian, kappa * self.counts)
+            marginals[free] = self._by_cvxopt(theta[free], hessian + np.diag(2 * kappa[free]))
+        else:
+            marginals[free] = self._by_newton(theta[free], hessian, (kappa * self.counts)[free])
+        return marginals
 
     def _by_cvxopt(self, theta, hessian):
         cvxopt = pytest.importorskip("cvxopt")
-        signs = (-np.eye(self.size), np.zeros(self.size))
+        signs = (-np.eye(len(theta)), np.zeros(len(theta)))
         problem = map(cvxopt.matrix, (hessian, -theta, *signs, self.matrix, self.right))
         options = {"show_progress": False, "abstol": 1e-10, "reltol": 1e-10, "feastol": 1e-9}
         solution = cvxopt.solvers.qp(*problem, kktsolver="ldl", options=options)
@@ -169,13 +198,13 @@ class Polytope:
         def value(mu):
             return theta @ mu + counts @ entr(mu) - mu @ hessian @ mu / 2
 
-        mu = np.where(np.arange(self.size) < self.node.size, 1, 1 / self.shape[1]) / self.shape[1]
+        mu = self.even[self.free]
         blank = np.zeros((len(self.right),) * 2)
         for _ in range(200):
             gradient = theta - counts * (np.log(mu) + 1) - hessian @ mu
             curvature = hessian + np.diag(counts / mu)
             system = np.block([[curvature, self.matrix.T], [self.matrix, blank]])
-            step = np.linalg.solve(system, np.append(gradient, 0 * self.right))[: self.size]
+            step = np.linalg.solve(system, np.append(gradient, 0 * self.right))[: len(mu)]
             if step @ curvature @ step < 1e-12:
                 return mu
             size = min(1, 0.9 / max((-step / mu).max(), 1e-9))
@@ -207,6 +236,11 @@ class Learning:
         edges = np.vstack([graph.edges + start for graph, start in zip(X, starts)])
         self.polytope = polytope = Polytope(n_nodes, n_labels, edges, omega)
         self.truth = polytope.vertex(self.labels)
+        entries = [entry for graph in X for entry in graph.candidates or [None] * graph.n_nodes]
+        if any(entry is not None for entry in entries):
+            polytope.restrict(
+                np.array([[e is None or k in e for k in range(n_labels)] for e in entries])
+            )
 
         costs = [
             np.array([options.get("class_weight", {}).get(k, 1.0) for k in part]) for part in y
@@ -219,7 +253,8 @@ class Learning:
         scale = np.concatenate([cost / cost.mean() for cost in costs])
         node_loss = scale.repeat(n_labels)
         self.scale = np.append(node_loss, scale[edges].max(axis=1).repeat(n_labels**2))
-        self.loss = loss * np.append(node_loss, 0 * polytope.edge) * (1 - self.truth)
+        wrong = np.array(options.get("cost_matrix", 1 - np.eye(n_labels)))[self.labels].ravel()
+        self.loss = loss * np.append(node_loss * wrong, 0 * polytope.edge)
 
         self.features = rows = np.vstack([graph.features for graph in X])
         if self.kernel:
@@ -229,10 +264,15 @@ class Learning:
         self.extra = np.ones((len(edges), 1))
         if X[0].edge_features is not None:
             self.extra = np.vstack([graph.edge_features for graph in X])
+        kinds = options.get("edge_constraints", [None] * self.extra.shape[1])
+        kinds = [kind or (None if options.get("directed", True) else "symmetric") for kind in kinds]
         pairs = np.eye(n_labels**2)
-        if not options.get("directed", True):
-            pairs = (pairs + pairs[np.arange(n_labels**2).reshape(n_labels, -1).T.ravel()]) / 2
-        nodes, tables = np.kron(self.rows, np.eye(n_labels)), np.kron(self.extra, pairs)
+        turned = pairs[np.arange(n_labels**2).reshape(n_labels, -1).T.ravel()]
+        halves = {None: pairs, "antisymmetric": -turned}
+        spaces = block_diag(*[(pairs + halves.get(kind, turned)) / 2 for kind in kinds])
+        nodes, tables = np.kron(self.rows, np.eye(n_labels)), np.kron(self.extra, pairs) @ spaces
+        signs = np.outer([kind == "attractive" for kind in kinds], 2 * np.eye(n_labels) - 1)
+        self.signs = np.append(np.zeros(nodes.shape[1]), signs)
         self.design = self.scale[:, None] * np.block(  # θ = design · w
             [
                 [nodes, np.zeros((len(nodes), tables.shape[1]))],
@@ -252,14 +292,20 @@ class Learning:
         return loss - self._penalty(marginals) + self._penalty(self.truth)
 
     def minimum(self):
-        """min J, as the maximum of its dual."""
+        """min J, as the maximum of its dual. Weights are held at 0 until their signs all agree."""
         lift = self.design.T * self.weight
         if self.l1_ratio:
             return self._elastic_minimum(lift)
-        hessian = lift.T @ lift
-        linear = self.weight * self.loss + hessian @ self.truth
-        marginals = self.polytope.maximise(linear, self.kappa, self.weight, hessian)
-        return self._gain(marginals) - np.square(lift @ (self.truth - marginals)).sum() / 2
+        is_held = np.zeros(len(lift), bool)
+        for _ in range(20):
+            hessian = lift[~is_held].T @ lift[~is_held]
+            linear = self.weight * self.loss + hessian @ self.truth
+            marginals = self.polytope.maximise(linear, self.kappa, self.weight, hessian)
+            pull = lift @ (self.truth - marginals)
+            if not (is_wrong := self.signs * pull * np.where(is_held, -1, 1) < -1e-6).any():
+                return self._gain(marginals) - np.square(pull[~is_held]).sum() / 2
+            is_held ^= is_wrong
+        raise AssertionError("The oracle found no set of weights to hold at 0.")
 
     def _elastic_minimum(self, lift):
         """For LP and QP: the most of gain(μ) − ‖v(μ) − u‖² / (2(1 − r)), over |u| ≤ r."""
@@ -271,6 +317,8 @@ class Learning:
         linear = np.pad(self.weight * self.loss, (0, n_weights)) + both.T @ target / (1 - ratio)
         unit = np.eye(size + n_weights)
         limits = np.vstack([-unit, unit[size:]]), np.pad(np.full(2 * n_weights, ratio), (size, 0))
+        kept = np.r_[np.ones(size, bool), self.signs <= 0, self.signs >= 0]
+        limits = [part[kept] for part in limits]
         equal = np.pad(polytope.matrix, [(0, 0), (0, n_weights)]), polytope.right
         options = {"show_progress": False, "abstol": 1e-10, "reltol": 1e-11, "feastol": 1e-9}
         problem = map(cvxopt.matrix, (hessian, -linear, *limits, *equal))
@@ -308,7 +356,8 @@ class ExactLearning(Learning):
         for start, stop in itertools.pairwise(self.starts):
             others = itertools.product(range(self.polytope.shape[1]), repeat=stop - start)
             rows = [np.r_[self.labels[:start], own, self.labels[stop:]] for own in others]
-            self.moves.append(np.array([self.polytope.vertex(row) for row in rows]) - self.truth)
+            vertices = np.array([self.polytope.vertex(row) for row in rows])
+            self.moves.append(vertices[vertices @ ~self.polytope.free == 0] - self.truth)
 
     def _slack(self, theta):
         gains, kappa = [moves @ (theta + self.loss) for moves in self.moves], self.kappa
@@ -322,11 +371,14 @@ class ExactLearning(Learning):
     def minimum(self):
         n_weights, n_graphs = self.design.shape[1], len(self.moves)
         if self.kappa:
-            return minimize(self._smooth, np.zeros(n_weights), jac=True, tol=1e-9).fun
+            sides = [(0 if s > 0 else None, 0 if s < 0 else None) for s in self.signs]
+            return minimize(self._smooth, 0 * self.signs, jac=True, bounds=sides, tol=1e-14).fun
         cvxopt, moves = pytest.importorskip("cvxopt"), np.vstack(self.moves)
         slacks = np.eye(n_graphs).repeat(list(map(len, self.moves)), axis=0)
         hessian = np.diag(np.pad(np.ones(n_weights), (0, n_graphs)))
-        limits = np.hstack([moves @ self.design, -slacks]), -moves @ self.loss
+        signs = -np.diag(np.pad(self.signs, (0, n_graphs)))[np.flatnonzero(self.signs)]
+        rows = np.vstack([np.hstack([moves @ self.design, -slacks]), signs])
+        limits = rows, np.pad(-moves @ self.loss, (0, len(signs)))
         problem = map(cvxopt.matrix, (hessian, np.pad(self.shares, (n_weights, 0)), *limits))
         options = {"show_progress": False, "abstol": 1e-9, "reltol": 1e-9, "feastol": 1e-8}
         return cvxopt.solvers.qp(*problem, options=options)["primal objective"]

@@ -14,6 +14,7 @@ from oracles import (
     potentials,
     random_data,
     weights,
+    with_candidates,
 )
 from sklearn.base import clone
 from sklearn.datasets import make_classification
@@ -65,6 +66,20 @@ SETTINGS = {
         "n_edge_features": 1,
         **WEIGHTED,
     },
+    "candidates-and-costs": {
+        "candidates": True,
+        "cost_matrix": [[0, 1, 4], [0.5, 0, 0], [3, 2, 0]],
+    },
+    "symmetries": {"n_edge_features": 3, "edge_constraints": ["antisymmetric", None, "symmetric"]},
+    "attractive": {"n_edge_features": 2, "edge_constraints": ["attractive", None]},
+    "kernel-and-all": {
+        "kernel": functools.partial(rbf_kernel, gamma=0.5),
+        "n_edge_features": 2,
+        "edge_constraints": ["antisymmetric", "attractive"],
+        "candidates": True,
+        "cost_matrix": [[0, 2, 1], [1, 0, 1], [3, 1, 0]],
+        **WEIGHTED,
+    },
 }
 SLACK = 1e-7  # the oracles' own error
 
@@ -74,8 +89,13 @@ def learning_problem(shape, setting, omega, kappa, has_loss):
     options = {"C": 0.5, **SETTINGS[setting]}
     if not has_loss:
         options.pop("class_weight", None)
+        options.pop("cost_matrix", None)
     n_edge_features = options.pop("n_edge_features", 0)
     X, y = random_data(len(setting), shape, n_nodes=4, n_edge_features=n_edge_features)
+    if options.pop("candidates", False):
+        X = with_candidates(X, y)
+    if "edge_constraints" in options:
+        X = [graph.replace(edge_features=np.abs(graph.edge_features)) for graph in X]
     kind = ExactLearning if omega == "exact" else Learning
     problem = kind(X, y, omega, kappa, loss=has_loss, **options)
     fit = {"X": X, "y": y, "sample_weight": options.pop("sample_weight", None)}
@@ -104,7 +124,8 @@ def assert_certified(model, problem, minimum):
         for shape in ("forest", "cycles")
         for setting in SETTINGS
         if not (shape == "cycles" and "frank" in name)
-        and not (setting == "kernel" and "douglas" in name)
+        and not ("kernel" in setting and "douglas" in name)
+        and not (setting in ("attractive", "kernel-and-all") and "cutting" in name)
         and not (shape == "forest" and name in ("lbfgs-separable", "egt-reweighted"))
         and not (shape == "forest" and "exact" in name and setting != "plain")
     ],
@@ -122,8 +143,10 @@ def test_bounds_are_true_when_cut_short_and_at_convergence(name, shape, setting)
     model.set_params(tol=1e-2 if name.startswith(("egt", "cutting")) else 1e-5).fit(**fit)
     assert_certified(model, problem, minimum)
     assert model.objective_ - model.dual_objective_ <= model.tol * model.objective_
-    if not model.directed:
-        assert_allclose(model.pairwise_coef_, model.pairwise_coef_.transpose(0, 2, 1), atol=1e-12)
+    for table, kind in zip(model.pairwise_coef_, model.edge_constraints or [None] * 3):
+        if kind or not model.directed:
+            assert_allclose(table, -table.T if kind == "antisymmetric" else table.T, atol=1e-12)
+        assert kind != "attractive" or (table * (2 * np.eye(3) - 1) >= 0).all()
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from skstruct._data.candidates import Candidates, allowed_by, flatten_candidates
 from skstruct._data.features import EDGES, NODES, column_names, stack_features
 from skstruct._data.labels import Labels, flatten_observed
 from skstruct._data.samples import locate, offsets
@@ -32,6 +33,7 @@ class Batch:
     feature_names: np.ndarray | None = None
     edge_feature_names: np.ndarray | None = None
     first: int = 0  # the place in X of graph 0
+    candidates: Candidates | None = None
 
     @property
     def n_graphs(self) -> int:
@@ -45,6 +47,12 @@ class Batch:
     def n_tables(self) -> int:
         """How many tables of label pairs a model of this data has."""
         return 1 if self.edge_features is None else self.edge_features.shape[1]
+
+    def allowed(self, classes: np.ndarray) -> np.ndarray | None:
+        """(n, K): which classes the candidates leave each node; None if there are none."""
+        if self.candidates is None:
+            return None
+        return allowed_by(self.candidates, classes, self.node_starts, self.first)
 
     @property
     def place(self) -> str:
@@ -67,13 +75,14 @@ class Batch:
         if keep.all():
             return self
         batch = self.keep_edges(keep[self.edges].all(axis=1))
-        number = offsets(keep)
+        number, candidates = offsets(keep), self.candidates
         return dataclasses.replace(
             batch,
             features=self.features[keep],
             node_starts=number[self.node_starts],
             edges=number[batch.edges].astype(np.int32),
             observed=None,
+            candidates=candidates and candidates._replace(which=candidates.which[keep]),
         )
 
 
@@ -199,6 +208,7 @@ def pack(samples: Sequence[Any], first: int = 0) -> Batch:
         names,
         column_names(edge_parts, EDGES._replace(first=first)),
         first,
+        flatten_candidates([graph.candidates for graph in graphs], np.diff(node_starts), first),
     )
     return batch.keep_edges(edges[:, 0] != edges[:, 1])
 

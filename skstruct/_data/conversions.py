@@ -183,13 +183,29 @@ def _attribute_features(items: Sequence[tuple[Any, dict]], names: Any, kind: str
     return [dict(zip(listed, values)) for values in zip(*columns)]
 
 
-def networkx_fields(g: Any, features: Any, edge_features: Any, observed: Any) -> Fields:
+def networkx_fields(g: Any, features: Any, edge_features: Any, named: Fields) -> Fields:
+    """``named`` has the attribute, or None, that each of the other fields is read from."""
     if not hasattr(g, "is_multigraph"):
         raise TypeError(f"g must be a networkx graph; got {type(g).__name__}.")
+    named = {field: name for field, name in named.items() if name is not None}
+    for field, name in named.items():
+        if not np.isscalar(name):
+            raise TypeError(
+                f"{field} must be the name of a node attribute. To give the labels themselves, "
+                f"use .replace({field}=labels) on the result."
+            )
     nodes = list(g.nodes(data=True))
+    if (
+        "candidates" in named
+        and nodes
+        and not any(named["candidates"] in data for _, data in nodes)
+    ):
+        raise ValueError(
+            f"No node has the attribute {named['candidates']!r}, which candidates names."
+        )
     links = [((source, target), data) for source, target, data in g.edges(data=True)]
     if features is None:
-        present = {name: None for _, data in nodes for name in data if name != observed}
+        present = {name: None for _, data in nodes for name in data if name not in named.values()}
         if present and "features" not in present:
             raise ValueError(
                 f"The nodes have the attributes {listing(present)}, any of which may be the "
@@ -203,11 +219,6 @@ def networkx_fields(g: Any, features: Any, edge_features: Any, observed: Any) ->
     }
     if edge_features is not None:
         fields["edge_features"] = _attribute_features(links, edge_features, "edge")
-    if observed is not None:
-        if not np.isscalar(observed):
-            raise TypeError(
-                "observed must be the name of a node attribute. To give the labels themselves, "
-                "use .replace(observed=labels) on the result."
-            )
-        fields["observed"] = np.fromiter((data.get(observed) for _, data in nodes), object)
+    for field, name in named.items():
+        fields[field] = np.fromiter((data.get(name) for _, data in nodes), object)
     return fields

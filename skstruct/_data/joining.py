@@ -73,9 +73,12 @@ def frame_fields(
     ends: Fields,
     features: Any,
     edge_features: Any,
-    observed: Any,
+    named: Fields,
 ) -> tuple[Fields, list[Any]]:
-    """Return the fields and the nodes' ids. ``ends`` names the "source" and "target" columns."""
+    """Return the fields and the nodes' ids. ``ends`` names the "source" and "target" columns.
+
+    ``named`` has the column, or None, that each of the other fields is read from.
+    """
     for place, frame in (("nodes", nodes), ("edges", edges)):
         if not frames.is_frame(frame):
             raise TypeError(
@@ -89,10 +92,11 @@ def frame_fields(
     _check_ends(numbers, columns, list(number))
     keep = np.flatnonzero((numbers >= 0).all(axis=1))
     fields: Fields = {"edges": numbers[keep]}
-    if observed is not None:
-        fields["observed"] = _column(nodes, "nodes", observed, "observed")
+    for field, column in named.items():
+        if column is not None:
+            fields[field] = _column(nodes, "nodes", column, field)
     if features is None:
-        others = [i for i, name in enumerate(names) if name not in (node_id, observed)]
+        others = [i for i, name in enumerate(names) if name not in (node_id, *named.values())]
         fields["features"] = frames.select(nodes, others)
     else:
         fields["features"] = _columns(nodes, "nodes", as_list(features), "features")

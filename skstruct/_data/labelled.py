@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.multiclass import check_classification_targets
 
 from skstruct._data.batch import Batch, pack, pack_table
+from skstruct._data.candidates import refuse_masks
 from skstruct._data.features import NODES, column_names
 from skstruct._data.labels import check_sample_weight, flatten_labels, warn_of_stand_ins
 from skstruct._data.samples import as_samples, is_table, locate
@@ -45,6 +46,22 @@ def _refuse_observed_without_label(batch: Batch, known: np.ndarray) -> None:
             f"Node {node} of X[{graph}] is observed but has no label in y. If X came from "
             "node_split, fitting on all its copies of the graph would multiply C: search with "
             "refit=False and fit the graph once, or use StableM3NClassifierCV."
+        )
+
+
+def _refuse_labels_outside_candidates(
+    batch: Batch, classes: np.ndarray, labels: np.ndarray
+) -> None:
+    if batch.candidates is None:
+        return
+    refuse_masks(batch.candidates, classes, batch.node_starts, 0)
+    is_listed = batch.candidates.table(classes)[batch.candidates.which, labels]
+    for at in np.flatnonzero(~is_listed & (labels >= 0))[:1]:
+        graph, node = locate(batch.node_starts, at)
+        raise ValueError(
+            f"y[{graph}][{node}] is {classes.tolist()[labels[at]]!r}, but "
+            f"{batch.candidates.place(at, batch.node_starts, 0)}. A node's candidates must hold "
+            "its true label."
         )
 
 
@@ -90,6 +107,7 @@ def read_partly_labelled(
         raise ValueError("X has 0 features; give each node at least one, if only a constant.")
     warn_of_stand_ins(classes.tolist(), "y", stacklevel=4)
     labels[known] = np.searchsorted(classes, values)
+    _refuse_labels_outside_candidates(batch, classes, labels)
     return Labelled(batch, classes, labels, check_sample_weight(sample_weight, batch.n_graphs))
 
 

@@ -20,7 +20,8 @@ from skstruct._data.labelled import Labelled, read_labelled
 from skstruct._data.samples import as_samples, is_table, object_array
 from skstruct._data.table import read_table
 from skstruct._estimators.labellings import Labellings
-from skstruct._model.loss import apply_weights, class_weights, hamming_loss
+from skstruct._model.constraints import check_edge_constraints, read_edge_constraints
+from skstruct._model.loss import apply_weights, class_weights, make_loss, read_costs
 from skstruct._model.objective import Objective
 from skstruct._model.one_chain import one_chain
 from skstruct._model.prediction import Predictor
@@ -42,7 +43,15 @@ from skstruct._utils.parameters import (
 )
 from skstruct._utils.stored import StoredEstimator
 from skstruct._utils.threads import Threads, count_parts
-from skstruct._utils.types import ClassWeight, KernelChoice, LabelPairs, Matrix, Seed
+from skstruct._utils.types import (
+    ClassWeight,
+    CostMatrix,
+    EdgeConstraints,
+    KernelChoice,
+    LabelPairs,
+    Matrix,
+    Seed,
+)
 from skstruct.inference import ExactInference, Inference, SumProductInference
 from skstruct.inference._decoding.decoder import Decoder, Task
 from skstruct.inference._decoding.rules import check_forbidden_pairs, read_rules
@@ -74,6 +83,8 @@ class GraphClassifier(Labellings, ClassifierMixin, StoredEstimator):
     inference: str | Inference
     tol: float
     class_weight: ClassWeight
+    cost_matrix: CostMatrix = None
+    edge_constraints: EdgeConstraints
     fit_intercept: bool
     directed: bool
     forbidden_pairs: LabelPairs
@@ -122,6 +133,7 @@ class GraphClassifier(Labellings, ClassifierMixin, StoredEstimator):
         check_number("tol", self.tol)
         for name in ("fit_intercept", "directed", "warm_start"):
             check_flag(name, getattr(self, name))
+        check_edge_constraints(self.edge_constraints)
         if self.max_iter is not None:
             check_integer("max_iter", self.max_iter)
         if not isinstance(self.verbose, (bool, np.bool_)):
@@ -181,10 +193,11 @@ class GraphClassifier(Labellings, ClassifierMixin, StoredEstimator):
         if self.class_weight is not None and not self._has_loss:
             later = class_weights(self.class_weight, data)
         data, scale = apply_weights(data, self.class_weight if self._has_loss else None)
-        form = Form(len(data.classes), bool(self.fit_intercept), not self.directed)
+        constraints = read_edge_constraints(self.edge_constraints, self.directed, data.batch)
+        form = Form(len(data.classes), bool(self.fit_intercept), constraints)
         form = form if np.all(scale == 1) else form._replace(scale=scale)
         weights = (kind or self._weights)(data.batch, form)
-        loss = hamming_loss(data.labels.ravel(), form.n_labels, scale * self._has_loss)
+        loss = make_loss(data, read_costs(self.cost_matrix, data.classes), scale * self._has_loss)
         return Training(data.classes, data.graph_weight, loss, weights, float(self.l1_ratio), later)
 
     def _fit(self, training: Training, began: float, interrupted: np.ndarray | None = None) -> None:
@@ -204,9 +217,12 @@ class GraphClassifier(Labellings, ClassifierMixin, StoredEstimator):
         if self.warm_start:
             fit.solver.start = fit.weights
             self._warm = (training.fingerprint, fit.solver)
+        self._warn_of_gap(fit, objective)
+
+    def _warn_of_gap(self, fit: Fit, objective: Objective) -> None:
         if self.duality_gap_ > float(self.tol):
             message = explain_shortfall(type(self).__name__, fit, objective, float(self.tol))
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _store(self, training: Training, fit: Fit) -> None:
         for name in _OPTIONAL:
@@ -255,8 +271,16 @@ class GraphClassifier(Labellings, ClassifierMixin, StoredEstimator):
         decoder = Decoder(backend, rules, self._map_on_forests, class_weight)
         return Predictor(weights or self._fitted_weights(), decoder, self.n_jobs)
 
-    def _infer(self, task: Task, X: Any, convert: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    def _infer(
+        self,
+        task: Task,
+        X: Any,
+        convert: Callable[[np.ndarray], np.ndarray],
+        names: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """``names`` has the class that X means by each label, if that is not the label itself."""
         predictor = self._predictor()
+        predictor.names = predictor.names if names is None else names
         if len(self.classes_) <= _FEW_CLASSES and (chain := one_chain(X)):
             return object_array([convert(predictor.on_chain(task, *chain))])
         if not is_table(X):

@@ -11,7 +11,13 @@ from skstruct._estimators.docs import public_classifier
 from skstruct._model.training import Training
 from skstruct._solvers.base import Solver
 from skstruct._solvers.lbfgs import Lbfgs
-from skstruct._utils.types import ClassWeight, KernelChoice, LabelPairs, Seed
+from skstruct._utils.types import (
+    ClassWeight,
+    EdgeConstraints,
+    KernelChoice,
+    LabelPairs,
+    Seed,
+)
 from skstruct.inference import Inference
 from skstruct.inference._decoding.labellings import labelling_log_proba
 from skstruct.inference._oracles.abilities import Abilities
@@ -66,6 +72,7 @@ class CRFClassifier(GraphClassifier):
         class_weight: ClassWeight = None,
         fit_intercept: bool = True,
         directed: bool = True,
+        edge_constraints: EdgeConstraints = None,
         forbidden_pairs: LabelPairs = None,
         kernel: KernelChoice = "linear",
         gamma: float | str = "scale",
@@ -85,6 +92,7 @@ class CRFClassifier(GraphClassifier):
         self.class_weight = class_weight
         self.fit_intercept = fit_intercept
         self.directed = directed
+        self.edge_constraints = edge_constraints
         self.forbidden_pairs = forbidden_pairs
         self.kernel = kernel
         self.gamma = gamma

@@ -13,12 +13,20 @@ _PARTS = {
     "<class_weight>": """\
 class_weight : dict or "balanced", default=None
     While fitting, a node's loss and unary are scaled by its class's weight, and an edge's table by
-    the larger of its two; see :doc:`/methods`. On a table, that is what ``LinearSVC`` does.""",
+    the larger of its two; see :doc:`/methods`. On a table, that is what ``LinearSVC`` does.
+cost_matrix : array-like of shape (n_classes, n_classes), default=None
+    Entry ``[true, predicted]`` is the loss of one node, and so the margin that the true label
+    should win by. It is in the order of ``classes_``, unless it is a pandas DataFrame that names
+    the classes. The diagonal is 0, and by default every other entry is 1.""",
     "<shared>": """\
 fit_intercept : bool, default=True
     Give each node a constant feature 1. Its weights are regularised like the others.
 directed : bool, default=True
-    If False, each table of label pairs equals its transpose.
+    If False, each table of label pairs equals its transpose, unless it is antisymmetric.
+edge_constraints : str or list of {None, "symmetric", "antisymmetric", "attractive"}, default=None
+    For each edge feature, or one name for all. The table equals its transpose, or minus its
+    transpose. An attractive one is symmetric, with no entry below 0 on its diagonal and none above
+    0 off it; its feature should not be negative.
 forbidden_pairs : list of (label, label), default=None
     Pairs that :meth:`predict` never puts on an edge's source and target; it then finds the
     allowed labelling of highest score, as :class:`~skstruct.inference.ExactInference` does.

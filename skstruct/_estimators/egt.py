@@ -8,7 +8,14 @@ from skstruct._model.training import Training
 from skstruct._solvers.base import Solver
 from skstruct._solvers.excessive_gap import AdaptiveGap, TheoryGap
 from skstruct._utils.parameters import check_option
-from skstruct._utils.types import ClassWeight, KernelChoice, LabelPairs, Seed
+from skstruct._utils.types import (
+    ClassWeight,
+    CostMatrix,
+    EdgeConstraints,
+    KernelChoice,
+    LabelPairs,
+    Seed,
+)
 from skstruct.inference import Inference
 from skstruct.inference._oracles.abilities import Abilities
 
@@ -60,8 +67,10 @@ class EGTM3NClassifier(GraphClassifier):
         step: str = "adaptive",
         tol: float = 1e-2,
         class_weight: ClassWeight = None,
+        cost_matrix: CostMatrix = None,
         fit_intercept: bool = True,
         directed: bool = True,
+        edge_constraints: EdgeConstraints = None,
         forbidden_pairs: LabelPairs = None,
         kernel: KernelChoice = "linear",
         gamma: float | str = "scale",
@@ -79,8 +88,10 @@ class EGTM3NClassifier(GraphClassifier):
         self.step = step
         self.tol = tol
         self.class_weight = class_weight
+        self.cost_matrix = cost_matrix
         self.fit_intercept = fit_intercept
         self.directed = directed
+        self.edge_constraints = edge_constraints
         self.forbidden_pairs = forbidden_pairs
         self.kernel = kernel
         self.gamma = gamma

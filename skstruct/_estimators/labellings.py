@@ -80,7 +80,8 @@ class Labellings:
     def labelling_score(self, X: Any, y: Any) -> np.ndarray:
         """Return θ·y for each graph: the sum of the potentials of all its nodes and edges.
 
-        A labelling that goes against an observed label scores −∞. ``forbidden_pairs`` is ignored.
+        A labelling that goes against ``observed`` or ``candidates`` scores −∞.
+        ``forbidden_pairs`` is ignored.
 
         Parameters
         ----------

@@ -25,7 +25,14 @@ from skstruct._tuning.path import Fold, walk
 from skstruct._tuning.scoring import Scoring, check_scoring, score_with
 from skstruct._utils.parameters import check_flag, check_integer, check_number, read_seed
 from skstruct._utils.threads import Threads
-from skstruct._utils.types import ClassWeight, KernelChoice, LabelPairs, Seed
+from skstruct._utils.types import (
+    ClassWeight,
+    CostMatrix,
+    EdgeConstraints,
+    KernelChoice,
+    LabelPairs,
+    Seed,
+)
 from skstruct.inference import Inference
 from skstruct.model_selection import node_split
 
@@ -76,7 +83,9 @@ class StableM3NClassifierCV(ClassifierMixin, Wrapper):
     observe : bool, default=False
         With one graph: whether held-out nodes are predicted with the training labels clamped.
         True suits filling in this network, and False a model meant for other networks.
-    inference, solver, tol, l1_ratio, class_weight, fit_intercept, directed, forbidden_pairs
+    inference, solver, tol, l1_ratio, class_weight, cost_matrix, fit_intercept, directed
+        As in :class:`StableM3NClassifier`.
+    edge_constraints, forbidden_pairs
         As in :class:`StableM3NClassifier`.
     kernel, gamma, degree, coef0, cache_size, max_iter, random_state, verbose
         As in :class:`StableM3NClassifier`.
@@ -118,8 +127,10 @@ class StableM3NClassifierCV(ClassifierMixin, Wrapper):
         tol: float = 1e-3,
         l1_ratio: float = 0.0,
         class_weight: ClassWeight = None,
+        cost_matrix: CostMatrix = None,
         fit_intercept: bool = True,
         directed: bool = True,
+        edge_constraints: EdgeConstraints = None,
         forbidden_pairs: LabelPairs = None,
         kernel: KernelChoice = "linear",
         gamma: float | str = "scale",
@@ -140,8 +151,10 @@ class StableM3NClassifierCV(ClassifierMixin, Wrapper):
         self.tol = tol
         self.l1_ratio = l1_ratio
         self.class_weight = class_weight
+        self.cost_matrix = cost_matrix
         self.fit_intercept = fit_intercept
         self.directed = directed
+        self.edge_constraints = edge_constraints
         self.forbidden_pairs = forbidden_pairs
         self.kernel = kernel
         self.gamma = gamma

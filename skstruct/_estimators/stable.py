@@ -8,7 +8,14 @@ from skstruct._model.training import Training
 from skstruct._solvers.base import Solver
 from skstruct._solvers.choice import SOLVERS, choose_solvers
 from skstruct._utils.parameters import check_number, check_option
-from skstruct._utils.types import ClassWeight, KernelChoice, LabelPairs, Seed
+from skstruct._utils.types import (
+    ClassWeight,
+    CostMatrix,
+    EdgeConstraints,
+    KernelChoice,
+    LabelPairs,
+    Seed,
+)
 from skstruct.inference import (
     ExactInference,
     Inference,
@@ -31,7 +38,7 @@ class StableM3NClassifier(GraphClassifier):
     """A max-margin Markov network whose inference is strongly concave.
 
     Inference maximises θ·μ − κΩ(μ) over the local polytope, and :meth:`fit` minimises
-    ½‖w‖² + C Σ ξ, where a graph's slack ξ is the most by which any μ, with its Hamming loss
+    ½‖w‖² + C Σ ξ, where a graph's slack ξ is the most by which any μ, with its loss
     added, outscores the true labelling. With κ > 0 a change at one node cannot move many
     predictions, which helps a model to generalise from a single network (Huang, London, Taskar
     and Getoor, 2013), and :meth:`predict` takes each node's likeliest label. With κ = 0 it is the
@@ -84,8 +91,10 @@ class StableM3NClassifier(GraphClassifier):
         tol: float = 1e-3,
         l1_ratio: float = 0.0,
         class_weight: ClassWeight = None,
+        cost_matrix: CostMatrix = None,
         fit_intercept: bool = True,
         directed: bool = True,
+        edge_constraints: EdgeConstraints = None,
         forbidden_pairs: LabelPairs = None,
         kernel: KernelChoice = "linear",
         gamma: float | str = "scale",
@@ -105,8 +114,10 @@ class StableM3NClassifier(GraphClassifier):
         self.tol = tol
         self.l1_ratio = l1_ratio
         self.class_weight = class_weight
+        self.cost_matrix = cost_matrix
         self.fit_intercept = fit_intercept
         self.directed = directed
+        self.edge_constraints = edge_constraints
         self.forbidden_pairs = forbidden_pairs
         self.kernel = kernel
         self.gamma = gamma

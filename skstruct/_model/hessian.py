@@ -45,7 +45,7 @@ class DoubtfulNodes:
         self.count += 1
         if self.count > 3 and self.count % self.period:
             return
-        weights, design, n_labels = self.weights, self.parts.design, self.weights.n_labels
+        design, n_labels = self.parts.design, self.weights.n_labels
         marginals = objective.sink.marginals[:, :n_labels].T
         doubt = np.maximum(marginals * (1 - marginals), 0) * (n_labels / (n_labels - 1))
         doubt += 1e-3 * doubt.mean() + 1e-16
@@ -56,7 +56,8 @@ class DoubtfulNodes:
                 self.kind.of(design, row.copy()) for row in (doubt if self.by_label else [mean])
             ]
         # An interaction moves a node about as much as a mean of the same table does.
-        mass = column_squares(design.extra, mean).reshape(2 - weights.tied, -1).mean(axis=0)
+        tables = self.parts.table_of_column
+        mass = np.bincount(tables, column_squares(design.extra, mean)) / np.bincount(tables)
         self.edge_scale = 1 / (1 + mass[:, None])
 
     def __call__(self, vector: np.ndarray) -> None:

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import Protocol, cast
 
 import numpy as np
 
 from skstruct._compiled.algebra.layout import pad_rows
-from skstruct._compiled.graphs.loss import Loss
+from skstruct._compiled.graphs.loss import NO_TABLE, Loss
 from skstruct._data.labelled import Labelled
 from skstruct._utils.parameters import check_number
-from skstruct._utils.types import ClassWeight
+from skstruct._utils.types import ClassWeight, CostMatrix
+
+
+class Frame(Protocol):
+    index: Iterable[object]
+    columns: Iterable[object]
 
 
 def class_weights(class_weight: ClassWeight, data: Labelled) -> np.ndarray:
     """The weight of each class."""
     classes, node_weight = data.classes.tolist(), np.repeat(data.graph_weight, data.sizes)
     if isinstance(class_weight, str) and class_weight == "balanced":
-        counts = np.bincount(data.labels.ravel(), node_weight, len(classes))
+        counts = np.bincount(data.labels.ravel() + 1, node_weight, len(classes) + 1)[1:]
         return counts.sum() / len(classes) / np.where(counts > 0, counts, np.inf)
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
@@ -38,15 +44,65 @@ def apply_weights(data: Labelled, class_weight: ClassWeight) -> tuple[Labelled, 
     sizes, graph_weight, scale = data.sizes, data.graph_weight, np.ones(data.labels.size)
     if class_weight is not None:
         weights = class_weights(class_weight, data)
-        scale, graph = weights[data.labels.ravel()], np.repeat(np.arange(len(sizes)), sizes)
-        mean = np.bincount(graph, scale, len(sizes)) / np.maximum(sizes, 1)
-        graph_weight, scale = graph_weight * mean, scale / np.where(mean > 0, mean, 1)[graph]
+        known, graph = data.labels.ravel() >= 0, np.repeat(np.arange(len(sizes)), sizes)
+        scale, count = weights[data.labels.ravel()] * known, np.bincount(graph, known, len(sizes))
+        mean = np.bincount(graph, scale, len(sizes)) / np.maximum(count, 1)
+        graph_weight = graph_weight * mean
+        scale = np.where(known, scale / np.where(mean > 0, mean, 1)[graph], 1.0)
     keep = np.repeat(graph_weight > 0, sizes)
     if not keep.any():
         raise ValueError("sample_weight and class_weight give every labelled node zero weight.")
     return data._replace(graph_weight=graph_weight).without_weightless(), scale[keep]
 
 
-def hamming_loss(labels: np.ndarray, n_labels: int, scale: np.ndarray) -> Loss:
-    """Every wrong label of a node costs that node's scale."""
-    return Loss(labels, scale, pad_rows(~np.eye(n_labels, dtype=bool)))
+def _by_name(costs: CostMatrix, classes: list[object]) -> CostMatrix:
+    """A pandas frame that names the classes is read by those names, in whatever order."""
+    if not hasattr(costs, "loc"):
+        return costs
+    frame = cast(Frame, costs)
+    rows, columns = list(frame.index), list(frame.columns)
+    if set(classes) <= set(rows) & set(columns):
+        places = ([names.index(label) for label in classes] for names in (rows, columns))
+        return np.asarray(costs)[np.ix_(*places)]
+    if rows == columns == list(range(len(rows))):
+        return costs
+    raise ValueError(
+        f"cost_matrix has the rows {rows} and the columns {columns}, but the classes are {classes}."
+    )
+
+
+def read_costs(cost_matrix: CostMatrix, classes: np.ndarray) -> np.ndarray:
+    """[true, predicted]; without a matrix, every wrong label costs 1."""
+    if cost_matrix is None:
+        return 1 - np.eye(len(classes))
+    named = _by_name(cost_matrix, classes.tolist())
+    try:
+        costs = np.array(named, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"cost_matrix must be a square array of numbers ({error}).") from error
+    if costs.shape != (len(classes),) * 2:
+        raise ValueError(
+            f"cost_matrix has shape {costs.shape}, but needs a row and a column for each class of "
+            f"y: {classes.tolist()}. If a fold may lack a class, pass a DataFrame that names them."
+        )
+    is_wrong = ~((costs >= 0) & (costs < 1e50)) | (np.eye(len(costs)) * (costs != 0) > 0)
+    for row, column in np.argwhere(is_wrong)[:1]:
+        raise ValueError(
+            f"cost_matrix[{row}, {column}] is {costs[row, column]}, but a cost must be finite, not "
+            "negative, and 0 on the diagonal."
+        )
+    if not costs.any():
+        raise ValueError("cost_matrix is all zeros, so there is nothing to learn.")
+    return costs
+
+
+def as_bars(allowed: np.ndarray | None) -> np.ndarray:
+    return NO_TABLE if allowed is None else pad_rows(np.where(allowed, 0.0, -np.inf), -np.inf)
+
+
+def make_loss(data: Labelled, costs: np.ndarray, scale: np.ndarray) -> Loss:
+    """A node whose label is −1 costs nothing, and is given the first that it may take."""
+    labels, allowed = data.labels.ravel(), data.batch.allowed(data.classes)
+    first = 0 if allowed is None else allowed.argmax(axis=1)
+    truth = np.where(labels < 0, first, labels).astype(np.int32)
+    return Loss(truth, scale * (labels >= 0), pad_rows(costs), as_bars(allowed))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import math
 import warnings
 from functools import cached_property
@@ -11,10 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from skstruct._compiled.algebra.vectors import inner
+from skstruct._compiled.graphs.loss import Loss
 from skstruct._compiled.graphs.potentials import Potentials, Sink, add_labelled_edges
 from skstruct._compiled.toolchain.simd import zeros
 from skstruct._model.penalty import Penalty
 from skstruct._model.training import Training
+from skstruct._model.weights.base import Weights
 from skstruct._utils.memory import require_memory
 from skstruct._utils.threads import Threads
 from skstruct.inference._oracles.abilities import Abilities
@@ -35,8 +38,21 @@ class Cut(NamedTuple):
     error: float  # the most by which inference falls short
 
 
+class Target(NamedTuple):
+    """Marginals q that stand in for the true labels, as their own w(q) and gain."""
+
+    vector: np.ndarray
+    gain: float
+
+    def score(self, weights: Weights, w: np.ndarray) -> float:
+        """The weighted sum of θ·q − κΩ(q), less that of the labels."""
+        return self.gain - weights.dot(w, self.vector)
+
+
 class Objective:
     """J(w) = penalty(w) + C Σ s_g ξ_g for some data, backend, C and κ, in the penalty's units."""
+
+    target: Target | None = None  # for solvers that know J by ``cut`` alone
 
     def __init__(self, training: Training, C: float, backend: Abilities, threads: Threads) -> None:
         self.penalty = Penalty(training.weights, training.l1_ratio)
@@ -116,6 +132,14 @@ class Objective:
     def oracle(self) -> Oracle:
         return self.backend.oracle(self.structure, self.weights.n_labels, self.kappa, self.threads)
 
+    def with_loss(self, loss: Loss) -> Objective:
+        """J under another truth or other bars, sharing this objective's arrays."""
+        other = copy.copy(self)
+        other.training, other.sink = dataclasses.replace(self.training, loss=loss), self.sink
+        for name in ("true_edges", "true_penalty"):
+            other.__dict__.pop(name, None)
+        return other
+
     def smoother(self) -> EntropicOracle:
         """An oracle for this objective with an entropy added, at a temperature of 1 for now."""
         assert self.backend.smoother is not None
@@ -185,7 +209,11 @@ class Objective:
         bounds = self.oracle.run(self.potentials(w), self.cleared_sink(), accuracy)
         (lower, upper), gain = map(self.total, bounds), self.collect(out)
         cut = Cut(self.upper(w, upper), gain, gain, upper - lower)
-        if self.kappa == 0:
+        if self.kappa > 0:
+            (slack, error), margin = self._slack(w, lower), self.weights.dot(w, out)
+            cut = cut._replace(gain=slack + margin - error - ROUNDING * abs(margin))
+        if self.target is None:
             return cut
-        (slack, error), margin = self._slack(w, lower), self.weights.dot(w, out)
-        return cut._replace(gain=slack + margin - error - ROUNDING * abs(margin))
+        out -= self.target.vector
+        upper = cut.upper * (1 + ROUNDING) - self.target.score(self.weights, w)
+        return cut._replace(upper=upper, gain=cut.gain - self.target.gain)

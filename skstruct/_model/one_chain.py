@@ -63,6 +63,7 @@ def one_chain(X: object) -> tuple[Structure, Batch] | None:
     chain = _chain(features.shape[0])
     if graph is not None and not (
         graph.observed is None
+        and graph.candidates is None
         and graph.edge_features is None
         and type(graph.edges) is np.ndarray
         and graph.edges.dtype.kind == "i"

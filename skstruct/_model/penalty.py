@@ -4,20 +4,43 @@ from __future__ import annotations
 
 import numpy as np
 
+from skstruct._compiled.algebra.layout import pad_rows
 from skstruct._compiled.algebra.shrinkage import norms, shrink
+from skstruct._compiled.graphs.constraints import TableRules
+from skstruct._compiled.graphs.loss import NO_TABLE
 from skstruct._model.weights.base import Weights
 
 
 class Penalty:
     """l1_ratio · ‖w‖₁ + (1 − l1_ratio) · ½‖w‖², in units that leave ½‖w‖² a factor of 1 or 0.
 
-    A dual vector is v = C Σ s_g (f(ŷ) − f(μ)). Without L1, its weights are v itself.
+    A dual vector is v = C Σ s_g (f(ŷ) − f(μ)). Without L1, its weights are v itself, with 0
+    for each entry of an attractive table that has the wrong sign.
     """
 
     def __init__(self, weights: Weights, l1_ratio: float) -> None:
         self.weights, self.ridge = weights, float(l1_ratio < 1)
         self.unit = 1 - l1_ratio or 1.0  # the user's J over that of the solvers
         self.threshold = l1_ratio / self.unit
+        self.signed, self.signs = np.empty(0, int), np.empty(0)  # the weights that keep a sign
+        if weights.is_attractive.any():
+            signs, signs_of_table = weights.zeros(), 2 * np.eye(weights.n_labels)[None] - 1
+            weights.edge_part(signs)[weights.is_attractive] = pad_rows(signs_of_table)
+            self.signed, self.signs = np.flatnonzero(signs), signs[signs != 0]
+        self.is_quadratic = not (self.threshold or len(self.signed))
+
+    def clip(self, w: np.ndarray) -> np.ndarray:
+        """Zero the entries of the wrong sign, in place."""
+        w[self.signed[w[self.signed] * self.signs < 0]] = 0.0
+        return w
+
+    def clipped(self, w: np.ndarray) -> np.ndarray:
+        """The same in a copy, if there are signs to keep."""
+        return self.clip(w.copy()) if len(self.signed) else w
+
+    def stuck(self, w: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        """The weights that are 0, and that a direction would give the wrong sign."""
+        return self.signed[(w[self.signed] == 0) & (direction[self.signed] * self.signs <= 0)]
 
     def value(self, w: np.ndarray) -> float:
         if not self.threshold:
@@ -27,15 +50,22 @@ class Penalty:
 
     def lower(self, v: np.ndarray, gain: float) -> float:
         """D at marginals that have this dual vector and gain."""
+        v = self.clipped(v)
         if not self.threshold:
             return gain - 0.5 * self.weights.dot(v, v)
-        return self.lower_between(1.0, v, 0.0, v, gain)
+        return self._shrunk_lower(1.0, v, 0.0, v, gain)
 
     def lower_between(self, a: float, x: np.ndarray, b: float, y: np.ndarray, gain: float) -> float:
-        """D for the dual vector a·x + b·y, under L1.
+        """D for the dual vector a·x + b·y, if the penalty is not quadratic."""
+        if len(self.signed):
+            return self.lower(a * x + b * y, gain)
+        return self._shrunk_lower(a, x, b, y, gain)
 
-        Without a ridge, v must lie within the threshold. Moving the marginals towards the truth
-        scales v, and by concavity keeps at least that share of the gain.
+    def _shrunk_lower(self, a: float, x: np.ndarray, b: float, y: np.ndarray, gain: float) -> float:
+        """Without a ridge, v must lie within the threshold.
+
+        Moving the marginals towards the truth scales v, and by concavity keeps at least that share
+        of the gain.
         """
         _, squares, excess = norms(a, x, b, y, self.threshold)
         return gain - 0.5 * squares if self.ridge else gain / (1 + excess / self.threshold)
@@ -46,6 +76,7 @@ class DualWeights:
 
     The L1 term is the greatest u · w over |u| ≤ threshold, so u is one more block of the dual, and
     w = v − u. A solver steps with u fixed, as it would without L1; ``settle`` is u's own step.
+    Where a weight keeps a sign, u has no limit on the other side.
     """
 
     def __init__(self, penalty: Penalty) -> None:
@@ -55,13 +86,33 @@ class DualWeights:
     def adopt(self, penalty: Penalty, scale: float) -> None:
         """Go on under another penalty, with v multiplied by a scale."""
         self.w[...] = scale * self.dual()
-        self.penalty, self.rest = penalty, penalty.weights.zeros() if penalty.threshold else None
+        self.penalty, self.rest = penalty, None if penalty.is_quadratic else penalty.weights.zeros()
         self.settle()
 
     def settle(self) -> None:
         self.penalty.weights.restrict(self.w)
         if self.rest is not None:
             shrink(self.w, self.rest, self.penalty.threshold)
+            wrong = self.penalty.signed[self.w[self.penalty.signed] * self.penalty.signs < 0]
+            self.rest[wrong] += self.w[wrong]
+            self.w[wrong] = 0.0
+
+    def limit_rest(self, rest: np.ndarray) -> None:
+        """Set u to the nearest that it may be."""
+        assert self.rest is not None
+        signed, signs, threshold = self.penalty.signed, self.penalty.signs, self.penalty.threshold
+        np.clip(rest, -threshold, threshold, out=self.rest)
+        self.rest[signed] = signs * np.minimum(signs * rest[signed], threshold)
+
+    def table_rules(self) -> TableRules:
+        """For a solver that keeps the tables within their constraints at every step."""
+        weights, rest = self.penalty.weights, NO_TABLE
+        if self.rest is not None and len(self.penalty.signed):
+            rest = weights.edge_part(self.rest)
+        is_free = not weights.mirror.any()
+        return TableRules(
+            weights.mirror, weights.is_attractive, rest, self.penalty.threshold, is_free
+        )
 
     def dual(self) -> np.ndarray:
         """v, which may be ``w`` itself."""
@@ -73,4 +124,4 @@ class DualWeights:
             return v
         w = self.penalty.weights.zeros()
         shrink(w, v.copy(), self.penalty.threshold)
-        return w
+        return self.penalty.clip(w)

@@ -41,6 +41,7 @@ class Predictor:
 
     def __init__(self, weights: FittedWeights, decoder: Decoder, n_jobs: int | None) -> None:
         self.weights, self.decoder, self.n_jobs = weights, decoder, n_jobs
+        self.names = weights.model.classes_  # the class that X means by each label
 
     def job(self, batch: Batch, alone: bool = True) -> Job:
         structure = self.weights.structure(batch)
@@ -49,7 +50,7 @@ class Predictor:
 
     def job_on(self, structure: Structure, batch: Batch, alone: bool = True) -> Job:
         theta = self.weights.potentials(batch, alone)
-        clamped = clamp(theta, batch, self.weights.model.classes_)
+        clamped = clamp(theta, batch, self.names)
         return Job(structure, clamped, batch.first, unclamped=None if clamped is theta else theta)
 
     def _run(
@@ -100,7 +101,7 @@ class Predictor:
         return values
 
     def _require_results(self, task: Task, n_nodes: float, copies: int = 1) -> None:
-        if task in (Decoder.marginals, Decoder.scores):
+        if getattr(task, "__name__", "") in ("marginals", "scores"):
             n_labels = self.weights.n_labels
             job = f"The {task.__name__} of {n_nodes:,.0f} nodes over {n_labels:,} classes"
             require_memory(copies * n_nodes * n_labels, job, "Pass X in parts.")

@@ -28,6 +28,13 @@ class Training:
     def structure(self) -> Structure:
         return self.weights.structure
 
+    @property
+    def is_tight(self) -> bool:
+        """Whether the LP finds a true labelling, whatever the weights."""
+        weights = self.weights
+        is_cut = weights.n_labels == 2 and weights.is_attractive.all()
+        return self.structure.is_forest or bool(is_cut and (weights.edge_rows.data >= 0).all())
+
     @cached_property
     def fingerprint(self) -> str:
         """Equal for two fits if one can go on from the dual variables of the other."""

@@ -38,7 +38,7 @@ class _Run:
         self.shape = (weights.n_labels, weights.width, structure.n_edges > 0)
         self.work = admm_work(*self.shape)
         curvatures = (weight * weights.node_norms, weight[state.ends[:, 0]] * weights.edge_norms)
-        self.rule = Learner(weights.node_rows, weight, *curvatures, weights.tied)
+        self.rule = Learner(weights.node_rows, weight, *curvatures, held.table_rules())
         self.nodes = Shuffler(structure.n_nodes, seed)
         self.edges = Shuffler(structure.n_edges, seed + 1)
         self.together = structure.whole._replace(
@@ -139,6 +139,9 @@ class AdmmSolver(Solver):
         self._held.adopt(objective.penalty, min(objective.C / self._C, 1.0))
         self._C = objective.C
         return _Run(objective, self._state, self._held, self.seed)
+
+    def resume(self, w: np.ndarray, shift: np.ndarray | None) -> None:
+        self._held.w += 0.0 if shift is None else shift
 
     def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
         run, mean = self._begin(objective), objective.weights.zeros()

@@ -32,7 +32,7 @@ class Solver(ABC):
     omegas: ClassVar[tuple[Omega, ...]]  # the terms that it can handle
     needs_compiled: ClassVar[bool] = True
     relaxes: ClassVar[bool] = False  # whether it works on the local polytope, whatever the backend
-    takes_l1: ClassVar[bool] = True
+    needs_quadratic: ClassVar[bool] = False  # so no L1, and no attractive table
     can_stall: ClassVar[bool] = False  # on stiff data; "auto" then goes on with one that cannot
 
     def __init__(self, seed: int, start: np.ndarray | None = None) -> None:
@@ -44,10 +44,12 @@ class Solver(ABC):
         """Why it cannot serve, as the rest of a sentence that starts with its name; or None."""
         if cls.needs_compiled and not backend.is_compiled:
             return f"works with the built-in, compiled backends only, not with {backend.name()}"
-        if cls.relaxes and backend.exact is not None and not training.structure.is_forest:
+        if cls.relaxes and backend.exact is not None and not training.is_tight:
             return "learns the relaxed model, so on cycles it cannot serve exact inference"
-        if training.l1_ratio and not cls.takes_l1:
+        if training.l1_ratio and cls.needs_quadratic:
             return "needs l1_ratio=0"
+        if training.weights.is_attractive.any() and cls.needs_quadratic:
+            return "cannot keep a table attractive"
         if backend.omega in cls.omegas:
             return None
         if cls.omegas == (Omega.ENTROPY,):
@@ -59,6 +61,13 @@ class Solver(ABC):
     def cost(cls, training: Training, backend: Abilities, C: float) -> float:
         """Its time over that of Douglas-Rachford splitting, roughly; "auto" takes the least."""
         return 1.0
+
+    def resume(self, w: np.ndarray, shift: np.ndarray | None) -> None:
+        """Have the next run go on from some weights, under a new truth.
+
+        If the labels have changed, ``shift`` is what that adds to any dual vector.
+        """
+        self.start = w
 
     @abstractmethod
     def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:

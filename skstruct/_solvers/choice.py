@@ -25,7 +25,8 @@ def choose_solvers(
     able = [solver for solver in SOLVERS.values() if solver.obstacle(training, backend) is None]
     if not able:
         raise ValueError(
-            f"l1_ratio needs a built-in, compiled backend (on cycles, a relaxed one), not "
+            f"{'l1_ratio' if training.l1_ratio else 'An attractive table'} needs a built-in, "
+            "compiled backend (on cycles, a relaxed one), not "
             f"{backend.name()}. Fit with one, and then switch to this for prediction with "
             "set_params."
         )

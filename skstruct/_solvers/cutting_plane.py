@@ -83,7 +83,7 @@ class CuttingPlane(Solver):
     """Works with any backend. An iteration is one round of inference and one small QP."""
 
     name, default_max_iter = "cutting-plane", 2000
-    omegas, needs_compiled, takes_l1 = tuple(Omega), False, False
+    omegas, needs_compiled, needs_quadratic = tuple(Omega), False, True
 
     @classmethod
     def cost(cls, training: Training, backend: Abilities, C: float) -> float:

@@ -40,7 +40,7 @@ class Descent:
     ) -> Iterator[Trial]:
         """Go on until no descent is left. ``allowed`` is the first error of inference in J."""
         directions, v = self.directions, objective.weights.zeros()
-        directions.begin(start)
+        directions.begin(None if start is None else objective.penalty.clipped(start))
         value, slope, size, failures, error = math.inf, 0.0, 0.0, 0, 0.0
         while True:
             trial = directions.trial(size)

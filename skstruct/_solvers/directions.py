@@ -67,7 +67,8 @@ class _Curvature:
 class Directions(Protocol):
     """A point, and a direction from it. ``v`` is the dual vector of the last trial."""
 
-    def begin(self, start: np.ndarray | None) -> None: ...
+    def begin(self, start: np.ndarray | None) -> None:
+        """Stand at some weights, keeping what is known of the curvature."""
 
     def forget(self) -> None:
         """Drop what was learned of the curvature."""
@@ -85,6 +86,7 @@ class Directions(Protocol):
 class SmoothDirections:
     def __init__(self, objective: Objective, follows_marginals: bool) -> None:
         self.weights = weights = objective.weights
+        self.penalty = objective.penalty
         length = 20 if weights.size < 2e5 else 6
         objective.require_memory("L-BFGS", 2 * length + 8, objective.oracle.n_numbers())
         self.hessian: DoubtfulNodes | Variances | None = None
@@ -99,25 +101,27 @@ class SmoothDirections:
 
     def begin(self, start: np.ndarray | None) -> None:
         self.w[...] = 0.0 if start is None else start
-        self.forget()
 
     def forget(self) -> None:
         self.curvature.forget()
 
     def trial(self, size: float) -> np.ndarray:
         combine(self.next, 1.0, self.w, size, self.direction)
-        return self.next
+        return self.penalty.clip(self.next)
 
     def is_rising(self, v: np.ndarray) -> bool:
         combine(v, 1.0, self.next, -1.0, v)
-        is_rising = self.weights.dot(v, self.direction) > 0
+        way = self.next - self.w if len(self.penalty.signed) else self.direction
+        is_rising = self.weights.dot(v, way) > 0
         combine(v, 1.0, self.next, -1.0, v)
         return is_rising
 
     def accept(self, objective: Objective, v: np.ndarray, has_moved: bool) -> float:
         if self.hessian is not None:
             self.hessian.follow(objective)
+        stuck = self.penalty.stuck(self.next, v)
         combine(v, 1.0, self.next, -1.0, v)
+        v[stuck] = self.gradient[stuck] = 0.0
         if has_moved:
             step, change = self.curvature.spare_pair()
             combine(step, 1.0, self.next, -1.0, self.w)
@@ -125,4 +129,5 @@ class SmoothDirections:
             self.curvature.add(step, change, self.direction)
         self.w, self.next, self.gradient[...] = self.next, self.w, v
         self.curvature.descend(self.gradient, self.direction)
+        self.direction[stuck] = self.direction[self.penalty.stuck(self.w, self.direction)] = 0.0
         return self.weights.dot(self.gradient, self.direction)

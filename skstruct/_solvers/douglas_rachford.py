@@ -9,14 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-import scipy.sparse as sp
-from scipy.sparse.linalg import splu
 
-from skstruct._compiled.algebra.rows import PLAIN, Rows
 from skstruct._compiled.toolchain.simd import zeros
 from skstruct._model.objective import Objective
 from skstruct._model.penalty import DualWeights
 from skstruct._model.training import Training
+from skstruct._model.weights.edge_ridge import EdgeRidge
 from skstruct._model.weights.ridge import choose_ridge
 from skstruct._model.weights.split import SplitWeights
 from skstruct._solvers.base import Solver, Step
@@ -51,7 +49,7 @@ class _Run:
         self._split_rest()
 
     def _split_rest(self) -> None:
-        """Find the part of the L1 block u that sums to 0 over labels, as W and P do."""
+        """Find the part of the block u that sums to 0 over labels, as W and P do."""
         self.rest_W = self.rest_P = np.zeros(1)
         if self.held.rest is not None:
             self.rest_W, self.rest_P = self.parts.split(self.held.rest)
@@ -63,14 +61,14 @@ class _Run:
         if self.held.rest is None:
             return self.parts.join(self.W, self.split.interactions, self.w)
         self.parts.join(self.W + self.rest_W, self.split.interactions + self.rest_P, self.w)
-        rest, threshold = self.held.rest, self.objective.penalty.threshold
+        rest = self.held.rest
         step, rest[...] = -rest, 0.0
         self.held.settle()
         # Large features fix a tiny weight whatever u is, and u would creep: take longer strides.
         step += rest
         is_steady = np.abs(step - self.last_step) < 0.05 * np.abs(step)
         self.stride, self.last_step = np.where(is_steady, 1.3 * self.stride, 1.0), step
-        np.clip(rest + (self.stride - 1) * step, -threshold, threshold, out=rest)
+        self.held.limit_rest(rest + (self.stride - 1) * step)
         self._split_rest()
 
     def _rescore(self, residuals: np.ndarray) -> None:
@@ -91,11 +89,7 @@ class _Run:
         self.ridge = self.kind.of(self.design, split.nodes.weight * split.nodes.softness)
         if self.weights.n_tables:
             weight = (split.edges.weight / split.edges.penalty)[: features.shape[0]]
-            moments = _edge_moments(self.weights.edge_rows, features, weight)
-            # The small term keeps parallel columns of huge features from making it singular.
-            self.edge_ridge = splu(
-                sp.csc_matrix(moments + sp.diags(1 + 1e-14 * moments.diagonal()))
-            )
+            self.edge_ridge = EdgeRidge(self.weights, features, weight)
         split.sweep(length, self._rescore)
 
     def upper(self) -> float:
@@ -134,13 +128,6 @@ class _Run:
             self.split, self.ridge, self.W + self.rest_W, self.marginals, 0.3 * abs(allowed - rest)
         )
         return max(lower, self._lower_at_marginals())
-
-
-def _edge_moments(rows: Rows, features: sp.csr_array, weight: np.ndarray) -> sp.csr_array:
-    """Σ weight · φ φᵀ over the edges."""
-    if rows.kind == PLAIN:
-        return sp.diags(features.T @ weight)
-    return features.T @ (sp.diags(weight) @ features)
 
 
 class DouglasRachford(Solver):

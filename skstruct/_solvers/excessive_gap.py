@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from skstruct._compiled.algebra.vectors import combine
-from skstruct._compiled.graphs.loss import Loss
 from skstruct._model.objective import Objective
 from skstruct._solvers.base import Solver, Step
 from skstruct._solvers.descent import Descent
-from skstruct._solvers.mixture import Mixture
+from skstruct._solvers.mixture import new_mixture
 from skstruct.inference._oracles.abilities import Omega
 
 _MOST_SWEEPS = 12  # of one inference on cycles; the next goes on from there
@@ -46,7 +45,19 @@ class _Run:
     def __init__(self, objective: Objective, max_iter: int) -> None:
         self.objective, self.weights, self.max_iter = objective, objective.weights, max_iter
         self.oracle = objective.smoother()
-        self.entropy = objective.total(self.oracle.largest_entropy())
+        has_bars = len(objective.training.loss.bars) > 0
+        self.entropy = objective.total(
+            self._spread() if has_bars else self.oracle.largest_entropy()
+        )
+
+    def _spread(self) -> np.ndarray:
+        """Give the sink the marginals of greatest entropy, and bound each graph's."""
+        objective, loss = self.objective, self.objective.training.loss
+        theta = objective.potentials(self.weights.zeros())
+        theta = theta._replace(loss=loss._replace(scale=0 * loss.scale))
+        accuracy = objective.accuracy(1e-3 * objective.total_weight, 100 if len(loss.bars) else 1)
+        self.oracle.kappa = 1.0
+        return self.oracle.run(theta, objective.cleared_sink(), accuracy).upper
 
     def blend(self, old: np.ndarray, new: np.ndarray, tau: float) -> np.ndarray:
         out = self.weights.zeros()
@@ -70,15 +81,14 @@ class _Run:
 
     def step(self, at: Iterate, tau: float) -> Iterate:
         """The Bregman projection of the paper's update is μ_T′(w′), so one pass serves."""
-        w = self.blend(at.w, self.mix(at.alpha, at.gibbs, tau).weights, tau)
+        aim = self.objective.penalty.clip(self.mix(at.alpha, at.gibbs, tau).weights)
+        w = self.blend(at.w, aim, tau)
         return self.move_to(w, (1 - tau) * at.temperature, at.alpha, tau)
 
     def uniform_weights(self) -> np.ndarray:
-        w = self.weights.zeros()
-        theta = self.objective.potentials(w)._replace(loss=Loss())
-        self.oracle.run(theta, self.objective.cleared_sink(), self.objective.accuracy(0.0, 1))
-        self.objective.collect(w)
-        return w
+        self._spread()
+        self.objective.collect(w := self.weights.zeros())
+        return self.objective.penalty.clip(w)
 
     def lipschitz(self) -> float:
         """C Σ s_g (R_g / 2)², where R_g bounds ‖f(y) − f(y′)‖ on graph g.
@@ -176,12 +186,16 @@ class AdaptiveGap(Solver):
         self, run: _Run, last: Step, w: np.ndarray, temperature: float
     ) -> Iterator[Step]:
         """Each pass may improve the bounds, but the notes stay with the last excessive gap."""
-        objective, weights, passes, notes = run.objective, run.weights, last.iteration, last.notes
+        objective, passes, notes = run.objective, last.iteration, last.notes
         descent = Descent(objective.smoothed(run.oracle, temperature), follows_marginals=True)
-        alpha, before, allowed = Mixture(weights), None, 1e-2 * objective.total_weight
+        alpha, before, allowed = new_mixture(objective.penalty), None, 1e-2 * objective.total_weight
         while temperature > 1e-14:
-            smooth, mixture = objective.smoothed(run.oracle, temperature), Mixture(weights)
+            smooth, mixture = (
+                objective.smoothed(run.oracle, temperature),
+                new_mixture(objective.penalty),
+            )
             least = math.inf
+            descent.directions.forget()
             for trial, dual_weights, cut in descent.trials(smooth, w.copy(), allowed):
                 passes, upper, dual = (
                     passes + 1,

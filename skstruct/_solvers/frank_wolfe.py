@@ -11,6 +11,7 @@ from skstruct._compiled.algebra.rows import Rows, Span
 from skstruct._compiled.algebra.vectors import combine
 from skstruct._compiled.frank_wolfe.flow import Flow, empty_flow, expand, measure, start_at
 from skstruct._compiled.frank_wolfe.learning import Grams, Rule, StepWork, visit
+from skstruct._compiled.graphs.loss import NO_TABLE
 from skstruct._compiled.graphs.potentials import Potentials
 from skstruct._compiled.graphs.shuffle import Shuffler
 from skstruct._compiled.toolchain.simd import LANES, zeros
@@ -51,8 +52,14 @@ class _Run:
             probe=zeros(weights.n_block_rows, LANES),
             lanes=zeros(2, LANES),
         )
+        tables = held.table_rules()
         self.rule = Rule(
-            weights.node_rows, objective.node_weight, objective.kappa, weights.tied, True
+            weights.node_rows,
+            objective.node_weight,
+            objective.kappa,
+            tables,
+            tables._replace(rest=NO_TABLE),
+            True,
         )
 
     def _make_room(self) -> None:
@@ -160,6 +167,9 @@ class FrankWolfe(Solver):
         self._held.adopt(objective.penalty, objective.C / self._C)
         self._C = objective.C
         return _Run(objective, self._flow, self._grams, self._held)
+
+    def resume(self, w: np.ndarray, shift: np.ndarray | None) -> None:
+        self._held.w += 0.0 if shift is None else shift
 
     def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
         run, mean = self._begin(objective), objective.weights.zeros()

@@ -91,12 +91,15 @@ def minimize(
     max_iter: int | None,
     verbose: bool,
     began: float,
+    known: tuple[np.ndarray, float] | None = None,
 ) -> Fit:
     """Run a solver until the gap is within tol, or the next one if it stalls.
 
-    ``began`` is when the fit's clock started.
+    ``began`` is when the fit's clock started, and ``known`` has weights with a bound on their J.
     """
     record, unit = _Record(began), objective.penalty.unit
+    if known is not None:
+        record.best, record.upper = known[0].copy(), known[1]
     with ExitStack() as stack:
         if verbose:
             from tqdm.auto import tqdm

@@ -30,7 +30,7 @@ class Mixture:
 
 
 class ShrunkMixture:
-    """The same under an L1 penalty, where the best share has no formula."""
+    """The same under L1 or signs, where the best share has no formula."""
 
     def __init__(self, penalty: Penalty) -> None:
         self.penalty, self.vector, self.gain, self.lower = (
@@ -53,3 +53,7 @@ class ShrunkMixture:
             combine(self.vector, 1 - best, self.vector, best, vector)
             self.gain += best * (gain - self.gain)
         return self.lower
+
+
+def new_mixture(penalty: Penalty) -> Mixture | ShrunkMixture:
+    return Mixture(penalty.weights) if penalty.is_quadratic else ShrunkMixture(penalty)

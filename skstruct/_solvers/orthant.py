@@ -37,12 +37,12 @@ class OrthantDirections:
         self.variances = Variances(power=0.6, factor=3.0)
         self.w, self.listed = weights.zeros(), np.empty(weights.size + 1, np.int64)
         self.pairs: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_MEMORY)
+        self.free = np.empty(0, np.int64)
 
     def begin(self, start: np.ndarray | None) -> None:
         self.w[...] = 0.0 if start is None else start
-        self.free = np.empty(0, np.int64)
-        self.at = self.sign = self.direction = self.gradient = np.empty(0)
-        self.forget()
+        self.at = self.w[self.free]
+        self.sign = self.direction = self.gradient = np.zeros(len(self.free))
 
     def forget(self) -> None:
         self.pairs.clear()
@@ -77,6 +77,7 @@ class OrthantDirections:
         if has_moved:
             pair = self.w[self.free] - self.at, self._gradient(v) - self.gradient
             self.pairs.append((_padded(pair[0]), _padded(pair[1])))
+        v[self.penalty.stuck(self.w, v)] = 0.0
         self._list_free(v)
         self.variances.follow(objective)
         self.at, self.gradient = self.w[self.free], self._gradient(v)

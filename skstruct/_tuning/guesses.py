@@ -37,7 +37,8 @@ def _of_like_scale(features: Matrix) -> Matrix:
 class Guesser:
     """Logistic regression on each node's surroundings two and three hops away."""
 
-    def __init__(self, batch: Batch, n_labels: int) -> None:
+    def __init__(self, batch: Batch, classes: np.ndarray) -> None:
+        self.allowed, n_labels = batch.allowed(classes), len(classes)
         links = adjacency(batch.edges, batch.n_nodes)
         share = sp.diags((count_neighbours(links) + 1.0) ** -0.5)
         self.step = sp.csr_array(share @ (links + sp.identity(batch.n_nodes)) @ share)
@@ -59,7 +60,8 @@ class Guesser:
         return np.sqrt(np.where(squares > 0, squares, 1.0))[:, None]
 
     def _scores(self, weights: np.ndarray) -> np.ndarray:
-        return self._averaged(self.features @ weights.reshape(-1, self.n_labels)) / self.lengths
+        scores = self._averaged(self.features @ weights.reshape(-1, self.n_labels)) / self.lengths
+        return scores if self.allowed is None else np.where(self.allowed, scores, -1e100)
 
     def _regress(self, labels: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """Every node's probabilities, from the labels of those whose weight is not 0."""
@@ -84,6 +86,8 @@ class Guesser:
         smooth = chances
         for _ in range(_SPREAD_STEPS):
             smooth = _SPREAD * (self.step @ smooth) + (1 - _SPREAD) * chances
+        if self.allowed is not None:
+            smooth = (smooth + 1e-300) * self.allowed
         return smooth / smooth.sum(axis=1, keepdims=True)
 
     def complete(self, labels: np.ndarray, weight: np.ndarray) -> np.ndarray:

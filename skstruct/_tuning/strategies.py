@@ -45,7 +45,7 @@ class Network:
         if class_weight is not None:
             by_class = class_weights(class_weight, self.training(SUBGRAPH, data.labels))
             self.weight *= by_class[data.labels]
-        self.guesser = Guesser(data.batch, len(data.classes)) if len(data.batch.edges) else None
+        self.guesser = Guesser(data.batch, data.classes) if len(data.batch.edges) else None
 
     def training(self, strategy: str, labels: np.ndarray) -> Labelled:
         """The fully labelled graphs on which a strategy fits its model."""

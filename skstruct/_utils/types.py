@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -15,3 +15,5 @@ Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 ClassWeight: TypeAlias = Mapping[Hashable, float] | str | None
 LabelPairs: TypeAlias = Collection[Collection[Hashable]] | None
 KernelChoice: TypeAlias = str | Callable[[Matrix, Matrix], ArrayLike]
+CostMatrix: TypeAlias = ArrayLike | None
+EdgeConstraints: TypeAlias = str | Sequence[str | None] | None

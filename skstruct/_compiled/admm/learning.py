@@ -11,6 +11,7 @@ from skstruct._compiled.admm.sweep import Admm, AdmmWork, Sweep, update_edge, up
 from skstruct._compiled.algebra.rows import Rows, Span, scatter
 from skstruct._compiled.algebra.simplex import repair
 from skstruct._compiled.algebra.vectors import expectation, normalize
+from skstruct._compiled.graphs.constraints import TableRules, constrain_tables
 from skstruct._compiled.graphs.loss import expected_cost
 from skstruct._compiled.graphs.ordering import Subgraphs
 from skstruct._compiled.graphs.potentials import Potentials, Sink, read_unary, residual
@@ -27,7 +28,7 @@ class Learner(NamedTuple):
     weight: np.ndarray  # C · s of each node
     node_curvature: np.ndarray  # C · s · ‖x‖²
     edge_curvature: np.ndarray
-    tied: bool
+    tables: TableRules
 
 
 @entry
@@ -62,19 +63,6 @@ def _prefetch_edge(state: Admm, order: np.ndarray, position: int) -> None:
     _prefetch_row(state.message_lag, 2 * edge, 2)
 
 
-@inline
-def _follow_edge(
-    theta: Potentials, edge: int, weight: float, change: np.ndarray, tied: bool
-) -> None:
-    """Move the edge weights as a change in one edge's marginal asks; ``change`` is used up."""
-    width = len(theta.padding)
-    for a in range(theta.n_labels if tied else 0):
-        for b in range(a):
-            mean = 0.5 * (change[a * width + b] + change[b * width + a])
-            change[a * width + b] = change[b * width + a] = mean
-    scatter(theta.edges, theta.edge_table, edge, -weight, change)
-
-
 @entry
 def learn_edges(
     state: Admm, theta: Potentials, order: np.ndarray, work: AdmmWork, sweep: Sweep, rule: Learner
@@ -84,7 +72,12 @@ def learn_edges(
         if beyond_cache:
             _prefetch_edge(state, order, position)
         if update_edge(state, theta, edge, work, sweep, rule.edge_curvature[edge])[0]:
-            _follow_edge(theta, edge, rule.weight[state.ends[edge, 0]], work.table, rule.tied)
+            rows, tables = theta.edges, theta.edge_table
+            scatter(rows, tables, edge, -rule.weight[state.ends[edge, 0]], work.table)
+            if not rule.tables.is_free:
+                constrain_tables(
+                    rows, tables, edge, theta.n_labels, len(theta.padding), rule.tables
+                )
 
 
 @entry

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstruct._compiled.algebra.rows import Rows, add_entry, gather, read_entry, scatter
+from skstruct._compiled.algebra.rows import Rows, gather, read_entry, scatter
 from skstruct._compiled.algebra.vectors import fill, scale_into
 from skstruct._compiled.frank_wolfe.flow import (
     Branches,
@@ -24,6 +24,7 @@ from skstruct._compiled.frank_wolfe.flow import (
     read_gradient,
     slots_of,
 )
+from skstruct._compiled.graphs.constraints import TableRules, add_pair
 from skstruct._compiled.graphs.ordering import Forest
 from skstruct._compiled.graphs.potentials import Potentials
 from skstruct._compiled.toolchain.jit import entry, inline
@@ -63,7 +64,8 @@ class Rule(NamedTuple):
     write: Rows
     weight: np.ndarray
     kappa: float
-    tied: bool
+    tables: TableRules
+    symmetry: TableRules  # the same without signs, for a direction
     searching: bool  # look among all labellings first
 
 
@@ -88,17 +90,15 @@ def _fill_gram(
 
 @inline
 def _shift_edges(
-    rows: Rows, table: np.ndarray, tree: Branches, move: Move, amount: float, tied: bool
+    rows: Rows, table: np.ndarray, tree: Branches, move: Move, amount: float, rules: TableRules
 ) -> None:
     """table += amount · (f(to) − f(away)) over the edge features."""
     for t, k in enumerate(move.at):
         for side in range(2 if tree.parent[k] != k else 0):
             pair = tree.flow.pair[move.away[t] if side else move.to[t]]
-            change = (-amount if side else amount) * (0.5 if tied else 1.0)
-            add_entry(rows, table, tree.edge[k], pair, change)
-            if tied:
-                mirrored = pair % tree.width * tree.width + pair // tree.width
-                add_entry(rows, table, tree.edge[k], mirrored, change)
+            add_pair(
+                rows, table, tree.edge[k], pair, tree.width, -amount if side else amount, rules
+            )
 
 
 @inline
@@ -107,7 +107,7 @@ def _curvature(
 ) -> float:
     """weight · ‖f(to) − f(away)‖² + 2κ‖to − away‖²."""
     flow, size, norm, n_blocks = tree.flow, len(tree.node), 0.0, 0
-    _shift_edges(theta.edges, work.direction, tree, move, 1.0, rule.tied)
+    _shift_edges(theta.edges, work.direction, tree, move, 1.0, rule.symmetry)
     for t, k in enumerate(move.at):
         gained, lost = flow.label[move.to[t]], flow.label[move.away[t]]
         n_blocks += int(gained != lost) + int(tree.parent[k] != k)
@@ -118,7 +118,7 @@ def _curvature(
             to, away = flow.label[move.to[u]], flow.label[move.away[u]]
             same = int(gained == to) + int(lost == away) - int(gained == away) - int(lost == to)
             norm += same * gram[k * size + move.at[u]]
-    _shift_edges(theta.edges, work.direction, tree, move, -1.0, rule.tied)
+    _shift_edges(theta.edges, work.direction, tree, move, -1.0, rule.symmetry)
     return rule.weight[tree.node[0]] * max(norm, 0.0) + 4 * rule.kappa * n_blocks
 
 
@@ -153,7 +153,7 @@ def _step(
             response = weight * step * gram[k * size + j]
             work.gradient[j, gained] -= response
             work.gradient[j, lost] += response
-    _shift_edges(theta.edges, theta.edge_table, tree, move, -weight * step, rule.tied)
+    _shift_edges(theta.edges, theta.edge_table, tree, move, -weight * step, rule.tables)
 
 
 @inline

@@ -8,7 +8,7 @@ import numpy as np
 
 from skstruct._compiled.algebra.rows import NO_INDICES, NO_VALUES
 from skstruct._compiled.algebra.vectors import expectation
-from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.jit import entry, inline, view
 from skstruct._compiled.toolchain.simd import LANES, load, store
 
 NO_TABLE = np.empty((0, 0))
@@ -20,6 +20,7 @@ class Loss(NamedTuple):
     truth: np.ndarray = NO_INDICES
     scale: np.ndarray = NO_VALUES
     table: np.ndarray = NO_TABLE  # (K, padded K)
+    bars: np.ndarray = NO_TABLE  # (n, padded K): −∞ where a label may not be taken; or no rows
 
 
 @inline
@@ -32,14 +33,23 @@ def expected_cost(loss: Loss, node: int, marginal: np.ndarray) -> float:
     return loss.scale[node] * expectation(marginal, loss.table[loss.truth[node]])
 
 
+@view
+def barred(loss: Loss, node: int, padding: np.ndarray) -> np.ndarray:
+    """0 for each label that a node may take, and −∞ elsewhere."""
+    if len(loss.bars):
+        return loss.bars[node]
+    return padding
+
+
 @inline
 def add_costs(
     out: np.ndarray, loss: Loss, node: int, scores: np.ndarray, padding: np.ndarray
 ) -> None:
-    """out = scores + costs + padding, measured from the true label's score."""
+    """out = scores + costs + bars, measured from the true label's score."""
     row, scale, true = loss.table[loss.truth[node]], loss.scale[node], scores[loss.truth[node]]
+    bars = barred(loss, node, padding)
     for k in range(0, len(out), LANES):
-        store(out, k, load(scores, k) + (scale * load(row, k) - true) + load(padding, k))
+        store(out, k, load(scores, k) + (scale * load(row, k) - true) + load(bars, k))
 
 
 @entry

@@ -71,7 +71,7 @@ class Form(NamedTuple):
 
     n_labels: int
     intercept: bool
-    tied: bool  # each table of label pairs equals its transpose
+    constraints: tuple[str | None, ...]  # for each table of label pairs, or one for all
     # While fitting, multiplies each node's unary; an edge's table takes the larger of its two.
     scale: np.ndarray = NO_VALUES
 
@@ -109,7 +109,7 @@ class Weights(ABC):
 
     def __init__(self, batch: Batch, form: Form) -> None:
         self.batch, self.form = batch, form
-        self.n_labels, self.intercept, self.tied, self.scale = form
+        self.n_labels, self.intercept, _, self.scale = form
         self.width, self.padding = padded(self.n_labels), padding(self.n_labels)
         require_memory(
             self.n_stored_tables * self.n_labels**2,
@@ -172,11 +172,25 @@ class Weights(ABC):
     def restrict(self, w: np.ndarray) -> None:  # noqa: B027
         """Zero the weights that the model may not have."""
 
-    def tie(self, tables: np.ndarray) -> None:
-        """Project edge tables on the symmetric ones, if the model is undirected."""
-        if self.tied:
+    def _tables_that_are(self, kind: str) -> np.ndarray:
+        return np.resize([own == kind for own in self.form.constraints], self.n_tables)
+
+    @cached_property
+    def is_attractive(self) -> np.ndarray:
+        return self._tables_that_are("attractive")
+
+    @cached_property
+    def mirror(self) -> np.ndarray:
+        """Each table is this times its transpose, unless this is 0."""
+        symmetric = self._tables_that_are("symmetric") | self.is_attractive
+        return 1.0 * symmetric - self._tables_that_are("antisymmetric")
+
+    def tie(self, tables: np.ndarray, mirror: np.ndarray | None = None) -> None:
+        """Project edge tables on those that have their symmetry."""
+        mirror = self.mirror if mirror is None else mirror
+        if len(some := np.flatnonzero(mirror)):
             view = unpad_tables(tables, self.n_labels)
-            view[...] = (view + view.transpose(0, 2, 1)) / 2
+            view[some] = (view[some] + mirror[some, None, None] * view[some].transpose(0, 2, 1)) / 2
 
     @cached_property
     def edge_norms(self) -> np.ndarray:
@@ -239,6 +253,16 @@ class Weights(ABC):
                 "_edge_feature_names": batch.edge_feature_names,
             }
         )
+
+    def _embed_nodes(self, part: np.ndarray, nodes: np.ndarray, out: np.ndarray) -> None:
+        self.node_part(out)[...] = part
+
+    def embed(self, other: Weights, w: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        """The same model as a vector of some weights of this kind, which have only some nodes."""
+        out = self.zeros()
+        self._embed_nodes(other.node_part(w), nodes, out)
+        self.edge_part(out)[: other.n_tables] = other.edge_part(w)
+        return out
 
     def load(self, stored: Stored) -> np.ndarray | None:
         """A classifier's weights as a vector, if it has some that suit this data."""

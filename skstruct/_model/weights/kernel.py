@@ -165,6 +165,10 @@ class KernelWeights(Weights):
             self._add_product(self.node_table(w), nodes, beta - self.beta(w)[nodes])
             self.beta(w)[nodes] = beta
 
+    def _embed_nodes(self, part: np.ndarray, nodes: np.ndarray, out: np.ndarray) -> None:
+        self.beta(out)[nodes] = part[: len(nodes)]
+        self._add_product(self.node_table(out), nodes, part[: len(nodes)])
+
     def _export_nodes(self, w: np.ndarray) -> dict[str, object]:
         beta = self.beta(w)[:, : self.n_labels] * self.factor
         support = beta.any(axis=1)

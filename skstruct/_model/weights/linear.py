@@ -124,7 +124,7 @@ class LinearWeights(Weights):
         tables += (
             np.abs(sink.edge_totals) * size[:, None] * pad_rows(np.add.outer(doubt, doubt)[None])
         )
-        self.tie(tables)
+        self.tie(tables, np.abs(self.mirror))
         return np.maximum(result, 0.0, out=result)
 
     @cached_property

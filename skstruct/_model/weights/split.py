@@ -2,12 +2,11 @@
 
 On consistent marginals, a table's row and column means act as weights of the nodes, on columns that
 add up the features of a node's outgoing and incoming edges. W holds them after the usual weights.
+A table that has a symmetry needs its row means alone.
 For weights that sum to 0 over labels, as all gradients do, ‖w‖² = ‖W‖² + ‖P‖².
 """
 
 from __future__ import annotations
-
-import math
 
 import numpy as np
 import scipy.sparse as sp
@@ -22,10 +21,13 @@ class SplitWeights:
     def __init__(self, weights: Weights, threads: Threads) -> None:
         self.weights, structure = weights, weights.structure
         self.features = edge_matrix(weights.edge_rows, slice(None), weights.n_tables)
-        self.unit = math.sqrt(weights.n_labels * (2 if weights.tied else 1))
-        sums = sums_by_node(structure.edges, structure.n_nodes, self.features)
-        columns = sums[0] + sums[1] if weights.tied else sp.hstack(sums)
-        self.design = weights.design(sp.csr_array(columns / self.unit), threads)
+        mirror, self.free = weights.mirror, np.flatnonzero(weights.mirror == 0)
+        self.table_of_column = np.append(np.arange(weights.n_tables), self.free)
+        self.unit = np.sqrt(weights.n_labels * (1 + mirror**2))[self.table_of_column, None]
+        out, into = sums_by_node(structure.edges, structure.n_nodes, self.features)
+        columns = sp.csr_array(sp.hstack([out + into.multiply(mirror), into[:, self.free]]))
+        columns.data /= self.unit[columns.indices, 0]
+        self.design = weights.design(columns, threads)
 
     def interactions(self, tables: np.ndarray) -> np.ndarray:
         """Reduce some tables to their part in P, in place."""
@@ -35,13 +37,16 @@ class SplitWeights:
 
     def split(self, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         weights, P = self.weights, self.weights.edge_part(w).copy()
-        means = take_means(P, weights.n_labels)[: 1 if weights.tied else 2]
+        rows, columns = take_means(P, weights.n_labels)
+        means = rows, columns[self.free]
         return np.vstack([weights.node_part(w), pad_rows(self.unit * np.vstack(means))]), P
 
     def join(self, W: np.ndarray, P: np.ndarray, out: np.ndarray) -> None:
         weights, first = self.weights, self.design.split
         means = W[first:, : weights.n_labels] / self.unit
-        rows, columns = (means, means) if weights.tied else np.split(means, 2)
+        rows = means[: weights.n_tables]
+        columns = weights.mirror[:, None] * rows
+        columns[self.free] = means[weights.n_tables :]
         weights.node_part(out)[...], weights.edge_part(out)[...] = W[:first], P
         unpad_tables(weights.edge_part(out), weights.n_labels)[...] += (
             rows[:, :, None] + columns[:, None]

@@ -66,7 +66,7 @@ class SupportedWeights(LinearWeights):
     def restrict(self, w: np.ndarray) -> None:
         w *= self.allowed
 
-    def tie(self, tables: np.ndarray) -> None:
+    def tie(self, tables: np.ndarray, mirror: np.ndarray | None = None) -> None:
         tables *= self.edge_part(self.allowed)
 
     def _export_nodes(self, w: np.ndarray) -> dict[str, object]:

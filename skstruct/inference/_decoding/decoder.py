@@ -38,7 +38,7 @@ class Job(NamedTuple):
     theta: Potentials
     first: int = 0  # the place in X of graph 0
     oracle: Oracle | None = None  # one that has run on this structure before
-    unclamped: Potentials | None = None  # θ without the observed labels, if it has any
+    unclamped: Potentials | None = None  # θ without the observed labels and candidates, if any
 
 
 def allowed_labels(job: Job) -> np.ndarray:
@@ -92,7 +92,7 @@ class Decoder:
                 )
             raise ValueError(
                 f"No labelling of X[{job.first + graph}] meets forbidden_pairs and its observed "
-                "labels. Forbid fewer pairs, or observe fewer labels."
+                "labels or candidates. Forbid fewer pairs, or allow more labels."
             )
         for graph in late[:1]:
             warnings.warn(
@@ -135,9 +135,11 @@ class Decoder:
         marginals, theta = self._infer(job, oracle), job.unclamped or job.theta
         own, allowed = explicit(theta).node_table[:, :n_labels], allowed_labels(job)
         linked = with_pulls(own, structure, theta, marginals)
-        free = allowed.all(axis=1) & (structure.degree > 0)
+        free = (allowed.sum(axis=1) > 1) & (structure.degree > 0)
         heat = 1 + structure.degree if self.backend.omega is Omega.SQUARES else oracle.node_heat()
-        linked[free] = settled(linked[free], marginals[free], self.backend, heat[free])
+        linked[free] = settled(
+            linked[free], marginals[free], self.backend, heat[free], allowed[free]
+        )
         final = below_allowed(linked + self.class_shift(n_labels), allowed)
         return Scores(own, linked, final), marginals
 

@@ -28,7 +28,8 @@ def _by_graph(theta: Potentials, structure: Structure) -> tuple[Plan, Field]:
     return plan, plan.fold(field)
 
 
-def _scores(theta: Potentials, structure: Structure, labels: np.ndarray) -> np.ndarray:
+def graph_scores(theta: Potentials, structure: Structure, labels: np.ndarray) -> np.ndarray:
+    """(graphs, k), for k rows of labels."""
     plan, field = _by_graph(theta, structure)
     return plan.scores(field, labels)
 
@@ -83,10 +84,12 @@ class Given(NamedTuple):
 def labelling_score(given: Given, decoder: Decoder, job: Job, threads: Threads) -> np.ndarray:
     """θ·y of each graph, or −∞ if y goes against what is observed."""
     labels = given.of_job(job)
-    scores = _scores(job.theta, job.structure, labels)[:, 0]
+    scores = graph_scores(job.theta, job.structure, labels)[:, 0]
     if job.unclamped is None:
         return scores
-    return np.where(scores > -np.inf, _scores(job.unclamped, job.structure, labels)[:, 0], scores)
+    return np.where(
+        scores > -np.inf, graph_scores(job.unclamped, job.structure, labels)[:, 0], scores
+    )
 
 
 def _log_partition(decoder: Decoder, job: Job, threads: Threads) -> np.ndarray:
@@ -111,5 +114,5 @@ def _log_partition(decoder: Decoder, job: Job, threads: Threads) -> np.ndarray:
 
 def labelling_log_proba(given: Given, decoder: Decoder, job: Job, threads: Threads) -> np.ndarray:
     """log p(y) of each graph, given what is observed."""
-    scores = _scores(job.theta, job.structure, given.of_job(job))[:, 0]
+    scores = graph_scores(job.theta, job.structure, given.of_job(job))[:, 0]
     return np.minimum(scores - _log_partition(decoder, job, threads), 0.0)

@@ -63,7 +63,11 @@ def with_pulls(
 
 
 def settled(
-    scores: np.ndarray, marginals: np.ndarray, backend: Abilities, heat: np.ndarray
+    scores: np.ndarray,
+    marginals: np.ndarray,
+    backend: Abilities,
+    heat: np.ndarray,
+    allowed: np.ndarray,
 ) -> np.ndarray:
     """The nearest scores under which each node, alone, would take its marginal.
 
@@ -80,7 +84,9 @@ def settled(
         is_clipped = marginals < _NONE * marginals.max(axis=1, keepdims=True)
     wanted = slope + np.sum(marginals * (scores - slope), axis=1, keepdims=True)
     moved = np.where(is_clipped, np.minimum(scores, wanted), wanted)
-    return moved - (moved - scores).mean(axis=1, keepdims=True)
+    return np.where(
+        allowed, moved - (moved - scores).mean(axis=1, keepdims=True, where=allowed), scores
+    )
 
 
 def below_allowed(scores: np.ndarray, allowed: np.ndarray) -> np.ndarray:
@@ -94,7 +100,7 @@ class Scores(NamedTuple):
 
     own: np.ndarray
     linked: np.ndarray
-    final: np.ndarray  # with class weights, and what is observed
+    final: np.ndarray  # with class weights, and what is observed or ruled out
 
 
 def share_out(total: np.ndarray, pulls: Pulls) -> np.ndarray:

@@ -1,0 +1,38 @@
+"""The ridge system of the tables' interactions."""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import splu
+
+from skstruct._compiled.algebra.rows import PLAIN
+from skstruct._model.weights.base import Weights
+
+
+class EdgeRidge:
+    """Solves (I + Σ weight · φ φᵀ) P = right, for tables that have their symmetries.
+
+    Symmetric and antisymmetric parts never meet, so each has a system of the tables that have it.
+    """
+
+    def __init__(self, weights: Weights, features: sp.csr_array, weight: np.ndarray) -> None:
+        if weights.edge_rows.kind == PLAIN:
+            moments = sp.diags(features.T @ weight)
+        else:
+            moments = features.T @ (sp.diags(weight) @ features)
+        # The small term keeps parallel columns of huge features from making it singular.
+        system = sp.csc_matrix(moments + sp.diags(1 + 1e-14 * moments.diagonal()))
+        self.weights, mirror = weights, weights.mirror
+        self.whole = None if np.ptp(mirror) else splu(system)
+        parts = {} if self.whole else {sign: np.flatnonzero(mirror != -sign) for sign in (1, -1)}
+        self.parts = [(sign, some, splu(system[some][:, some])) for sign, some in parts.items()]
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        if self.whole:
+            return self.whole.solve(right)
+        result = np.zeros_like(right)
+        for sign, some, factor in self.parts:
+            self.weights.tie(part := right[some], np.full(len(some), sign))
+            result[some] += factor.solve(part)
+        return result
