@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from skstruct._data.batch import pack
 from skstruct._data.samples import as_samples
 from skstruct._estimators.base import GraphClassifier
+from skstruct._estimators.latent import LatentClassifier
 from skstruct._estimators.multi_label import MultiLabelClassifier
 from skstruct._estimators.transductive import TransductiveClassifier
 from skstruct._model.weights.linear import as_dense
@@ -39,6 +40,11 @@ def _layers(model: BaseEstimator) -> list[BaseEstimator]:
         return [model]
     if isinstance(model, TransductiveClassifier):
         return [model, model.estimator_]
+    if isinstance(model, LatentClassifier):
+        raise TypeError(
+            "A LatentClassifier has weights for states, not classes. Pass its estimator_, whose "
+            "classes are the places in state_classes_."
+        )
     if hasattr(model, "best_estimator_"):
         return _layers(model.best_estimator_)
     raise TypeError(

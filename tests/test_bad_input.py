@@ -152,6 +152,8 @@ OUT_OF_RANGE = {
     "class_weight": ["even", {0: -1}, {0: np.nan}, {7: 1}, {0: 0, 1: 0, 2: 0}],
     "fit_intercept": ["yes"],
     "directed": [None],
+    "cost_matrix": [1, [[0, 1], [1, 0]]],
+    "edge_constraints": ["potts", [], [None]],
     "forbidden_pairs": ["ab", (0, 1), [(0, 1, 2)], [(0, None)], ["ab"], {0: 1}],
     "kernel": ["sigmoid"],
     "gamma": [-1, "large"],

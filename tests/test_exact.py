@@ -20,6 +20,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skstruct import Graph
 from skstruct.inference import ExactInference, LPInference, SumProductInference
+from skstruct.inference._exact.fields import make_field
+from skstruct.inference._exact.integer_program import search_by_highs
 
 EXACT_SUMS = SumProductInference(entropy="exact")
 
@@ -263,3 +265,23 @@ def test_observed_nodes_make_a_wide_graph_narrow():
 def test_bad_options_are_named(options):
     with pytest.raises(ValueError, match=f"ExactInference's {next(iter(options))}"):
         ExactInference(**options).solve([[0, 1]], [], np.eye(2))
+
+
+def test_nothing_is_called_proved_where_a_huge_penalty_that_must_be_paid_blurs_the_rest():
+    edges = np.array(list(itertools.combinations(range(16), 2)))
+    for seed in range(3):
+        problem = random_field(np.random.default_rng(seed), edges, 2)
+        problem[2][(edges < 3).all(axis=1)] -= 1e12 * np.eye(2)
+        with pytest.warns(ConvergenceWarning):
+            result = ExactInference(engine="highs").solve(*problem)
+        assert result.value - 1e-2 <= enumerate_scores(*problem)[1].max() <= result.upper_bound
+
+
+def test_highs_ranks_labellings_beside_a_huge_penalty():
+    edges = np.array(list(itertools.combinations(range(6), 2)))
+    unary, _, pairwise = problem = random_field(np.random.default_rng(0), edges, 3)
+    pairwise[0, 0, 0] = -1e12
+    searched = search_by_highs(make_field(unary, edges, pairwise), 3, 20.0)
+    found = sorted({score(*problem, labels) for labels in searched.labellings})
+    assert searched.proved
+    assert_allclose(found[-3:], np.sort(enumerate_scores(*problem)[1])[-3:])

@@ -67,6 +67,22 @@ def test_a_grid_at_least_halves_the_pixel_error(run):
     assert error <= baseline / 2
 
 
+def test_hidden_parts_lower_the_pixel_error(run):
+    [plain], [latent] = run("hidden_parts")
+    assert latent < 0.75 * plain
+
+
+def test_links_help_both_kinds_of_node(run):
+    alone, linked = run("two_kinds")
+    assert linked[0] > alone[0] and linked[1] > alone[1]
+
+
+def test_superpixels_are_labelled_alike_whichever_way_their_edges_run(run):
+    pytest.importorskip("skimage")
+    [alone], [linked], [turned] = run("superpixels")
+    assert turned == linked > 0.9 > alone
+
+
 def test_chains_and_a_kernel_each_lower_the_error_on_digits(run):
     [linear, linear_alone], [rbf, rbf_alone] = run("kernels")
     assert rbf < linear < linear_alone

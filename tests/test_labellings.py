@@ -234,6 +234,8 @@ def test_a_prediction_out_of_time_warns_and_names_its_graph():
     for method in (model.predict, model.predict_proba, lambda X: model.predict_top_k(X, 2)):
         with pytest.warns(ConvergenceWarning, match=r"X\[1\].*time limit of 0 s"):
             method(X)
+    with pytest.warns(ConvergenceWarning):
+        assert len(np.unique(model.predict_top_k(X, 50)[0][1], axis=0)) == 50
 
 
 def test_the_exact_objective_lies_below_the_relaxed_one_where_the_relaxation_is_loose():

@@ -89,6 +89,7 @@ def test_n_jobs_starts_threads_but_none_does_not_under_any_backend(monkeypatch):
         assert count(CRFClassifier(), *data) == 0
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("backend", ["loky", "threading"])
 def test_a_parallel_search_gives_each_fit_only_its_share_of_threads(backend):
     (X, y), everything = enough_to_share("forest"), np.arange(160)
@@ -116,6 +117,7 @@ def test_a_search_in_two_processes_equals_one_in_this_process():
     assert_array_equal(weights(parallel.best_estimator_), weights(alone.best_estimator_))
 
 
+@pytest.mark.long
 def test_searches_run_on_a_dask_cluster_of_two_processes():
     distributed = pytest.importorskip("distributed")
     alone, (X, y) = search(1), random_data(0, "mixed", n_graphs=6)

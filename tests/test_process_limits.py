@@ -190,6 +190,7 @@ def test_ctrl_c_ends_a_long_fit_of_every_solver_within_two_seconds():
     assert len(delays) == 7 and max(delays) < 2
 
 
+@pytest.mark.long
 def test_the_package_runs_where_no_cache_folder_can_be_made(tmp_path):
     """Permissions do not bind root, but nobody can make a folder where a file stands."""
     copy, blocked = tmp_path / "skstruct", tmp_path / "blocked"
@@ -203,6 +204,7 @@ def test_the_package_runs_where_no_cache_folder_can_be_made(tmp_path):
     assert set(tmp_path.rglob("*")) == before
 
 
+@pytest.mark.long
 def test_any_exception_from_a_handler_ends_long_work_within_two_seconds():
     delays = json.loads(run(TIMED_OUT))
     assert len(delays) == 8 and max(delays.values()) < 2, delays

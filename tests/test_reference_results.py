@@ -5,7 +5,7 @@ import pytest
 from oracles import assert_same_arrays
 from sklearn.model_selection import cross_val_score
 
-from skstruct import CRFClassifier, EGTM3NClassifier, StableM3NClassifier
+from skstruct import CRFClassifier, EGTM3NClassifier, LatentClassifier, StableM3NClassifier
 from skstruct.datasets import read_linqs, read_ocr
 from skstruct.inference import SumProductInference
 from skstruct.model_selection import node_split
@@ -90,6 +90,7 @@ def test_cutting_planes_hold_cornells_optimum(schools, kappa, optimum):
     assert_holds(model, optimum - 5e-6, optimum + 5e-6)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("school", range(4))
 @pytest.mark.parametrize("C", [0.04, 1])
 def test_egt_holds_the_lp_optimum_of_each_school(schools, C, school):
@@ -116,6 +117,7 @@ def test_ocr_optima_and_errors_match(ocr, model, low, high, expected):
     assert error(model, *ocr[1]) == pytest.approx(expected, abs=0.005)
 
 
+@pytest.mark.long
 def test_adaptive_egt_needs_few_passes_on_ocr(ocr):
     model = EGTM3NClassifier(0.1, tol=1e-3, max_iter=900).fit(*ocr[0])
     assert_holds(model, 230.380, 230.382)
@@ -123,6 +125,7 @@ def test_adaptive_egt_needs_few_passes_on_ocr(ocr):
     assert model.history_["iteration"][gaps <= 1e-2][0] <= 400
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("options", "low", "high", "most"),
     [
@@ -168,3 +171,14 @@ def test_cora_with_a_tenth_hidden_is_filled_in_with_an_accuracy_of_87_percent(da
     graph, subjects = read_linqs(data_dir / "cora/cora.content.gz", data_dir / "cora/cora.cites")
     X, y, folds = node_split(graph, subjects, cv=10)
     assert cross_val_score(StableM3NClassifier(C=0.03, kappa=0), X, y, cv=folds).mean() >= 0.87
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "estimator", [CRFClassifier(), StableM3NClassifier(0.1, kappa=0, tol=1e-2)], ids=str
+)
+def test_half_labelled_words_teach_more_than_their_labelled_letters(estimator, ocr):
+    ((X, y), test), rng = ocr, np.random.default_rng(0)
+    half = [np.where(rng.random(len(word)) < 0.5, None, word) for word in y]
+    dropped, latent = (m.fit(X, half) for m in (estimator, LatentClassifier(estimator, 1)))
+    assert error(latent, *test) < error(dropped, *test) - 0.005

@@ -24,6 +24,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from skstruct import (
     CRFClassifier,
     EGTM3NClassifier,
+    LatentClassifier,
     MultiLabelClassifier,
     StableM3NClassifier,
     TransductiveClassifier,
@@ -59,7 +60,7 @@ def accuracy_on(model, X, y, test):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, pytest.param(LatentClassifier, marks=pytest.mark.long)])
 def test_check_estimator_passes(kind):
     results = check_estimator(kind(), on_fail=None)
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}

@@ -189,3 +189,9 @@ def test_the_max_iter_that_a_warning_suggests_is_enough():
         StableM3NClassifier(max_iter=80).fit(*data)
     needed = int(str(caught[0].message).split()[-1].rstrip("."))
     assert needed < 1000 and StableM3NClassifier(max_iter=needed).fit(*data).duality_gap_ <= 1e-3
+
+
+@pytest.mark.slow
+def test_a_crf_takes_no_step_on_messages_that_are_far_from_settled():
+    X, y = make_linked_pages(1, 1000, edges_per_node=6, random_state=1)
+    assert CRFClassifier(max_iter=300).fit(X, y).duality_gap_ <= 1e-3

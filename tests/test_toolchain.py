@@ -57,13 +57,13 @@ print(json.dumps(SumProductInference().solve(*{problem!r}, 1.0).node_marginals.t
     assert_allclose(found, enumerate_gibbs(*problem, 1.0)[1], rtol=1e-13)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_an_option_that_numba_drops_is_passed_over(tmp_path):
     dropping = "import numba.core.cpu\ndel numba.core.cpu._options_mixin._nrt\n"
     assert run(dropping + SQUARE, NUMBA_CACHE_DIR=tmp_path).split() == ["9.0", "True"]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_damaged_cache_costs_one_recompile(tmp_path):
     def flip(data):
         return (
@@ -78,7 +78,7 @@ def test_a_damaged_cache_costs_one_recompile(tmp_path):
     assert run(SQUARE, NUMBA_CACHE_DIR=tmp_path).split() == ["9.0", "False"]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.skipif(sys.platform == "win32", reason="uses a limit on the size of files")
 def test_a_full_disk_is_no_error(tmp_path):
     full = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))\n"

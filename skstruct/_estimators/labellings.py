@@ -54,8 +54,9 @@ class Labellings:
         They are distinct, keep the observed labels and meet ``forbidden_pairs``; a graph that has
         fewer than k such labellings gives them all. The method is that of
         :class:`~skstruct.inference.ExactInference`, whatever the backend, so on a wide graph it
-        may warn that it ran out of time. The first is what :meth:`predict` gives wherever that is
-        the best labelling, and not each node's likeliest label.
+        may run out of time; it then warns, and gives the best k or fewer that it has found. The
+        first is what :meth:`predict` gives wherever that is the best labelling, and not each
+        node's likeliest label.
 
         Parameters
         ----------

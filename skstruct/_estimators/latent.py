@@ -105,8 +105,8 @@ class LatentClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
     state_classes_ : ndarray of shape (total number of states,)
         The class of each state.
     estimator_ : estimator
-        The fit of the last round, whose classes are the states' numbers. Its ``dual_objective_`` and
-        ``duality_gap_`` are those of that round's completion alone.
+        The fit of the last round, whose classes are the states' numbers. Its ``dual_objective_``
+        and ``duality_gap_`` are those of that round's completion alone.
     objective_ : float
         A true upper bound on the latent objective at the fitted weights.
     n_iter_ : int
@@ -145,8 +145,9 @@ class LatentClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
     def _new_estimator(self) -> GraphClassifier:
         if not isinstance(self.estimator, (StableM3NClassifier, CRFClassifier, type(None))):
             raise TypeError(
-                f"estimator must be a StableM3NClassifier or a CRFClassifier; got {self.estimator!r}. "
-                "The former learns EGT's model at kappa=0, and transformers go before this model."
+                f"estimator must be a StableM3NClassifier or a CRFClassifier; got "
+                f"{self.estimator!r}. The former learns EGT's model at kappa=0, and transformers "
+                "go before this model."
             )
         return new_classifier(self.estimator, StableM3NClassifier())
 
@@ -166,8 +167,8 @@ class LatentClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
         estimator._store(fitter.training, loop.fit)
         if not is_done:
             warnings.warn(
-                f"LatentClassifier stopped after max_iter={self.max_iter} rounds, while its objective "
-                "was still falling. Raise max_iter, or the estimator's tol.",
+                f"LatentClassifier stopped after max_iter={self.max_iter} rounds, while its "
+                "objective was still falling. Raise max_iter, or the estimator's tol.",
                 ConvergenceWarning,
                 stacklevel=3,
             )

@@ -204,7 +204,8 @@ class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
         check_is_fitted(self, "estimator_")
         task = partial(top_k, check_integer("k", k), self.estimator_.classes_)
         labellings, scores = zip(*self._infer(X, task))
-        return np.array(labellings), np.array(scores)
+        k = min(map(len, scores))  # a search that ran out of time may have found fewer
+        return np.array([rows[:k] for rows in labellings]), np.array([own[:k] for own in scores])
 
     def _of_labelling(self, X: Any, y: Any, task: Callable[..., np.ndarray]) -> np.ndarray:
         check_is_fitted(self, "estimator_")

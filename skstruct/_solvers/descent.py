@@ -60,6 +60,13 @@ class Descent:
                     self.max_sweeps = min(2 * self.max_sweeps, _MOST_SWEEPS)
                     value, size, allowed = math.inf, 0.0, min(allowed, error) / 10
                 continue
+            # Inference whose error is as large as J gives no slope to go by: look again.
+            if (
+                cut.error > max(0.5 * min(value, cut.upper), allowed)
+                and self.max_sweeps < _MOST_SWEEPS
+            ):
+                self.max_sweeps = min(2 * self.max_sweeps, _MOST_SWEEPS)
+                continue
             objective.oracle.mark()
             if size > 0 and not failures:
                 self.max_sweeps = max(int(0.8 * self.max_sweeps), _FIRST_SWEEPS)

@@ -62,6 +62,7 @@ class _Run:
             return self.parts.join(self.W, self.split.interactions, self.w)
         self.parts.join(self.W + self.rest_W, self.split.interactions + self.rest_P, self.w)
         rest = self.held.rest
+        self.weights.tie(self.weights.edge_part(self.w))  # or long strides would magnify rounding
         step, rest[...] = -rest, 0.0
         self.held.settle()
         # Large features fix a tiny weight whatever u is, and u would creep: take longer strides.

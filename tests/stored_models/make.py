@@ -15,6 +15,7 @@ from skstruct import (
     CRFClassifier,
     EGTM3NClassifier,
     Graph,
+    LatentClassifier,
     MultiLabelClassifier,
     StableM3NClassifier,
     StableM3NClassifierCV,
@@ -22,7 +23,7 @@ from skstruct import (
 )
 from skstruct._utils.stored import FORMAT_VERSION
 from skstruct.crfsuite import CRF
-from skstruct.inference import LPInference, QPInference, SumProductInference
+from skstruct.inference import ExactInference, LPInference, QPInference, SumProductInference
 from skstruct.metrics import node_scorer
 from skstruct.preprocessing import (
     EdgeFeatures,
@@ -50,6 +51,14 @@ MODELS = {
     "weighted_crf": CRFClassifier(l1_ratio=0.5, class_weight={"a": 3}),
     "transductive": make_pipeline(
         NodeScores(GaussianNB(), 2), NeighborFeatures(), EdgeFeatures(), TransductiveClassifier()
+    ),
+    "latent": LatentClassifier(
+        StableM3NClassifier(
+            inference=ExactInference(5),
+            cost_matrix=2 - 2 * np.eye(3),
+            edge_constraints="antisymmetric",
+        ),
+        {"a": 2},
     ),
     "crfsuite": CRF(c1=0.1),
     "multi_label": MultiLabelClassifier(CRFClassifier(), "tree"),

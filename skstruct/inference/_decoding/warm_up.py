@@ -28,7 +28,9 @@ def _sample() -> tuple[Structure, Potentials]:
     structure = Structure(edges, offsets([1, 2, 3]), offsets([0, 1, 3]))
     shared = Rows(PLAIN, np.zeros(len(edges), np.int32))
     nodes = identity_rows(structure.n_nodes), pad_rows(np.tile([1.0, 0.0], (structure.n_nodes, 1)))
-    return structure, explicit(Potentials(2, *nodes, shared, pad_rows(np.eye(2)[None]), padding(2)))
+    return structure, explicit(
+        Potentials(2, *nodes, shared, pad_rows(-np.eye(2)[None]), padding(2))
+    )
 
 
 @cache
@@ -53,7 +55,7 @@ def compile_decoding(omega: Omega, wants_map: bool) -> None:
 
 @cache
 def compile_search() -> None:
-    """The second search has no time for anything but the relaxation."""
+    """No cut can solve the triangle. The second search has time for the relaxation alone."""
     compile_decoding(Omega.NONE, True)
     structure, theta = _sample()
     theta.node_table[1, 0] = -np.inf

@@ -54,3 +54,14 @@ def terms(field: Field, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def score(field: Field, labels: np.ndarray) -> float:
     return float(sum(map(np.sum, terms(field, labels))))
+
+
+def best_distinct(
+    field: Field, labellings: list[np.ndarray], k: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The k best of some labellings, best first, and their scores."""
+    rows = {row.astype(np.int32).tobytes(): row for row in labellings}.values()
+    labels = np.array(list(rows), np.int32).reshape(-1, len(field.unary))
+    scores = np.array([score(field, row) for row in labels])
+    best = np.argsort(-scores, kind="stable")[:k]
+    return labels[best], scores[best]

@@ -11,9 +11,10 @@ import scipy.sparse as sp
 
 from skstruct._compiled.exact.field import Field
 from skstruct._utils.threads import aside
+from skstruct.inference._exact.fields import score
 
 _OPTIMAL, _INFEASIBLE = 0, 2
-_SIZE = 1e4  # of the largest cost, since HiGHS's tolerances are absolute
+_SIZE, _TOLERANCE = 1e4, 1e-6  # the largest cost is scaled, since HiGHS's tolerance is absolute
 _PER_SECOND = 20_000  # variables; HiGHS would overrun its time limit just to take in more
 
 
@@ -41,7 +42,7 @@ def _agreement(field: Field, nodes: np.ndarray, pairs: np.ndarray) -> sp.csr_arr
     )
 
 
-def search_by_highs(field: Field, k: int, seconds: float) -> Searched:
+def _solve(field: Field, k: int, seconds: float) -> Searched:
     """Find the best labelling k times, each time ruling out those before."""
     from scipy.optimize import Bounds, LinearConstraint, milp
 
@@ -71,11 +72,32 @@ def search_by_highs(field: Field, k: int, seconds: float) -> Searched:
         result = aside(search, abandon=True)
         status = result.status
         if not labellings and result.get("mip_dual_bound") is not None:
-            upper = -unit * result.mip_dual_bound
+            upper = unit * (_TOLERANCE - result.mip_dual_bound)
         if result.x is not None:
             taken, chosen = result.x[:n_choices] > 0.5, np.zeros_like(nodes)
             chosen[nodes] = taken
             labellings.append(chosen.argmax(axis=1))
             row = np.append(taken, np.zeros(len(edge)))[None]
             constraints.append(LinearConstraint(sp.csr_array(row), -np.inf, len(nodes) - 1))
-    return Searched(labellings, upper, status in (_OPTIMAL, _INFEASIBLE))
+    # Beside a huge cost, HiGHS cannot tell the usual ones apart. With k = 1 some are but rounding.
+    sizes = np.abs(scores) / unit
+    is_blurred = np.mean((sizes > (k == 1) * 1e-13 * _SIZE) & (sizes < 1e3 * _TOLERANCE)) > 0.05
+    is_proved = status in (_OPTIMAL, _INFEASIBLE) and not (is_blurred and labellings)
+    return Searched(labellings, upper + 10 * unit * is_blurred, is_proved)
+
+
+def search_by_highs(field: Field, k: int, seconds: float) -> Searched:
+    """If huge costs blur the answer, search again without those that the k found avoid."""
+    deadline, searched = time.monotonic() + seconds, _solve(field, k, seconds)
+    if searched.proved or len(searched.labellings) < k or time.monotonic() >= deadline:
+        return searched
+    tops = field.unary.max(axis=1, keepdims=True), field.tables.max(axis=(1, 2), keepdims=True)
+    worst = min(score(field, labels) for labels in searched.labellings)
+    depth = 2 * (tops[0].sum() + tops[1][field.table_of].sum() - worst) + 1e-9 * abs(worst)
+    unary, tables = (np.where(x < top - depth, -np.inf, x) for x, top in zip(field[::3], tops))
+    if np.array_equal(unary, field.unary) and np.array_equal(tables, field.tables):
+        return searched
+    again = search_by_highs(
+        field._replace(unary=unary, tables=tables), k, deadline - time.monotonic()
+    )
+    return again._replace(labellings=searched.labellings + again.labellings)

@@ -7,7 +7,7 @@ import numpy as np
 from skstruct._compiled.exact.attempts import Effort
 from skstruct._compiled.exact.field import Field, Found
 from skstruct._utils.memory import fits
-from skstruct.inference._exact.fields import score
+from skstruct.inference._exact.fields import best_distinct
 from skstruct.inference._exact.integer_program import search_by_highs
 from skstruct.inference._exact.limits import Clock
 from skstruct.inference._exact.plan import QUICK, Plan
@@ -32,10 +32,8 @@ def _search_run(field: Field, found: Found, clock: Clock, share: float) -> None:
         return
     searched = search_by_highs(field, k, clock.left - until)
     known = [*found.labels[found.scores[0] > -np.inf], *searched.labellings]
-    rows = np.unique(np.array(known, np.int32).reshape(-1, len(field.unary)), axis=0)
-    scores = np.array([score(field, row) for row in rows])
-    best = np.argsort(-scores, kind="stable")[:k]
-    found.labels[: len(best)], found.scores[0, : len(best)] = rows[best], scores[best]
+    rows, scores = best_distinct(field, known, k)
+    found.labels[: len(rows)], found.scores[0, : len(rows)] = rows, scores
     found.proved[0] = searched.proved
     found.upper[0] = found.scores.max() if searched.proved else min(found.upper[0], searched.upper)
 

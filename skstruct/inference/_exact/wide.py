@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from skstruct._compiled.exact.field import Field, Found
-from skstruct.inference._exact.fields import edges_among, held, score
+from skstruct.inference._exact.fields import best_distinct, edges_among, held, score
 from skstruct.inference._exact.integer_program import Searched
 from skstruct.inference._exact.limits import Clock
 from skstruct.inference._exact.linear_program import LinearProgram
@@ -67,24 +67,28 @@ class WideSearch:
         if (value := score(self.field, labels)) > self.value or self.value == -np.inf:
             self.labels, self.value = labels, value
 
-    def _sweep(self, n_sweeps: int) -> None:
-        self.relaxation.tighten(n_sweeps)
+    def _affordable(self, n_sweeps: int, seconds: float) -> int:
+        return int(
+            max(min(n_sweeps, _PER_SECOND * max(seconds, 0.2) / (self.relaxation.work + 1)), 1)
+        )
+
+    def _sweep(self) -> None:
+        self.relaxation.tighten(self._affordable(_SWEEPS, self.clock.left / 4))
         self.offer(self.relaxation.settled())
         self.upper = min(self.upper, self.relaxation.bound)
 
     def _tighten(self) -> None:
         """Lower the bound until little of the gap is the LP's own, or half the time is gone."""
         relaxation, enough = self.relaxation, min(self.clock.left / 2, 1e9)
-        self._sweep(_SWEEPS)
+        self._sweep()
         if self.is_done or not self.clock.left or not LinearProgram.can_hold(self.field):
             return
         program, count = LinearProgram(self.field, self.clock.threads), 0
         while not self.is_done and count < _MOST_SWEEPS and self.clock.left > enough:
-            affordable = _PER_SECOND * (self.clock.left - enough) / relaxation.work
-            length = int(max(min(max(count, 5 * _SWEEPS), affordable), _SWEEPS))
+            length = self._affordable(max(count, 5 * _SWEEPS), self.clock.left - enough)
             messages, labels, gap = program.run(length)
             relaxation.restart(messages)
-            self._sweep(_SWEEPS)
+            self._sweep()
             self.offer(relaxation.settled(labels))
             count += length
             if gap < 0.2 * (relaxation.bound - self.value) < np.inf:
@@ -155,21 +159,31 @@ class WideSearch:
         costs[np.arange(len(costs)), self.labels] = np.inf
         margin = np.where(self.core & first.proved, 0.0, costs.min(axis=1))
         order = np.argsort(margin, kind="stable")
-        count = k + self.core.sum() * first.proved
+        rows, count, n_core = self.labels[None], 2, int(self.core.sum()) * first.proved
         while True:
-            free = np.zeros(len(order), bool)
-            free[order[:count]] = True
-            plan = Plan(part := held(self.field, self.labels, free))
-            part, found = plan.fold(part), plan.nothing_found(k)
-            found.labels[0] = self.labels[free]
-            found.scores[:, :1] = plan.scores(part, found.labels[:1])
-            plan.search(part, found, QUICK, self.clock.threads)
-            search_thoroughly(plan, part, found, self.clock)
-            rows = np.tile(self.labels, (len(parts := _best_sums(plan, found)), 1))
-            rows[:, free] = parts
-            drop = self.value - score(self.field, rows[-1]) if len(rows) == k else np.inf
-            needed = np.searchsorted(margin[order], drop)
-            if needed <= count or not self.clock.left:
-                proved = first.proved and found.proved.all() and needed <= count
-                return Searched(list(rows), self.upper, bool(proved))
-            count = min(2 * count, needed)
+            found, is_proved = self._best_within(order[:count], k)
+            rows, scores = best_distinct(self.field, [*rows, *found], k)
+            needed = (
+                np.searchsorted(margin[order], self.value - scores[-1])
+                if len(rows) == k
+                else len(order)
+            )
+            if needed <= count or not (self.clock.left or (len(rows) < k and count < 64)):
+                return Searched(
+                    list(rows), self.upper, bool(first.proved and is_proved and needed <= count)
+                )
+            count = min(max(4 * count, n_core + k), needed) if len(rows) == k else 2 * count
+
+    def _best_within(self, nodes: np.ndarray, k: int) -> tuple[np.ndarray, bool]:
+        """The k best labellings that change only some nodes, and whether that is proved."""
+        free = np.zeros(len(self.labels), bool)
+        free[nodes] = True
+        plan = Plan(part := held(self.field, self.labels, free))
+        part, found = plan.fold(part), plan.nothing_found(k)
+        found.labels[0] = self.labels[free]
+        found.scores[:, :1] = plan.scores(part, found.labels[:1])
+        plan.search(part, found, QUICK, self.clock.threads)
+        search_thoroughly(plan, part, found, self.clock)
+        rows = np.tile(self.labels, (len(parts := _best_sums(plan, found)), 1))
+        rows[:, free] = parts
+        return rows, bool(found.proved.all())
