@@ -18,7 +18,7 @@ _MOST_TABLES = 8  # with more edge features, neighbours are not told apart by th
 _MOST_HOPS = 20
 
 
-def _clusters(rows: Matrix, count: int, seed: int) -> np.ndarray:
+def _clusters(rows: Matrix, count: int, seed: int, n_tries: int) -> np.ndarray:
     from sklearn.cluster import KMeans
 
     rng = np.random.default_rng(seed)
@@ -26,16 +26,18 @@ def _clusters(rows: Matrix, count: int, seed: int) -> np.ndarray:
     sizes = (sample @ rng.normal(size=rows.shape[1])).astype(np.float32)
     if (count := min(count, len(np.unique(sizes)))) <= 1:
         return np.zeros(rows.shape[0], np.int32)
-    return KMeans(count, n_init=3, max_iter=20, random_state=seed).fit(sample).predict(rows)
+    return KMeans(count, n_init=n_tries, max_iter=20, random_state=seed).fit(sample).predict(rows)
 
 
-def _split(rows: Matrix, labels: np.ndarray, n_states: np.ndarray, seed: int) -> np.ndarray:
+def _split(
+    rows: Matrix, labels: np.ndarray, n_states: np.ndarray, seed: int, n_tries: int = 3
+) -> np.ndarray:
     """Cluster each class into its states, and leave each −1."""
     first = np.cumsum(n_states) - n_states
     states = np.where(labels < 0, -1, first[labels]).astype(np.int32)
     for label in np.flatnonzero(n_states > 1):
         nodes = np.flatnonzero(labels == label)
-        states[nodes] += _clusters(rows[nodes], int(n_states[label]), seed)
+        states[nodes] += _clusters(rows[nodes], int(n_states[label]), seed, n_tries)
     return states
 
 
@@ -51,14 +53,15 @@ def _one_hot(labels: np.ndarray, n_classes: int) -> sp.csr_matrix:
     return sp.csr_matrix((np.ones(len(nodes)), (nodes, labels[nodes])), (len(labels), n_classes))
 
 
-def _surroundings(batch: Batch, labels: np.ndarray, n_classes: int) -> sp.csr_matrix:
+def _surroundings(batch: Batch, labels: np.ndarray, n_classes: int) -> Matrix:
     """How much of each class lies along each node's edges, by their direction and feature."""
     features, known = batch.edge_features, _one_hot(labels, n_classes)
     weights = np.ones((1, len(batch.edges)))
     if features is not None and batch.n_tables <= _MOST_TABLES:
         weights = MaxAbsScaler().fit_transform(sp.csr_array(features).toarray()).T
     links = [sp.csr_matrix((row, tuple(batch.edges.T)), (len(labels),) * 2) for row in weights]
-    return sp.hstack([side @ known for link in links for side in (link, link.T)], format="csr")
+    rows = sp.hstack([side @ known for link in links for side in (link, link.T)], format="csr")
+    return rows.toarray() if rows.shape[1] <= 16 else rows
 
 
 def _by_vote(data: Labelled) -> np.ndarray:
@@ -93,4 +96,4 @@ def first_states(data: Labelled, n_states: np.ndarray, seed: int) -> Iterator[np
     )
     if len(batch.edges) and ((needs_votes := _needs_votes(data)) or are_split):
         labels = _by_vote(data) if needs_votes else data.labels
-        yield _split(_surroundings(batch, data.labels, len(n_states)), labels, n_states, seed)
+        yield _split(_surroundings(batch, data.labels, len(n_states)), labels, n_states, seed, 1)
