@@ -145,6 +145,7 @@ def test_a_true_label_outside_its_candidates_is_named(kind):
         ({"candidates": [None, ["0"], None]}, r"X\[1\].candidates\[1\] is \['0'\].*none of"),
         ({"candidates": [None, None, [[0, 1]]]}, r"X\[1\].candidates\[2\] is \[\[0, 1\]\]"),
         ({"candidates": np.eye(3, dtype=bool)}, r"X\[1\].candidates\[0\].*looks like a mask"),
+        ({"candidates": [{0: False, 1: True}] * 3}, r"X\[1\].candidates\[0\] is .0: False"),
         ({"candidates": np.eye(3)}, r"X\[1\].candidates\[0\].*looks like a mask"),
         (
             {"candidates": [None, None, [0]], "observed": [None, 1, 2]},

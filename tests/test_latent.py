@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -25,6 +26,7 @@ from sklearn.preprocessing import StandardScaler
 
 from skstruct import CRFClassifier, EGTM3NClassifier, Graph, LatentClassifier, StableM3NClassifier
 from skstruct.inspection import top_features
+from skstruct.plotting import ConvergenceDisplay
 from skstruct.preprocessing import NodeTransformer
 
 Stable = StableM3NClassifier
@@ -152,6 +154,15 @@ def test_forbidden_pairs_name_classes():
     model = LatentClassifier(CRFClassifier(forbidden_pairs=[("a", "a"), (None, "b")])).fit(X, y)
     for labels in pickle.loads(pickle.dumps(model)).predict(X):
         assert labels[0] == "a" and "aa" not in "".join(labels)
+    model.set_params(estimator__forbidden_pairs=[("b", "b")])
+    assert not any("bb" in "".join(labels) for labels in model.predict(X))
+
+
+def test_a_series_of_states_is_read_by_its_names():
+    model = LatentClassifier(CRFClassifier(), pd.Series({"b": 3, "a": 1})).fit(*clusters(0, 5))
+    assert model.state_classes_.tolist() == list("abbb")
+    with pytest.raises(TypeError, match="no lower bound"):
+        ConvergenceDisplay.from_estimator(model)
 
 
 @pytest.mark.parametrize("kind", [Stable, CRFClassifier])

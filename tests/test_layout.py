@@ -14,9 +14,9 @@ LAYERS = """
     _data.frames _data.conversions _data.joining
     graph _data kernels inference._result inference._problem inference._reference
     inference._exact.limits inference._oracles inference._exact inference._oracles.exact
-    inference._decoding inference _model.weights _model _solvers _scoring metrics
+    inference._decoding inference _model.weights _model _solvers _shards _scoring metrics
     model_selection preprocessing _tuning _estimators crfsuite _precompile inspection stability
-    datasets plotting
+    datasets plotting distributed
     __init__ _study_checks _study __main__
 """.split()  # noqa: SIM905
 TREES = {

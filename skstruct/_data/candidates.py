@@ -36,6 +36,8 @@ class Candidates(NamedTuple):
 
 
 def _as_labels(entry: Any) -> tuple[Any, ...] | None:
+    if isinstance(entry, Mapping):
+        raise TypeError  # its keys would pass for a list, whatever its values say
     if isinstance(entry, (str, bytes)) or not np.iterable(entry):
         entry = entry.item() if isinstance(entry, (np.generic, np.ndarray)) else entry
         return None if entry is None or frames.is_missing(entry) else (entry,)

@@ -52,7 +52,7 @@ def _refuse_observed_without_label(batch: Batch, known: np.ndarray) -> None:
 def _refuse_labels_outside_candidates(
     batch: Batch, classes: np.ndarray, labels: np.ndarray
 ) -> None:
-    if batch.candidates is None:
+    if batch.candidates is None or not len(classes):
         return
     refuse_masks(batch.candidates, classes, batch.node_starts, 0)
     is_listed = batch.candidates.table(classes)[batch.candidates.which, labels]
@@ -65,17 +65,26 @@ def _refuse_labels_outside_candidates(
         )
 
 
-def _labelled_subgraph(batch: Batch, known: np.ndarray) -> Batch:
-    kept = batch.keep_nodes(known)
-    if 10 * len(kept.edges) < len(batch.edges):
+def warn_of_few_edges(n_kept: int, n_edges: int, stacklevel: int) -> None:
+    if 10 * n_kept < n_edges:
         warnings.warn(
-            f"Only {len(kept.edges)} of {len(batch.edges)} edges join two labelled nodes, and fit "
+            f"Only {n_kept} of {n_edges} edges join two labelled nodes, and fit "
             "learns from those alone, so it may do worse than with no edges. "
-            "TransductiveClassifier learns from the unlabelled nodes too.",
+            "TransductiveClassifier learns from the unlabelled nodes too, as does LatentClassifier.",
             UserWarning,
-            stacklevel=4,
+            stacklevel=stacklevel,
         )
-    return kept
+
+
+def label_graphs(
+    batch: Batch, values: np.ndarray, known: np.ndarray, classes: np.ndarray, weight: np.ndarray
+) -> Labelled:
+    """Give the known nodes their places among the classes, and the others −1."""
+    labels = np.full(len(known), -1, np.int32)
+    labels[known] = np.searchsorted(classes, values)
+    _refuse_observed_without_label(batch, known)
+    _refuse_labels_outside_candidates(batch, classes, labels)
+    return Labelled(batch, classes, labels, weight)
 
 
 def list_classes(values: np.ndarray) -> np.ndarray:
@@ -101,14 +110,12 @@ def read_partly_labelled(
     else:
         batch = pack(as_samples(X))
         values, known = flatten_labels(y, np.diff(batch.node_starts))
-        _refuse_observed_without_label(batch, known)
-    classes, labels = list_classes(values), np.full(len(known), -1, np.int32)
+    classes = list_classes(values)
     if batch.features.shape[1] == 0:
         raise ValueError("X has 0 features; give each node at least one, if only a constant.")
     warn_of_stand_ins(classes.tolist(), "y", stacklevel=4)
-    labels[known] = np.searchsorted(classes, values)
-    _refuse_labels_outside_candidates(batch, classes, labels)
-    return Labelled(batch, classes, labels, check_sample_weight(sample_weight, batch.n_graphs))
+    weight = check_sample_weight(sample_weight, batch.n_graphs)
+    return label_graphs(batch, values, known, classes, weight)
 
 
 def read_labelled(
@@ -117,4 +124,6 @@ def read_labelled(
     """Keep the subgraph of the labelled nodes."""
     data = read_partly_labelled(X, y, sample_weight, estimator)
     known = data.labels >= 0
-    return data._replace(batch=_labelled_subgraph(data.batch, known), labels=data.labels[known])
+    kept = data.batch.keep_nodes(known)
+    warn_of_few_edges(len(kept.edges), len(data.batch.edges), stacklevel=4)
+    return data._replace(batch=kept, labels=data.labels[known])

@@ -132,7 +132,7 @@ def graph_parts(y: Any) -> Any:
     return frames.rows_of(y) if frames.is_frame(y) else y
 
 
-def _join(parts: Sequence[np.ndarray], place: str, first: int) -> np.ndarray:
+def join_labels(parts: Sequence[np.ndarray], place: str, first: int) -> np.ndarray:
     """Concatenate the graphs' labels, without letting numpy change what they are."""
     kinds = {part.dtype.kind in "US": index for index, part in enumerate(parts, first) if len(part)}
     if len(kinds) > 1:
@@ -172,7 +172,7 @@ def _flatten(
                 * is_image
             )
     known = np.concatenate([np.empty(0, bool), *(labels.known for labels in read)])
-    return Labels(_join([labels.values for labels in read], place, first), known)
+    return Labels(join_labels([labels.values for labels in read], place, first), known)
 
 
 def flatten_labels(y: Any, sizes: Sequence[int] | np.ndarray, name: str = "y") -> Labels:

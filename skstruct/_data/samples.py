@@ -30,6 +30,17 @@ def _is_graph_tuple(sample: Any) -> bool:
     return isinstance(sample, list) and len(sample) in (2, 3) and _depth(sample[0]) >= 2
 
 
+def is_pair(item: Any) -> bool:
+    """Whether this is (graph, labels[, weight]), and not a graph's own (features, edges)."""
+    if not (isinstance(item, (tuple, list)) and len(item) in (2, 3)):
+        return False
+    if isinstance(item[0], Graph) or (isinstance(item[0], tuple) and _is_graph_tuple(item[0])):
+        return True
+    if _depth(item[0]) != 2 or _depth(item[1]) != 1:
+        return False
+    return len(item[1]) > 0 or Graph(item[0]).n_nodes == 0
+
+
 def _looks_like_edges(edges: Any, features: Any) -> bool:
     """Whether these are integer pairs, after features that could not be a chain of such pairs."""
     with suppress(TypeError, ValueError):

@@ -200,17 +200,23 @@ class GraphClassifier(Labellings, ClassifierMixin, StoredEstimator):
         loss = make_loss(data, read_costs(self.cost_matrix, data.classes), scale * self._has_loss)
         return Training(data.classes, data.graph_weight, loss, weights, float(self.l1_ratio), later)
 
-    def _fit(self, training: Training, began: float, interrupted: np.ndarray | None = None) -> None:
+    def _fit(
+        self,
+        training: Training,
+        began: float,
+        interrupted: np.ndarray | None = None,
+        kind: type[Objective] = Objective,
+    ) -> None:
         backend, seed = self._backend(), read_seed(self.random_state)
         start = training.weights.load(self) if self.warm_start else None
-        solvers = [kind(seed, start) for kind in self._solvers(training, backend)]
+        solvers = [solver(seed, start) for solver in self._solvers(training, backend)]
         # The state is taken out first, since an interrupted solver leaves it half updated.
         fingerprint, last = self.__dict__.pop("_warm", (None, None))
         kinds = list(map(type, solvers))
         if self.warm_start and type(last) in kinds and fingerprint == training.fingerprint:
             solvers[: kinds.index(type(last)) + 1] = [last]
         with Threads(self.n_jobs, interrupted) as threads:
-            objective = Objective(training, float(self.C), backend, threads)
+            objective = kind(training, float(self.C), backend, threads)
             max_iter = None if self.max_iter is None else int(self.max_iter)
             fit = minimize(solvers, objective, float(self.tol), max_iter, bool(self.verbose), began)
         self._store(training, fit)

@@ -18,7 +18,13 @@ from skstruct._estimators.base import GraphClassifier, new_classifier
 from skstruct._estimators.crf import CRFClassifier
 from skstruct._estimators.docs import public_classifier
 from skstruct._estimators.stable import StableM3NClassifier
-from skstruct._estimators.states import informative, over_states, read_n_states, speak_of_states
+from skstruct._estimators.states import (
+    informative,
+    over_states,
+    pairs_of_states,
+    read_n_states,
+    speak_of_states,
+)
 from skstruct._estimators.wrapper import Wrapper
 from skstruct._model.completion import AllCompletions, BestCompletion
 from skstruct._model.objective import Objective
@@ -90,7 +96,8 @@ class LatentClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
     ----------
     estimator : StableM3NClassifier or CRFClassifier
         Its parameters speak of classes, as usual. Its ``tol`` also ends the rounds, once one lowers
-        the objective by no more than about that share. None means ``StableM3NClassifier()``.
+        the objective by no more than about that share. None means ``StableM3NClassifier()``; pass
+        one to search its parameters.
     n_states : int, sequence of int or dict, default=2
         For every class, or for each in the order of ``classes_``; a class that a dict leaves out
         has one. With 1, only unlabelled nodes are hidden.
@@ -141,6 +148,18 @@ class LatentClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
         self.n_states = n_states
         self.max_iter = max_iter
         self.random_state = random_state
+
+    def set_params(self, **params: Any) -> LatentClassifier:
+        """Set parameters. A new ``inference`` or ``forbidden_pairs`` needs no new fit."""
+        super().set_params(**params)
+        if (name := "estimator__forbidden_pairs") in params and hasattr(self, "estimator_"):
+            self.estimator_.forbidden_pairs = pairs_of_states(
+                params[name], self.classes_, self._owner()
+            )
+        return self
+
+    def _owner(self) -> np.ndarray:
+        return np.searchsorted(self.classes_, self.state_classes_)
 
     def _new_estimator(self) -> GraphClassifier:
         if not isinstance(self.estimator, (StableM3NClassifier, CRFClassifier, type(None))):
@@ -223,7 +242,7 @@ class LatentClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
 
     def _infer(self, name: str, X: Any, convert: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         check_is_fitted(self, "estimator_")
-        task = getattr(ByClass(np.searchsorted(self.classes_, self.state_classes_)), name)
+        task = getattr(ByClass(self._owner()), name)
         return self.estimator_._infer(task, X, convert, self.state_classes_)
 
     def predict_states(self, X: Any) -> np.ndarray:

@@ -13,11 +13,12 @@ from skstruct._data.labelled import Labelled
 from skstruct._estimators.base import GraphClassifier
 from skstruct._model.loss import apply_weights, class_weights, read_costs
 from skstruct._utils.parameters import check_integer
-from skstruct.inference._decoding.rules import read_rules
+from skstruct._utils.types import LabelPairs
+from skstruct.inference._decoding.rules import check_forbidden_pairs, read_rules
 
 
 def read_n_states(n_states: Any, classes: np.ndarray) -> np.ndarray:
-    names = classes.tolist()
+    names, n_states = classes.tolist(), n_states.to_dict() if hasattr(n_states, "loc") else n_states
     if isinstance(n_states, Mapping):
         # A fold may lack a class, so a stray key is a mistake only if some class also lacks a key.
         if (stray := [key for key in n_states if key not in names]) and set(names) - set(n_states):
@@ -43,11 +44,15 @@ def speak_of_states(estimator: GraphClassifier, data: Labelled, owner: np.ndarra
         estimator.cost_matrix = read_costs(estimator.cost_matrix, data.classes)[
             np.ix_(owner, owner)
         ]
-    rules, estimator.forbidden_pairs = read_rules(estimator.forbidden_pairs, data.classes), None
-    if rules is not None:
-        starts = product([None], np.flatnonzero(rules.starts[owner]).tolist())
-        pairs = np.argwhere(rules.pairs[np.ix_(owner, owner)]).tolist()
-        estimator.forbidden_pairs = [*map(tuple, pairs), *starts]
+    estimator.forbidden_pairs = pairs_of_states(estimator.forbidden_pairs, data.classes, owner)
+
+
+def pairs_of_states(pairs: LabelPairs, classes: np.ndarray, owner: np.ndarray) -> LabelPairs:
+    check_forbidden_pairs(pairs)
+    if (rules := read_rules(pairs, classes)) is None:
+        return None
+    starts = product([None], np.flatnonzero(rules.starts[owner]).tolist())
+    return [*map(tuple, np.argwhere(rules.pairs[np.ix_(owner, owner)]).tolist()), *starts]
 
 
 def informative(data: Labelled, estimator: GraphClassifier) -> Labelled:

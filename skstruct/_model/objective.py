@@ -7,7 +7,7 @@ import dataclasses
 import math
 import warnings
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -49,22 +49,41 @@ class Target(NamedTuple):
         return self.gain - weights.dot(w, self.vector)
 
 
+class Side:
+    """The part of a solver that touches the data.
+
+    A method returns sums over the graphs, so one side for each shard can stand in for the whole.
+    """
+
+    commands: ClassVar[tuple[str, ...]] = ()  # the methods that return nothing
+    vectors: ClassVar[tuple[str, ...]] = ()  # those that give each node a weight, for a Design
+
+    def __init__(self, objective: Objective, *arguments: object) -> None:
+        self.objective = objective
+
+
+S = TypeVar("S", bound=Side)
+
+
 class Objective:
     """J(w) = penalty(w) + C Σ s_g ξ_g for some data, backend, C and κ, in the penalty's units."""
 
     target: Target | None = None  # for solvers that know J by ``cut`` alone
 
     def __init__(self, training: Training, C: float, backend: Abilities, threads: Threads) -> None:
-        self.penalty = Penalty(training.weights, training.l1_ratio)
-        self.training, self.C, self.kappa = training, C / self.penalty.unit, backend.kappa
-        self.backend, self.threads, self.given_C = backend, threads, C
-        self.weights, self.structure = training.weights, training.structure
+        self._set_up(training, C, backend, threads)
         self.graph_weight = self.C * training.graph_weight
         self.node_weight = np.repeat(self.graph_weight, np.diff(self.structure.node_starts))
         self.total_weight = float(self.node_weight.sum())
         weights = self.weights
         threads.is_long = is_long_pass(weights.node_rows, weights.edge_rows, weights.n_labels)
         self._refuse_overflow()
+
+    def _set_up(self, training: Training, C: float, backend: Abilities, threads: Threads) -> None:
+        self.penalty = Penalty(training.weights, training.l1_ratio)
+        self.training, self.C, self.kappa = training, C / self.penalty.unit, backend.kappa
+        self.backend, self.threads, self.given_C = backend, threads, C
+        self.weights, self.structure = training.weights, training.structure
 
     def _refuse_overflow(self) -> None:
         weights = self.weights
@@ -98,6 +117,15 @@ class Objective:
             "Tables grow with the square of the number of classes; use fewer classes, features "
             "or edges" + (", or a smaller n_jobs." if n_parts > 1 else "."),
         )
+
+    def inference_numbers(self) -> float:
+        return self.oracle.n_numbers()
+
+    def require_inference(self) -> None:
+        self.require_memory("inference", 3, self.inference_numbers())
+
+    def side(self, kind: type[S], *arguments: object) -> S:
+        return kind(self, *arguments)
 
     def potentials(self, w: np.ndarray) -> Potentials:
         """The loss-augmented potentials: a view of w, or valid until the next inference."""
@@ -140,17 +168,22 @@ class Objective:
             other.__dict__.pop(name, None)
         return other
 
+    @cached_property
     def smoother(self) -> EntropicOracle:
-        """An oracle for this objective with an entropy added, at a temperature of 1 for now."""
         assert self.backend.smoother is not None
         return self.backend.smoother(self.structure, self.weights.n_labels, 1.0, self.threads)
 
-    def smoothed(self, oracle: EntropicOracle, temperature: float) -> Objective:
-        """J at κ = 0 with an entropy added, sharing this objective's arrays."""
+    def smoothed(self, temperature: float) -> Objective:
+        """J at κ = 0 with an entropy added. It shares these arrays, and serves until the next."""
         smooth = copy.copy(self)
-        smooth.sink, smooth.oracle, smooth.true_penalty = self.sink, oracle, 0.0
-        smooth.kappa = oracle.kappa = temperature
+        smooth.sink, smooth.true_edges = self.sink, self.true_edges
+        smooth.oracle, smooth.true_penalty = self.smoother, 0.0
+        smooth.kappa = self.smoother.kappa = temperature
         return smooth
+
+    def truth(self) -> tuple[float, np.ndarray, float]:
+        """The sums that the bounds need of the true labels."""
+        return self.total_weight, self.true_edges, self.true_penalty
 
     @cached_property
     def true_penalty(self) -> float:
@@ -204,10 +237,35 @@ class Objective:
         self.collect_edges(out)
         return self.weights.collect(out, self.training.loss, self.sink, self.threads)
 
+    def infer(
+        self, w: np.ndarray, out: np.ndarray, accuracy: Accuracy
+    ) -> tuple[float, float, float]:
+        """Set out = w(μ); returns the weighted sums of inference's two bounds, and of ℓ(μ)."""
+        bounds = self.oracle.run(self.potentials(w), self.cleared_sink(), accuracy)
+        return self.total(bounds.lower), self.total(bounds.upper), self.collect(out)
+
+    def infer_anew(
+        self, w: np.ndarray, accuracy: Accuracy
+    ) -> tuple[np.ndarray, float, float, float]:
+        """The same, with w(μ) first."""
+        out = self.weights.zeros()
+        return (out, *self.infer(w, out, accuracy))
+
+    def mark(self) -> None:
+        self.oracle.mark()
+
+    def go_back(self) -> None:
+        self.oracle.go_back()
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.weights.moments(self.node_weight / self.kappa)
+
+    def variances(self) -> np.ndarray:
+        return self.weights.variances(self.sink)
+
     def cut(self, w: np.ndarray, out: np.ndarray, accuracy: Accuracy) -> Cut:
         """Infer at w, and set out = w(μ)."""
-        bounds = self.oracle.run(self.potentials(w), self.cleared_sink(), accuracy)
-        (lower, upper), gain = map(self.total, bounds), self.collect(out)
+        lower, upper, gain = self.infer(w, out, accuracy)
         cut = Cut(self.upper(w, upper), gain, gain, upper - lower)
         if self.kappa > 0:
             (slack, error), margin = self._slack(w, lower), self.weights.dot(w, out)

@@ -113,7 +113,7 @@ class AdmmSolver(Solver):
     name, default_max_iter = "admm", 20_000
     omegas = (Omega.NONE, Omega.SQUARES)
     relaxes = True
-    can_stall = True
+    can_stall, takes_shards = True, False
     _state: Admm | None = None
 
     @classmethod

@@ -33,6 +33,7 @@ class Solver(ABC):
     needs_compiled: ClassVar[bool] = True
     relaxes: ClassVar[bool] = False  # whether it works on the local polytope, whatever the backend
     needs_quadratic: ClassVar[bool] = False  # so no L1, and no attractive table
+    takes_shards: ClassVar[bool] = True  # it knows the data by sums alone
     can_stall: ClassVar[bool] = False  # on stiff data; "auto" then goes on with one that cannot
 
     def __init__(self, seed: int, start: np.ndarray | None = None) -> None:
@@ -44,6 +45,8 @@ class Solver(ABC):
         """Why it cannot serve, as the rest of a sentence that starts with its name; or None."""
         if cls.needs_compiled and not backend.is_compiled:
             return f"works with the built-in, compiled backends only, not with {backend.name()}"
+        if training.weights.is_sharded and not cls.takes_shards:
+            return "visits the graphs in turn, so it cannot run on a cluster"
         if cls.relaxes and backend.exact is not None and not training.is_tight:
             return "learns the relaxed model, so on cycles it cannot serve exact inference"
         if training.l1_ratio and cls.needs_quadratic:

@@ -91,7 +91,7 @@ class CuttingPlane(Solver):
 
     def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
         n_vectors = min(max_iter, _PATIENCE) + 4
-        objective.require_memory("cutting planes", n_vectors, objective.oracle.n_numbers())
+        objective.require_memory("cutting planes", n_vectors, objective.inference_numbers())
         weights = objective.weights
         cuts, w = WorkingSet(weights), weights.zeros()
         if self.start is not None:

@@ -51,7 +51,7 @@ class Descent:
             if not cut.upper <= value + 1e-4 * size * slope and directions.is_rising(v):
                 failures += 1
                 # A step too far leaves messages that take many sweeps to forget it.
-                objective.oracle.go_back()
+                objective.go_back()
                 size *= min(max(-0.5 * size * slope / rise, 0.01), 0.5) if rise > 0 else 0.1
                 # A step that promises less than inference's error cannot be judged: look closer.
                 if failures == _MOST_TRIALS or (failures >= 2 and -size * slope < error):
@@ -67,7 +67,7 @@ class Descent:
             ):
                 self.max_sweeps = min(2 * self.max_sweeps, _MOST_SWEEPS)
                 continue
-            objective.oracle.mark()
+            objective.mark()
             if size > 0 and not failures:
                 self.max_sweeps = max(int(0.8 * self.max_sweeps), _FIRST_SWEEPS)
             slope = directions.accept(objective, v, size > 0)

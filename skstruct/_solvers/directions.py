@@ -88,12 +88,12 @@ class SmoothDirections:
         self.weights = weights = objective.weights
         self.penalty = objective.penalty
         length = 20 if weights.size < 2e5 else 6
-        objective.require_memory("L-BFGS", 2 * length + 8, objective.oracle.n_numbers())
+        objective.require_memory("L-BFGS", 2 * length + 8, objective.inference_numbers())
         self.hessian: DoubtfulNodes | Variances | None = None
         precondition: Preconditioner | None
         if follows_marginals and weights.has_design:
             precondition = self.hessian = DoubtfulNodes(objective)
-        elif not (precondition := weights.preconditioner(objective.node_weight / objective.kappa)):
+        elif not (precondition := weights.preconditioner(objective.moments)):
             # Cold marginals leave few nodes in doubt, so their variances say less.
             precondition = self.hessian = Variances(0.5 + 0.25 * min(objective.kappa, 1), 1.0)
         self.curvature = _Curvature(weights, precondition, length)

@@ -11,6 +11,7 @@ import numpy as np
 
 from skstruct._compiled.algebra.vectors import combine
 from skstruct._model.objective import Objective
+from skstruct._model.smoothing import Smoothing
 from skstruct._solvers.base import Solver, Step
 from skstruct._solvers.descent import Descent
 from skstruct._solvers.mixture import new_mixture
@@ -44,20 +45,8 @@ class Iterate(NamedTuple):
 class _Run:
     def __init__(self, objective: Objective, max_iter: int) -> None:
         self.objective, self.weights, self.max_iter = objective, objective.weights, max_iter
-        self.oracle = objective.smoother()
-        has_bars = len(objective.training.loss.bars) > 0
-        self.entropy = objective.total(
-            self._spread() if has_bars else self.oracle.largest_entropy()
-        )
-
-    def _spread(self) -> np.ndarray:
-        """Give the sink the marginals of greatest entropy, and bound each graph's."""
-        objective, loss = self.objective, self.objective.training.loss
-        theta = objective.potentials(self.weights.zeros())
-        theta = theta._replace(loss=loss._replace(scale=0 * loss.scale))
-        accuracy = objective.accuracy(1e-3 * objective.total_weight, 100 if len(loss.bars) else 1)
-        self.oracle.kappa = 1.0
-        return self.oracle.run(theta, objective.cleared_sink(), accuracy).upper
+        self.side = objective.side(Smoothing)
+        self.entropy = self.side.largest_entropy()
 
     def blend(self, old: np.ndarray, new: np.ndarray, tau: float) -> np.ndarray:
         out = self.weights.zeros()
@@ -70,13 +59,14 @@ class _Run:
     def move_to(self, w: np.ndarray, temperature: float, alpha: Mix | None, tau: float) -> Iterate:
         """One sum-product pass at w, of whose marginals a share τ goes into α."""
         objective, smoothing = self.objective, temperature * self.entropy
-        self.oracle.kappa = temperature
-        accuracy = objective.accuracy(0.1 * tau * smoothing, _MOST_SWEEPS)
-        bounds = self.oracle.run(objective.potentials(w), objective.cleared_sink(), accuracy)
-        vector = self.weights.zeros()
-        gibbs = Mix(vector, objective.collect(vector))
+        accuracy, vector = (
+            objective.accuracy(0.1 * tau * smoothing, _MOST_SWEEPS),
+            self.weights.zeros(),
+        )
+        _, inference, loss = objective.smoothed(temperature).infer(w, vector, accuracy)
+        gibbs = Mix(vector, loss)
         alpha = gibbs if alpha is None else self.mix(alpha, gibbs, tau)
-        smoothed = objective.upper(w, objective.total(bounds.upper)) - smoothing
+        smoothed = objective.upper(w, inference) - smoothing
         return Iterate(w, temperature, gibbs, smoothed, alpha, objective.lower(*alpha))
 
     def step(self, at: Iterate, tau: float) -> Iterate:
@@ -85,26 +75,8 @@ class _Run:
         w = self.blend(at.w, aim, tau)
         return self.move_to(w, (1 - tau) * at.temperature, at.alpha, tau)
 
-    def uniform_weights(self) -> np.ndarray:
-        self._spread()
-        self.objective.collect(w := self.weights.zeros())
-        return self.objective.penalty.clip(w)
-
-    def lipschitz(self) -> float:
-        """C Σ s_g (R_g / 2)², where R_g bounds ‖f(y) − f(y′)‖ on graph g.
-
-        The paper has R_g for R_g / 2, but two distributions differ by a transfer of mass that is
-        half their L1 distance.
-        """
-        structure, weights = self.objective.structure, self.weights
-        graph = structure.graph_of_node
-        nodes = np.bincount(graph, np.sqrt(weights.node_norms), structure.n_graphs)
-        edges = np.bincount(graph[structure.edges[:, 0]], np.sqrt(weights.edge_norms), len(nodes))
-        return self.objective.total((nodes**2 + edges**2) / 2) or 1.0
-
     def upper(self, w: np.ndarray) -> float:
-        maxima = self.oracle.bound_maximum(self.objective.potentials(w))
-        return self.objective.upper(w, self.objective.total(maxima))
+        return self.objective.upper(w, self.side.maxima(w))
 
 
 def _notes(smoothed: float, temperature: float, upper: float, dual: float) -> dict[str, float]:
@@ -151,7 +123,10 @@ class AdaptiveGap(Solver):
             for power in range(8):
                 yield run.move_to(last.w, last.temperature * 2**power, alpha, 0.0)
             self._last = None
-        w, temperature = run.uniform_weights(), self._first_temperature(run)
+        w, temperature = (
+            run.objective.penalty.clip(run.side.uniform_weights()),
+            self._first_temperature(run),
+        )
         for power in itertools.count():
             yield run.move_to(w, temperature * 4.0 ** min(power, 200), None, 1.0)
 
@@ -187,11 +162,11 @@ class AdaptiveGap(Solver):
     ) -> Iterator[Step]:
         """Each pass may improve the bounds, but the notes stay with the last excessive gap."""
         objective, passes, notes = run.objective, last.iteration, last.notes
-        descent = Descent(objective.smoothed(run.oracle, temperature), follows_marginals=True)
+        descent = Descent(objective.smoothed(temperature), follows_marginals=True)
         alpha, before, allowed = new_mixture(objective.penalty), None, 1e-2 * objective.total_weight
         while temperature > 1e-14:
             smooth, mixture = (
-                objective.smoothed(run.oracle, temperature),
+                objective.smoothed(temperature),
                 new_mixture(objective.penalty),
             )
             least = math.inf
@@ -230,9 +205,9 @@ class AdaptiveGap(Solver):
             yield from self._long_steps(run, step, w, temperature)
 
     def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
-        run = _Run(objective, max_iter)
-        objective.require_memory("the excessive gap technique", 7, run.oracle.n_numbers())
-        for step in self._all_steps(run):
+        n_numbers = objective.smoothed(1.0).inference_numbers()
+        objective.require_memory("the excessive gap technique", 7, n_numbers)
+        for step in self._all_steps(_Run(objective, max_iter)):
             yield step
             if step.iteration == max_iter:
                 return
@@ -244,7 +219,7 @@ class TheoryGap(AdaptiveGap):
     takes_long_steps = False
 
     def _first_temperature(self, run: _Run) -> float:
-        return run.lipschitz()
+        return run.side.lipschitz() or 1.0
 
     def _starts(self, run: _Run) -> Iterator[Iterate]:
         self._last = None

@@ -116,7 +116,7 @@ class FrankWolfe(Solver):
 
     name, default_max_iter = "frank-wolfe", 5000
     omegas = (Omega.NONE, Omega.SQUARES)
-    can_stall = True
+    can_stall, takes_shards = True, False
     _flow: Flow | None = None
     _C: float
 

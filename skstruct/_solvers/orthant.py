@@ -33,7 +33,7 @@ class OrthantDirections:
 
     def __init__(self, objective: Objective) -> None:
         weights, self.penalty = objective.weights, objective.penalty
-        objective.require_memory("L-BFGS", 2 * _MEMORY + 8, objective.oracle.n_numbers())
+        objective.require_memory("L-BFGS", 2 * _MEMORY + 8, objective.inference_numbers())
         self.variances = Variances(power=0.6, factor=3.0)
         self.w, self.listed = weights.zeros(), np.empty(weights.size + 1, np.int64)
         self.pairs: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_MEMORY)

@@ -92,6 +92,7 @@ class Stored(Protocol):
     _edge_feature_names: np.ndarray | None
 
 
+Moments = tuple[np.ndarray, np.ndarray]  # of the node features, and of each edge feature
 Preconditioner = Callable[[np.ndarray], None]
 
 
@@ -105,6 +106,7 @@ class Weights(ABC):
     greatest_exact_step = math.inf  # of C · ‖x‖², beyond which rounding can spoil the bounds
     n_blocks = 1
     has_design = False
+    is_sharded = False  # whether the batch only stands in for data that is elsewhere
     is_restricted = False  # whether some weights must be 0
 
     def __init__(self, batch: Batch, form: Form) -> None:
@@ -218,12 +220,16 @@ class Weights(ABC):
     ) -> None:
         """Have a solver visit items in order. ``theta`` views ``w``; the sink gives weights."""
 
-    def preconditioner(self, node_weight: np.ndarray) -> Preconditioner | None:
+    def preconditioner(self, moments: Callable[[], Moments]) -> Preconditioner | None:
         """A rough inverse Hessian of the entropy objectives, which acts on a vector in place.
 
         None says that there are too many features for one, and that ``variances`` must do.
         """
         return lambda vector: None
+
+    def moments(self, node_weight: np.ndarray) -> Moments:
+        """What a preconditioner is made from; if linear."""
+        raise NotImplementedError
 
     def variances(self, sink: Sink) -> np.ndarray:
         """About the diagonal of an entropy objective's Hessian at these marginals; if linear."""

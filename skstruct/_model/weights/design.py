@@ -22,11 +22,20 @@ from skstruct._compiled.toolchain.simd import LANES, padded, zeros
 from skstruct._utils.threads import Threads
 from skstruct._utils.types import Matrix
 
+BLAS_SPEED = 8.0  # multiplications in a matrix product, for the time of one in a sparse loop
+
 
 def column_squares(matrix: Matrix, weight: np.ndarray) -> np.ndarray:
     if not isinstance(matrix, np.ndarray):
         return matrix.power(2).T @ weight
     return np.einsum("ij,ij,i...->j...", matrix, matrix, weight)
+
+
+def moments_work(matrix: Matrix) -> float:
+    """About the multiplications in Xᵀ X, at the speed of a sparse loop."""
+    if isinstance(matrix, np.ndarray):
+        return matrix.size * matrix.shape[1] / 2 / BLAS_SPEED
+    return float(np.square(np.diff(matrix.indptr), dtype=np.float64).sum())
 
 
 def with_scale(rows: Rows, weight: np.ndarray) -> np.ndarray:
@@ -39,6 +48,8 @@ class Design:
 
     A table of weights has a row for each column of A, and a column for each label.
     """
+
+    is_local = True  # so it has a Gram matrix, and may be used from another thread
 
     def __init__(self, matrix: Matrix, rows: Rows, extra: sp.csr_array, threads: Threads) -> None:
         self.matrix, self.rows, self.extra, self.threads = matrix, rows, extra, threads
@@ -64,6 +75,13 @@ class Design:
 
         return functools.reduce(operator.iadd, self.threads.map(part, self.spans))
 
+    def image(
+        self, direction: np.ndarray, weight: np.ndarray, scores: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Aᵀ diag(weight) A · direction; ``scores``, if given, gets A · direction."""
+        scores = zeros(self.n_nodes, direction.shape[1]) if scores is None else scores
+        return self.collect(self.multiply(direction, scores) * weight[:, None])
+
     def by_block(self, weight: np.ndarray) -> np.ndarray:
         """For each block, the weight that each row of the matrix has in Aᵀ diag(weight) A."""
         return with_scale(self.rows, weight).reshape(-1, self.rows.n_blocks).T
@@ -88,7 +106,17 @@ class Design:
             parts.append(self.collect(values)[:, : len(some)])
         return np.hstack(parts)
 
-    def feature_moments(self, weight: np.ndarray) -> np.ndarray:
+    @property
+    def moments_work(self) -> float:
+        return moments_work(self.matrix)
+
+    def block_moments(self, weight: np.ndarray) -> np.ndarray:
+        """The lower triangle of each block's features in Aᵀ diag(weight) A."""
+        return np.array(
+            [self._feature_moments(np.ascontiguousarray(x)) for x in self.by_block(weight)]
+        )
+
+    def _feature_moments(self, weight: np.ndarray) -> np.ndarray:
         """The lower triangle of Xᵀ diag(weight) X, given a weight for each row of X."""
         matrix, size = self.matrix, self.rows.width
         step = max(2**21 // size, 256)

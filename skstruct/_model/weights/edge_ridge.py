@@ -6,21 +6,16 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import splu
 
-from skstruct._compiled.algebra.rows import PLAIN
 from skstruct._model.weights.base import Weights
 
 
 class EdgeRidge:
-    """Solves (I + Σ weight · φ φᵀ) P = right, for tables that have their symmetries.
+    """Solves (I + moments) P = right, for tables that have their symmetries.
 
     Symmetric and antisymmetric parts never meet, so each has a system of the tables that have it.
     """
 
-    def __init__(self, weights: Weights, features: sp.csr_array, weight: np.ndarray) -> None:
-        if weights.edge_rows.kind == PLAIN:
-            moments = sp.diags(features.T @ weight)
-        else:
-            moments = features.T @ (sp.diags(weight) @ features)
+    def __init__(self, weights: Weights, moments: sp.csr_array) -> None:
         # The small term keeps parallel columns of huge features from making it singular.
         system = sp.csc_matrix(moments + sp.diags(1 + 1e-14 * moments.diagonal()))
         self.weights, mirror = weights, weights.mirror

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import cast
 
@@ -16,10 +17,18 @@ from skstruct._compiled.graphs.loss import Loss
 from skstruct._compiled.graphs.potentials import Potentials, Sink, collect_residuals
 from skstruct._compiled.toolchain.simd import padded, zeros
 from skstruct._data.batch import Batch
-from skstruct._model.weights.base import BlockSolver, Form, Preconditioner, Stored, Weights, pieces
+from skstruct._model.weights.base import (
+    BlockSolver,
+    Form,
+    Moments,
+    Preconditioner,
+    Stored,
+    Weights,
+    pieces,
+)
 from skstruct._model.weights.design import Design, column_squares, with_scale
 from skstruct._model.weights.fitted import FittedWeights, check_moderate
-from skstruct._model.weights.preconditioner import make_preconditioner
+from skstruct._model.weights.preconditioner import estimate_moments, make_preconditioner
 from skstruct._utils.threads import Threads
 from skstruct._utils.types import Matrix
 from skstruct.inference._oracles.potentials import edge_matrix
@@ -96,10 +105,17 @@ class LinearWeights(Weights):
         for items in pieces(order, cost):
             solver.visit(theta, rows, items, 1)
 
-    def preconditioner(self, node_weight: np.ndarray) -> Preconditioner | None:
-        if self.matrix.shape[1] > min(_MOST_COLUMNS, self.matrix.shape[0]):
+    @property
+    def n_rows(self) -> int:
+        return self.matrix.shape[0]
+
+    def preconditioner(self, moments: Callable[[], Moments]) -> Preconditioner | None:
+        if self.matrix.shape[1] > min(_MOST_COLUMNS, self.n_rows):
             return None
-        return make_preconditioner(self, self.matrix, node_weight)
+        return make_preconditioner(self, *moments())
+
+    def moments(self, node_weight: np.ndarray) -> Moments:
+        return estimate_moments(self, self.matrix, node_weight)
 
     def _add_variances(self, table: np.ndarray, sink: Sink) -> None:
         doubt = 1 - sink.marginals

@@ -11,7 +11,7 @@ import numpy as np
 
 from skstruct._compiled.algebra.rows import multiply
 from skstruct._compiled.toolchain.simd import zeros
-from skstruct._model.weights.base import Preconditioner, Weights
+from skstruct._model.weights.base import Moments, Preconditioner, Weights
 from skstruct._model.weights.design import column_squares, with_scale
 from skstruct._utils.types import Matrix
 from skstruct.inference._oracles.potentials import edge_matrix
@@ -20,13 +20,11 @@ _ROWS_PER_COLUMN = 20  # enough to estimate it
 _NODE_DOUBT, _EDGE_DOUBT = 0.05, 0.5  # typical variances, summed over labels, of a fitted model
 
 
-def make_preconditioner(weights: Weights, features: Matrix, weight: np.ndarray) -> Preconditioner:
-    """Return a function that applies the inverse to a weight vector, in place."""
+def estimate_moments(weights: Weights, features: Matrix, weight: np.ndarray) -> Moments:
     n_blocks, n_labels = weights.n_blocks, weights.n_labels
     n_rows, n_columns = features.shape
     edges = edge_matrix(weights.edge_rows, slice(None), weights.n_tables)
     edge_mass = column_squares(edges, weight[weights.structure.edges[:, 0]])
-    edge_scale = 1 / (1 + _EDGE_DOUBT / n_labels**2 * edge_mass[:, None])
     weight = with_scale(weights.node_rows, weight).reshape(-1, n_blocks).mean(axis=1)
     weight = weight * _NODE_DOUBT / n_labels
     stride = max(n_rows // (_ROWS_PER_COLUMN * (n_columns + 1)), 1)
@@ -37,14 +35,20 @@ def make_preconditioner(weights: Weights, features: Matrix, weight: np.ndarray) 
     # The sample may miss a rare feature, so the diagonal is checked against all rows.
     diagonal, least = np.arange(n_columns), 0.5 * column_squares(features, weight)
     moments[diagonal, diagonal] = np.maximum(moments.diagonal()[:-1], least)
+    return moments, _EDGE_DOUBT / n_labels**2 * edge_mass
+
+
+def make_preconditioner(weights: Weights, moments: np.ndarray, edges: np.ndarray) -> Preconditioner:
+    """Return a function that applies the inverse to a weight vector, in place."""
+    edge_scale = 1 / (1 + edges[:, None])
     values, vectors = np.linalg.eigh(moments)
     inverse = (vectors / (1 + np.maximum(values, 1e-13 * values[-1]))) @ vectors.T
     inverse[-1] *= weights.intercept
     inverse[:, -1] *= weights.intercept
-    before = zeros(n_columns + 1, weights.width)
+    before = zeros(len(moments), weights.width)
 
     def apply(vector: np.ndarray) -> None:
-        for block in weights.node_part(vector).reshape(n_blocks, *before.shape):
+        for block in weights.node_part(vector).reshape(weights.n_blocks, *before.shape):
             before[...] = block
             multiply(block, inverse, before)
         weights.edge_part(vector)[...] *= edge_scale

@@ -9,13 +9,12 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from skstruct._compiled.toolchain.simd import zeros
-from skstruct._model.weights.design import Design
+from skstruct._model.weights.design import BLAS_SPEED, Design
 from skstruct._utils.threads import LONG_WORK, aside
 
 _HEAD = 16  # columns that the iterative method treats exactly
 _MOST_STEPS, _ENOUGH = 10, 0.3
 _SHARP = 1e-11  # the least share of a diagonal entry that may survive elimination in an exact solve
-_BLAS_SPEED = 8.0  # multiplications in a matrix product, for the time of one in a sparse loop
 
 
 class Cholesky:
@@ -47,7 +46,8 @@ class Ridge(ABC):
     @classmethod
     def of(cls, design: Design, weight: np.ndarray) -> Ridge:
         """Set one up, where LAPACK's time keeps no signal waiting."""
-        return aside(lambda: cls(design, weight), LONG_WORK < cls.cost(design, 1) / 5 < math.inf)
+        is_long = design.is_local and LONG_WORK < cls.cost(design, 1) / 5 < math.inf
+        return aside(lambda: cls(design, weight), is_long)
 
     @staticmethod
     @abstractmethod
@@ -57,22 +57,23 @@ class Ridge(ABC):
     @abstractmethod
     def inverse(self, right: np.ndarray) -> np.ndarray: ...
 
-    def solve(self, right: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """Return W, and set scores = A W. An inexact solution leaves a fraction of the residual."""
+    def solve(self, right: np.ndarray, scores: np.ndarray | None = None) -> np.ndarray:
+        """Return W, and set any scores to A W. An inexact one leaves a fraction of the residual."""
         design, direction = self.design, np.ascontiguousarray(self.inverse(right))
-        design.multiply(direction, scores)
         if self.is_exact:
+            if scores is not None:
+                design.multiply(direction, scores)
             return direction
-        solution, product = np.zeros_like(right), scores.copy()
+        solution, product = np.zeros_like(right), None if scores is None else np.empty_like(scores)
         size = first_size = float(np.vdot(right, direction))
-        scores[...] = 0.0
-        for step in range(_MOST_STEPS if size > 0 else 0):
-            if step:
-                design.multiply(direction, product)
-            image = direction + design.collect(product * self.weight[:, None])
+        if scores is not None:
+            scores[...] = 0.0
+        for _ in range(_MOST_STEPS if size > 0 else 0):
+            image = direction + design.image(direction, self.weight, product)
             length = size / float(np.vdot(direction, image))
             solution += length * direction
-            scores += length * product
+            if scores is not None and product is not None:
+                scores += length * product
             right = right - length * image
             descent = self.inverse(right)
             before, size = size, float(np.vdot(right, descent))
@@ -87,24 +88,18 @@ class ByColumns(Ridge):
 
     @staticmethod
     def cost(design: Design, width: int) -> float:
-        rows, matrix = design.rows, design.matrix
+        rows, moments = design.rows, design.moments_work
         size, n_others = rows.width, design.n_columns - rows.n_blocks * rows.width
-        moments = matrix.size * size / 2 / _BLAS_SPEED
-        if not isinstance(matrix, np.ndarray):
-            moments = float(np.square(np.diff(matrix.indptr), dtype=np.float64).sum())
         dense = rows.n_blocks * size * (size**2 / 3 + (size + n_others) * (n_others + 40 * width))
         products = (n_others + 10 * width) * design.n_entries / 2
-        return rows.n_blocks * moments + (dense + n_others**3 / 3) / _BLAS_SPEED + products
+        return rows.n_blocks * moments + (dense + n_others**3 / 3) / BLAS_SPEED + products
 
     def __init__(self, design: Design, weight: np.ndarray) -> None:
         super().__init__(design, weight)
         n_blocks, size = design.rows.n_blocks, design.rows.width
         self.features = np.arange(design.split).reshape(n_blocks, -1)[:, :size]
         self.others = np.delete(np.arange(design.n_columns), self.features.ravel())
-        self.blocks = [
-            Cholesky(design.feature_moments(np.ascontiguousarray(part)) + np.eye(size))
-            for part in design.by_block(weight)
-        ]
+        self.blocks = [Cholesky(part + np.eye(size)) for part in design.block_moments(weight)]
         columns = design.columns(self.others, weight)
         self.cross = columns[self.features.ravel()]
         self.explained = self._by_block(columns)
@@ -130,8 +125,8 @@ class ByRows(Ridge):
 
     @staticmethod
     def cost(design: Design, width: int) -> float:
-        size = design.n_nodes
-        return size**2 * (size / 3 + 40 * width) / _BLAS_SPEED + 10 * width * design.n_entries
+        size = design.n_nodes if design.is_local else math.inf
+        return size**2 * (size / 3 + 40 * width) / BLAS_SPEED + 10 * width * design.n_entries
 
     def __init__(self, design: Design, weight: np.ndarray) -> None:
         super().__init__(design, weight)

@@ -128,13 +128,17 @@ class Splitting:
         ``rescore`` is given weight · (ŷ − y), and overwrites it with the change in the scores.
         """
         for sweep in range(count):
-            stride = _STRIDE if sweep else 0.0
-            self.over_edges(sweep_edges, self.kappa, stride, self.nodes.agreed, self.interactions)
-            self.over_nodes(average_nodes, self.from_edges, self.spare)
+            self.propose(sweep == 0)
             rescore(self.spare)
-            self.over_nodes(
-                step_nodes, self.kappa, _STRIDE if sweep < count - 1 else 0.0, self.spare
-            )
+            self.accept(sweep == count - 1)
+
+    def propose(self, is_first: bool) -> None:
+        stride = 0.0 if is_first else _STRIDE
+        self.over_edges(sweep_edges, self.kappa, stride, self.nodes.agreed, self.interactions)
+        self.over_nodes(average_nodes, self.from_edges, self.spare)
+
+    def accept(self, is_last: bool) -> None:
+        self.over_nodes(step_nodes, self.kappa, 0.0 if is_last else _STRIDE, self.spare)
 
     def slack(self) -> float:
         """The weighted slacks of all nodes and edges, under the messages that y implies."""

@@ -1,0 +1,1 @@
+"""An objective whose sums run over the partitions of a Dask bag."""
