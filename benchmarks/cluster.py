@@ -54,6 +54,11 @@ def bytes_so_far() -> int:
     )
 
 
+def bytes_spilled(dask_worker: Any) -> float:
+    """A worker that has no limit keeps no such count."""
+    return getattr(dask_worker.data, "cumulative_metrics", {}).get(("disk-write", "bytes"), 0)
+
+
 def fit(
     n_chains: int, n_features: int, n_partitions: int, n_workers: int, limit: float
 ) -> dict[str, Any]:
@@ -79,9 +84,7 @@ def fit(
         bag = db.range(n_partitions, n_partitions).map(load).flatten()
         seconds, model = timed(lambda: DaskClassifier(CRFClassifier()).fit(bag))
         peaks = client.run(peak_memory)
-        spilled = client.run(
-            lambda dask_worker: dask_worker.data.cumulative_metrics.get(("disk-write", "bytes"), 0)
-        )
+        spilled = client.run(bytes_spilled)
     each, traffic = np.median(rounds, axis=0).tolist()
     result = {"seconds": seconds, "passes": model.n_iter_, "gap": model.duality_gap_, "round": each}
     return result | {
@@ -118,18 +121,18 @@ def cells(run: dict[str, Any]) -> list[str]:
 
 
 def estimate(one: dict[str, Any], few: dict[str, Any], many: dict[str, Any]) -> str:
-    """With p partitions on p workers, a round takes work / p + p · overhead, which is least at a root."""
+    """With p partitions on p workers, a pass takes work / p + p · overhead."""
     tasks = many["n_partitions"] - few["n_partitions"]
     task, size = ((many[key] - few[key]) / tasks for key in ("round", "traffic"))
-    best = math.sqrt(one["round"] / (task + size / LINK))
-    wide = math.sqrt(one["round"] / (task + 3 * 8e6 / LINK))
+    best, wide = (math.sqrt(one["round"] / (task + each / LINK)) for each in (size, 3 * 8e6))
     return (
-        f"**An estimate, not a measurement.** By the last two rows, each partition adds {format_seconds(task)} "
-        f"and {size / 1e3:.0f} kB to a pass, which the scheduler and the client handle one at a time. With one "
-        f"partition a worker and a gigabit link, the {format_seconds(one['round'])} pass above would stop getting "
-        f"faster at about {best:.0f} workers, and be {best / 2:.0f} times as fast as on one. That number grows with "
-        "the square root of the work. A million weights make a partition's traffic about 24 MB, and the same work "
-        f"would then stop gaining at about {wide:.0f} workers."
+        "**An estimate, not a measurement.** By the last two rows, each partition adds "
+        f"{format_seconds(task)} and {size / 1e3:.0f} kB to a pass. Suppose that none of that runs "
+        "in parallel, that each worker has one partition, and that the link carries a gigabit a "
+        f"second. The first row's pass would then stop getting faster at about {best:.0f} workers, "
+        f"where it would be {best / 2:.0f} times as fast. That number grows with the square root "
+        "of the work. With a million weights, a partition's traffic is about 24 MB, and the same "
+        f"work would stop gaining at about {wide:.0f} workers."
     )
 
 
@@ -138,14 +141,15 @@ def main() -> None:
     use_one_thread()
     pairs = [[measure(10**6, 20, 8, n_workers) for n_workers in (1, 2)] for _ in range(3)]
     one, two = (min(runs, key=lambda run: run["seconds"]) for runs in zip(*pairs))
-    small, large = measure(10**5, 20, 8, 2), measure(10**6, 70, 40, 2, LIMIT)
+    small, large = measure(10**5, 20, 8, 2), measure(160_000, 400, 40, 2, LIMIT)
     few, many = (measure(640, 20, n_partitions, 2) for n_partitions in (8, 64))
     header = ["Features", "Workers", "Fit", "One pass", "Client's peak", "A worker's peak"]
     runs = [one, two, small, large, few, many]
     assert all(run["gap"] <= 1e-3 for run in runs)
+    whole, each = (one[key] / two[key] for key in ("seconds", "round"))
     speed = (
-        f"Two workers fit the million chains **{one['seconds'] / two['seconds']:.2f}×** as fast as one, and a pass "
-        f"{one['round'] / two['round']:.2f}× as fast. The first two rows are each the best of three runs."
+        f"Two workers fit the million chains **{whole:.2f}×** as fast as one, and make a pass "
+        f"{each:.2f}× as fast. The first two rows are each the best of three runs."
     )
     method = f"Measured by ``python benchmarks/cluster.py`` on {describe_hardware()}."
     blocks = rst_table(header, map(cells, runs)), speed, estimate(one, few, many), method

@@ -43,7 +43,7 @@ def _layers(model: BaseEstimator) -> list[BaseEstimator]:
     if isinstance(model, LatentClassifier):
         raise TypeError(
             "A LatentClassifier has weights for states, not classes. Pass its estimator_, whose "
-            "classes are the places in state_classes_; observed and candidates must then give those."
+            "classes are the places in state_classes_; observed and candidates must name those."
         )
     if hasattr(model, "best_estimator_"):
         return _layers(model.best_estimator_)

@@ -70,7 +70,8 @@ def warn_of_few_edges(n_kept: int, n_edges: int, stacklevel: int) -> None:
         warnings.warn(
             f"Only {n_kept} of {n_edges} edges join two labelled nodes, and fit "
             "learns from those alone, so it may do worse than with no edges. "
-            "TransductiveClassifier learns from the unlabelled nodes too, as does LatentClassifier.",
+            "TransductiveClassifier learns from the unlabelled nodes too, as does "
+            "LatentClassifier.",
             UserWarning,
             stacklevel=stacklevel,
         )

@@ -57,7 +57,13 @@ class ConvergenceDisplay:
 
         Further keywords go to :meth:`plot`.
         """
-        return cls(fitted_model(estimator, "history_").history_, name=name).plot(**kwargs)
+        history = fitted_model(estimator, "history_").history_
+        if "dual_objective" not in history:
+            raise TypeError(
+                "A latent fit has no lower bound to draw. Pass its estimator_ for the bounds of "
+                "its last round, or plot its history_['objective']."
+            )
+        return cls(history, name=name).plot(**kwargs)
 
     def plot(
         self, ax: Axes | None = None, *, x: str = "iteration", kind: str = "gap", **kwargs: Any
