@@ -137,19 +137,21 @@ def estimate(one: dict[str, Any], few: dict[str, Any], many: dict[str, Any]) -> 
 
 
 def main() -> None:
-    """Alternate one worker and two, since the machine's speed drifts, and keep the best of each."""
+    """Alternate one worker and two, since the machine's speed drifts, and keep the median of each."""
     use_one_thread()
     pairs = [[measure(10**6, 20, 8, n_workers) for n_workers in (1, 2)] for _ in range(3)]
-    one, two = (min(runs, key=lambda run: run["seconds"]) for runs in zip(*pairs))
+    one, two = (sorted(runs, key=lambda run: run["seconds"])[1] for runs in zip(*pairs))
     small, large = measure(10**5, 20, 8, 2), measure(160_000, 400, 40, 2, LIMIT)
     few, many = (measure(640, 20, n_partitions, 2) for n_partitions in (8, 64))
     header = ["Features", "Workers", "Fit", "One pass", "Client's peak", "A worker's peak"]
     runs = [one, two, small, large, few, many]
     assert all(run["gap"] <= 1e-3 for run in runs)
     whole, each = (one[key] / two[key] for key in ("seconds", "round"))
+    ratios = ", ".join(f"{a['seconds'] / b['seconds']:.2f}×" for a, b in pairs)
     speed = (
         f"Two workers fit the million chains **{whole:.2f}×** as fast as one, and make a pass "
-        f"{each:.2f}× as fast. The first two rows are each the best of three runs."
+        f"{each:.2f}× as fast. The first two rows are each the median of three runs, whose pairs "
+        f"gave {ratios}."
     )
     method = f"Measured by ``python benchmarks/cluster.py`` on {describe_hardware()}."
     blocks = rst_table(header, map(cells, runs)), speed, estimate(one, few, many), method
