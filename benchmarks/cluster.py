@@ -150,8 +150,8 @@ def main() -> None:
     ratios = ", ".join(f"{a['seconds'] / b['seconds']:.2f}×" for a, b in pairs)
     speed = (
         f"Two workers fit the million chains **{whole:.2f}×** as fast as one, and make a pass "
-        f"{each:.2f}× as fast. The first two rows are each the median of three runs, whose pairs "
-        f"gave {ratios}."
+        f"{each:.2f}× as fast. The first two rows are each the median of three runs, whose "
+        f"pairs gave {ratios}."
     )
     method = f"Measured by ``python benchmarks/cluster.py`` on {describe_hardware()}."
     blocks = rst_table(header, map(cells, runs)), speed, estimate(one, few, many), method

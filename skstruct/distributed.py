@@ -16,7 +16,7 @@ from skstruct._data.labels import flatten_labels, flatten_observed
 from skstruct._data.samples import as_samples, is_pair
 from skstruct._estimators.base import GraphClassifier, new_classifier
 from skstruct._estimators.stable import StableM3NClassifier
-from skstruct._estimators.wrapper import Wrapper
+from skstruct._estimators.wrapper import SharesAttributes
 from skstruct._model.loss import class_weights
 from skstruct._shards.cluster import Cluster, add_up, on_cluster
 from skstruct._shards.objective import ShardedObjective, ShardedWeights
@@ -58,7 +58,7 @@ def _require_bag(bag: Any, y: Any) -> None:
         )
 
 
-class DaskClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
+class DaskClassifier(ClassifierMixin, MetaEstimatorMixin, SharesAttributes):
     """Fit one certified model to more graphs than one machine can hold.
 
     Each partition of the bag is checked and packed once, on a worker, and stays there with its part
@@ -91,11 +91,6 @@ class DaskClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
 
     def __sklearn_clone__(self) -> DaskClassifier:
         return type(self)(clone(self.estimator, safe=False), client=self.client)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.endswith("_") and not name.startswith("_") and "estimator_" in vars(self):
-            return getattr(self.estimator_, name)
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def _client(self) -> Any:
         try:

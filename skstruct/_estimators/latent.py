@@ -25,7 +25,7 @@ from skstruct._estimators.states import (
     read_n_states,
     speak_of_states,
 )
-from skstruct._estimators.wrapper import Wrapper
+from skstruct._estimators.wrapper import SharesFeatures
 from skstruct._model.completion import AllCompletions, BestCompletion
 from skstruct._model.objective import Objective
 from skstruct._model.training import Training
@@ -81,7 +81,7 @@ class _Fitter:
 
 
 @public_classifier
-class LatentClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
+class LatentClassifier(ClassifierMixin, MetaEstimatorMixin, SharesFeatures):
     """Give each class several hidden states, and learn from nodes that have no label.
 
     The estimator is a model over states. A labelled node may take any state of its class, and an
@@ -231,14 +231,6 @@ class LatentClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
         self.history_ = {key: np.array(values) for key, values in history.items()}
         self.n_iter_ = len(history["time"])
         return self
-
-    @property
-    def n_features_in_(self) -> int:
-        return self.estimator_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        return self.estimator_.feature_names_in_
 
     def _infer(self, name: str, X: Any, convert: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         check_is_fitted(self, "estimator_")

@@ -20,7 +20,7 @@ from skstruct._data.labels import graph_parts
 from skstruct._data.samples import as_graphs, is_table, object_array
 from skstruct._estimators.docs import public_classifier
 from skstruct._estimators.stable import StableM3NClassifier
-from skstruct._estimators.wrapper import Wrapper
+from skstruct._estimators.wrapper import SharesAttributes
 from skstruct._tuning.path import Fold, walk
 from skstruct._tuning.scoring import Scoring, check_scoring, score_with
 from skstruct._utils.parameters import check_flag, check_integer, check_number, read_seed
@@ -61,7 +61,7 @@ def _results(candidates: list[tuple[float, float]], measured: np.ndarray) -> dic
 
 
 @public_classifier
-class StableM3NClassifierCV(ClassifierMixin, Wrapper):
+class StableM3NClassifierCV(ClassifierMixin, SharesAttributes):
     """A :class:`StableM3NClassifier` that chooses C and κ by cross-validation.
 
     Each fold is checked once and walks the whole grid, each fit starting from that of the C below.
@@ -260,11 +260,6 @@ class StableM3NClassifierCV(ClassifierMixin, Wrapper):
         self.best_score_ = float(results["mean_test_score"][best])
         self.cv_results_, self.best_estimator_ = results, final
         return self
-
-    def __getattr__(self, name: str) -> Any:
-        if name.endswith("_") and not name.startswith("_") and "best_estimator_" in vars(self):
-            return getattr(self.best_estimator_, name)
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def _fitted(self) -> StableM3NClassifier:
         """The final fit, under the present values of what prediction alone depends on."""

@@ -21,7 +21,7 @@ from skstruct._data.samples import as_graphs, is_table, object_array, split_rows
 from skstruct._estimators.base import GraphClassifier, new_classifier
 from skstruct._estimators.docs import public_classifier
 from skstruct._estimators.stable import StableM3NClassifier
-from skstruct._estimators.wrapper import Wrapper, has_log_proba
+from skstruct._estimators.wrapper import SharesFeatures, has_log_proba
 from skstruct._tuning.path import SCORING_TOL
 from skstruct._tuning.strategies import (
     NO_EDGES,
@@ -67,7 +67,7 @@ def _warn_if_featureless(batch: Batch) -> None:
 
 
 @public_classifier
-class TransductiveClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
+class TransductiveClassifier(ClassifierMixin, MetaEstimatorMixin, SharesFeatures):
     """Learn from partly labelled graphs, their unlabelled nodes included, and fill them in.
 
     Cross-validation over the labelled nodes chooses how the estimator is fitted:
@@ -202,14 +202,6 @@ class TransductiveClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
         self.estimator_, self.strategy_, self.cv_results_ = estimator, strategy, results
         self.classes_ = data.classes
         return self
-
-    @property
-    def n_features_in_(self) -> int:
-        return self.estimator_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        return self.estimator_.feature_names_in_
 
     def _as_seen(self, X: Any) -> Any:
         """X as ``estimator_`` is to see it."""
