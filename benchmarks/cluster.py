@@ -137,7 +137,7 @@ def estimate(one: dict[str, Any], few: dict[str, Any], many: dict[str, Any]) -> 
 
 
 def main() -> None:
-    """Alternate one worker and two, since the machine's speed drifts, and keep the median of each."""
+    """Alternate one worker and two, since the machine's speed drifts, and keep the medians."""
     use_one_thread()
     pairs = [[measure(10**6, 20, 8, n_workers) for n_workers in (1, 2)] for _ in range(3)]
     one, two = (sorted(runs, key=lambda run: run["seconds"])[1] for runs in zip(*pairs))

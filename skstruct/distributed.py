@@ -18,7 +18,7 @@ from skstruct._estimators.base import GraphClassifier, new_classifier
 from skstruct._estimators.stable import StableM3NClassifier
 from skstruct._estimators.wrapper import SharesAttributes
 from skstruct._model.loss import class_weights
-from skstruct._shards.cluster import Cluster, add_up, on_cluster
+from skstruct._shards.cluster import Cluster, add_up, on_cluster, partitions
 from skstruct._shards.objective import ShardedObjective, ShardedWeights
 from skstruct._shards.partition import Agreement, Summary, agree, naming, unzip
 from skstruct._shards.shard import Setup
@@ -51,11 +51,13 @@ def _is_bag(X: Any) -> bool:
 
 
 def _require_bag(bag: Any, y: Any) -> None:
-    if not _is_bag(bag) or y is not None:
+    if not _is_bag(bag):
         raise TypeError(
-            f"Pass one Dask bag of (graph, labels) and no y; got a {type(bag).__name__}. For data "
-            "in memory, use the estimator itself, or dask.bag.from_sequence(zip(X, y))."
+            f"Pass one Dask bag of (graph, labels); got a {type(bag).__name__}. For data in "
+            "memory, use the estimator itself, or dask.bag.from_sequence(zip(X, y))."
         )
+    if y is not None:
+        raise TypeError("y was given, but the labels belong in the bag: dask.bag.zip(X, y).")
 
 
 class DaskClassifier(ClassifierMixin, MetaEstimatorMixin, SharesAttributes):
@@ -149,7 +151,7 @@ class DaskClassifier(ClassifierMixin, MetaEstimatorMixin, SharesAttributes):
             return getattr(self.estimator_, method)(X)
         from dask import bag, delayed
 
-        model, parts = delayed(self.estimator_), enumerate(X.to_delayed())
+        model, parts = delayed(self.estimator_), partitions(X)
         return bag.from_delayed([delayed(_apply)(part, i, model, method) for i, part in parts])
 
     def predict(self, X: Any) -> Any:
@@ -175,7 +177,7 @@ class DaskClassifier(ClassifierMixin, MetaEstimatorMixin, SharesAttributes):
         _require_bag(X, y)
         from dask import delayed
 
-        model, parts = delayed(self.estimator_), enumerate(X.to_delayed())
+        model, parts = delayed(self.estimator_), partitions(X)
         with on_cluster(client := self._client()) as cluster:
             cluster.running = client.compute([delayed(_tally)(part, i, model) for i, part in parts])
             right, total = add_up(*client.gather(cluster.running))
@@ -227,5 +229,7 @@ def _fit(
         _warn_of_repulsion(training.weights.is_attractive, summaries)
     remote, n_edge_features = clone(estimator), 0 if features is None else features.shape[1]
     sizes = n_edge_features, training.weights.n_tables
-    cluster.setup = Setup(remote._prepare, remote._backend, float(estimator.C), classes, *sizes)
+    cluster.setup = Setup(
+        cluster.name, remote._prepare, remote._backend, float(estimator.C), classes, *sizes
+    )
     estimator._fit(training, began, kind=ShardedObjective)

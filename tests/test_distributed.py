@@ -20,10 +20,12 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from skstruct import CRFClassifier, EGTM3NClassifier, Graph, StableM3NClassifier
+from skstruct._shards import shard
 from skstruct._shards.cluster import Cluster
 from skstruct.distributed import DaskClassifier
 
 distributed, db = pytest.importorskip("distributed"), pytest.importorskip("dask.bag")
+dask = pytest.importorskip("dask")
 pytestmark = pytest.mark.long
 Stable = StableM3NClassifier
 MODELS = {"m3n": Stable(), "egt": EGTM3NClassifier(0.3), "crf": CRFClassifier()}
@@ -54,6 +56,8 @@ def client(started):
     started.wait_for_workers(2, timeout=60)
     yield started
     assert tasks_left(started) == []
+    states = started.run(lambda: len(shard._STATES))
+    assert not any(states.values())
 
 
 def as_bag(*partitions):
@@ -208,16 +212,34 @@ def test_a_killed_worker_changes_the_result_only_within_tol(client, monkeypatch,
     assert model.objective_ == pytest.approx(alone.objective_, rel=1.01 * alone.tol)
 
 
-def test_a_shard_that_is_spilled_at_every_round_keeps_its_state(client, monkeypatch):
-    def reload(dask_worker):
-        for value in list(dask_worker.data.values()):
-            if type(value).__name__ == "Shard":
-                value.__setstate__(pickle.loads(pickle.dumps(value.__getstate__())))
+@pytest.mark.parametrize("name", ["m3n", "crf"])
+def test_a_shard_that_is_read_from_disk_for_every_pass_keeps_its_state(name):
+    (X, y), options = data("cycles"), {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    fits = []
+    for target in (False, 1e-12):
+        with (
+            dask.config.set({"distributed.worker.memory.target": target}),
+            distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster,
+            distributed.Client(cluster, set_as_default=False) as client,
+        ):
+            fits.append(DaskClassifier(MODELS[name], client=client).fit(uneven(X, y)))
+            counts = client.run(lambda dask_worker: dict(dask_worker.data.cumulative_metrics))
+    assert next(iter(counts.values()))["disk-read", "count"] > fits[1].n_iter_
+    assert fits[1].n_iter_ <= 1.5 * fits[0].n_iter_
+    assert_same_optimum(*fits)
 
-    (X, y), model = data("cycles"), DaskClassifier(Stable(tol=1e-2), client=client)
-    usual = model.fit(uneven(X, y)).n_iter_
-    before_round(monkeypatch, lambda count: True, lambda cluster: client.run(reload))
-    assert assert_same_fit(client, model.estimator, X, y)[0].n_iter_ <= 2 * usual
+
+def test_partitions_may_be_generators_and_graphs_lists(client):
+    X, y = data("cycles")
+
+    def load(numbers):
+        for number in numbers:
+            yield [X[number].features, X[number].edges], y[number]
+
+    bag = db.range(12, 6).map_partitions(load)
+    model = DaskClassifier(CRFClassifier(), client=client).fit(bag)
+    assert model.score(bag) == pytest.approx(model.estimator_.score(X, y))
+    assert_same_arrays(client.compute(model.predict(bag), sync=True), model.predict(X))
 
 
 def test_ctrl_c_leaves_nothing_on_the_cluster_but_the_users_own_bag(client, monkeypatch):
@@ -241,8 +263,10 @@ NAN = Graph.chain(np.diag([1, np.nan, 1]))
     [
         ([(GOOD, LABELS), (NAN, LABELS)], r"partition 2.*X\[1\].features contains NaN at node 1"),
         ([(GOOD, [0, 1])], r"partition 2.*y\[0\] has 2 labels"),
-        ([(GOOD, LABELS), GOOD], "partition 2.*Item 1 is a Graph without labels"),
-        ([(np.eye(3), np.array([(0, 1)]))], "partition 2.*Item 0 is a tuple without labels"),
+        ([(GOOD, LABELS), GOOD], "partition 2.*Item 1, a Graph, is not"),
+        ([(np.eye(3), np.array([(0, 1)]))], "partition 2.*Item 0, a tuple, is not"),
+        ([[(GOOD, LABELS)] * 2], "partition 2.*flatten the bag"),
+        ([(GOOD, None)], "partition 2.*with an array of labels"),
         ([(GOOD, LABELS, -1)], r"partition 2.*weight"),
         ([(np.eye(3, 4), LABELS)], "number of features.*3 in partition 0 and 4 in partition 2"),
         (

@@ -34,8 +34,8 @@ def is_pair(item: Any) -> bool:
     """Whether this is (graph, labels[, weight]), and not a graph's own (features, edges)."""
     if not (isinstance(item, (tuple, list)) and len(item) in (2, 3)):
         return False
-    if isinstance(item[0], Graph) or (isinstance(item[0], tuple) and _is_graph_tuple(item[0])):
-        return True
+    if isinstance(item[0], Graph) or _is_graph_tuple(item[0]):
+        return _depth(item[1]) >= 1 and not _is_graph_tuple(item[1])
     if _depth(item[0]) != 2 or _depth(item[1]) != 1:
         return False
     return len(item[1]) > 0 or Graph(item[0]).n_nodes == 0

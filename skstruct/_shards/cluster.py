@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from skstruct._shards.partition import Summary
-from skstruct._shards.shard import Call, OfDesign, Setup, Shard
+from skstruct._shards.shard import Call, OfDesign, Setup, Shard, forget
 
 _FAN_IN = 8  # answers that one task, or the client, adds up
 
@@ -20,6 +20,11 @@ def add_up(*answers: Any) -> Any:
     if isinstance(answers[0], tuple):
         return tuple(add_up(*parts) for parts in zip(*answers))
     return sum(answers[1:], answers[0])
+
+
+def partitions(bag: Any) -> Iterator[tuple[int, Any]]:
+    """Each one's number and its items, as a list: Dask cannot move a generator."""
+    return enumerate(bag.map_partitions(list).to_delayed())
 
 
 def _summary(shard: Shard) -> Summary | None:
@@ -36,7 +41,7 @@ class Cluster:
     setup: Setup
 
     def __init__(self, client: Any) -> None:
-        self.client = client
+        self.client, self.name = client, uuid.uuid4().hex
         self.shards: list[Any] = []
         self.running: list[Any] = []
         self.waiting: list[Call | OfDesign] = []
@@ -45,10 +50,8 @@ class Cluster:
         """Pack each partition, and describe those that have nodes."""
         from dask import delayed
 
-        pack = delayed(Shard, name=f"skstruct-pack-{uuid.uuid4().hex}", pure=False)
-        self.shards = self.client.compute(
-            [pack(part, i) for i, part in enumerate(bag.to_delayed())]
-        )
+        pack = delayed(Shard, name=f"skstruct-pack-{self.name}", pure=False)
+        self.shards = self.client.compute([pack(part, i) for i, part in partitions(bag)])
         self.running = self.client.map(_summary, self.shards, key="skstruct-summary", pure=False)
         return [summary for summary in self.client.gather(self.running) if summary is not None]
 
@@ -85,3 +88,4 @@ def on_cluster(client: Any) -> Iterator[Cluster]:
         futures, cluster.shards, cluster.running = cluster.shards + cluster.running, [], []
         with suppress(OSError, RuntimeError):  # the cluster itself may be what failed
             client.cancel(futures)
+            client.run(forget, cluster.name, on_error="ignore")

@@ -41,8 +41,10 @@ def unzip(items: Iterable[Any]) -> tuple[list[Any], list[Any], list[Any]]:
     for index, item in enumerate(rows):
         if not is_pair(item):
             raise TypeError(
-                f"Item {index} is a {type(item).__name__} without labels, but each must be a "
-                "(graph, labels) or (graph, labels, weight) tuple."
+                f"Item {index}, a {type(item).__name__}, is not (graph, labels) or (graph, labels, "
+                "weight), with an array of labels."
+                + " If it lists those, flatten the bag."
+                * isinstance(item, list)
             )
     weights = [item[2] if len(item) > 2 else 1.0 for item in rows]
     return as_samples([item[0] for item in rows]), [item[1] for item in rows], weights
@@ -152,7 +154,7 @@ def agree(summaries: list[Summary]) -> Agreement:
     for summary in summaries:
         own[summary.partition] = summary.classes
     classes = list_classes(join_labels(own, "partition {}", 0))
-    warn_of_stand_ins(classes.tolist(), "y", stacklevel=4)
+    warn_of_stand_ins(classes.tolist(), "y", stacklevel=3)
     counts, sizes = (
         np.zeros(len(classes)),
         Sizes._make(map(sum, zip(*(s.sizes for s in summaries)))),

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-import threading
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,10 +22,21 @@ from skstruct.inference._oracles.abilities import Abilities
 
 Prepare = Callable[[Labelled, Callable[[Batch, Form], Weights]], Training]
 
+# The solvers' states, by fit and partition. They change at every pass, and Dask takes what it holds
+# to be constant: it would spill a state halfway through a pass, or read back an old one.
+_STATES: dict[str, dict[int, dict[Any, Any]]] = {}
+_ENDED: deque[str] = deque(maxlen=1000)  # a pass that was cancelled may yet begin
+
+
+def forget(fit: str) -> None:
+    _ENDED.append(fit)
+    _STATES.pop(fit, None)
+
 
 class Setup(NamedTuple):
     """Comes with every request, so that a shard that was rebuilt can serve the next."""
 
+    fit: str  # a name of its own
     prepare: Prepare
     backend: Callable[[], Abilities]
     C: float
@@ -57,30 +68,16 @@ def _aligned(value: Any) -> Any:
 
 
 class Shard:
-    """Dask may copy, spill or lose it. It then serves from an older state or a new one."""
+    """Dask may copy, spill or lose it. All but the data is then built anew."""
 
-    def __init__(self, items: Iterable[Any], index: int) -> None:
+    def __init__(self, items: list[Any], index: int) -> None:
         self.index, (self.data, self.summary) = index, read_partition(items, index)
-        self._start({})
-
-    def _start(self, kept: dict[type, tuple[Any, ...]]) -> None:
-        self.kept, self.lock = kept, threading.Lock()  # the arguments that hold each side's state
         self.sides: dict[type, Side] = {}
+        self.kept: dict[Any, Any] = {}
         self.objective: Objective | None = None
 
-    def __getstate__(self) -> tuple[Any, ...]:
-        """A state that is being written to is left behind."""
-        kept = {}
-        if self.lock.acquire(blocking=False):
-            try:
-                kept = copy.deepcopy(self.kept)
-            finally:
-                self.lock.release()
-        return self.index, self.data, self.summary, kept
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.index, self.data, self.summary, kept = state
-        self._start(copy.deepcopy(kept))
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"sides": {}, "kept": {}, "objective": None}
 
     def __sizeof__(self) -> int:
         if self.data is None:
@@ -106,7 +103,16 @@ class Shard:
         data = Labelled(
             batch, setup.classes, labels.astype(np.int32)[self.data.labels], self.data.graph_weight
         )
-        return Objective(setup.prepare(data, weights), setup.C, setup.backend(), Threads())
+        backend = setup.backend()
+        objective = Objective(setup.prepare(data, weights), setup.C, backend, Threads())
+        marginals = self.kept.setdefault("marginals", objective.sink.marginals)
+        objective.sink, objective.oracle.kept = (
+            objective.sink._replace(marginals=marginals),
+            self.kept,
+        )
+        if backend.smoother is not None:
+            objective.smoother.kept = self.kept
+        return objective
 
     def _target(self, call: Call) -> Any:
         assert self.objective is not None
@@ -133,6 +139,9 @@ class Shard:
 
     def serve(self, setup: Setup, calls: list[Call | OfDesign]) -> tuple[Any, ...]:
         """Make some calls in order, and return those of their results that are not None."""
-        with self.lock, naming(self.index):
+        if setup.fit in _ENDED:
+            return ()
+        self.kept = _STATES.setdefault(setup.fit, {}).setdefault(self.index, {})
+        with naming(self.index):
             self.objective = self.objective or self._build(setup)
             return tuple(result for call in calls if (result := self._serve(call)) is not None)

@@ -111,8 +111,8 @@ class _Run:
         rest = gap - whole
         if gap <= allowed or whole - of_edges < 0.1 * gap or (rest > allowed and not is_last):
             return upper, lower
-        polish(self.sweeps, self.ridge, self.W + self.rest_W, 0.3 * abs(allowed - rest))
-        return upper, max(lower, objective.lower(*self.sweeps.tilted_dual()))
+        shift = polish(self.sweeps, self.ridge, self.W + self.rest_W, 0.3 * abs(allowed - rest))
+        return upper, max(lower, objective.lower(*self.sweeps.tilted_dual(shift)))
 
 
 class DouglasRachford(Solver):

@@ -16,21 +16,20 @@ from skstruct._solvers.sweeps import Sweeps
 _MOST_STEPS = 30
 
 
-def polish(sweeps: Sweeps, ridge: Ridge, W: np.ndarray, goal: float) -> None:
-    """Tilt the marginals until their error ½‖·‖² is below a goal, by Polak-Ribière steps on Δ."""
+def polish(sweeps: Sweeps, ridge: Ridge, W: np.ndarray, goal: float) -> np.ndarray:
+    """Return a Δ that brings the error ½‖·‖² below a goal, by Polak-Ribière steps."""
     shift, direction, before, size = np.zeros_like(W), np.zeros_like(W), W, math.inf
-    sweeps.start_tilt()
     for _ in range(_MOST_STEPS):
-        gradient = sweeps.tilted_pull() - W - shift
+        gradient = sweeps.tilted_pull(shift) - W - shift
         if not 0.5 * np.vdot(gradient, gradient) > goal:
-            return
+            break
         descent = ridge.inverse(gradient)
         direction *= max(np.vdot(descent, gradient - before) / size, 0.0)
         direction += descent
         before, size = gradient, float(np.vdot(descent, gradient))
-        curvature = np.vdot(direction, direction) + sweeps.tilt_curvature(direction)
+        curvature = np.vdot(direction, direction) + sweeps.tilt_curvature(shift, direction)
         if not (size > 0 and curvature > 0):
-            return
+            break
         length = float(np.vdot(gradient, direction) / curvature)
         shift += length * direction
-        sweeps.tilt_by(length)
+    return shift

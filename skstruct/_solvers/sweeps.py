@@ -28,7 +28,7 @@ class Progress:
 
 
 class Sweeps(Side):
-    commands = ("accept", "start_tilt", "tilt_by")
+    commands = ("accept",)
     vectors = ("softness",)
 
     def __init__(self, objective: Objective, progress: Progress) -> None:
@@ -51,7 +51,7 @@ class Sweeps(Side):
         progress.rows = split.nodes.scores, split.nodes.agreed
         split.set_penalties()
         self.parts, self.change = SplitWeights(weights, threads), split.spare
-        self.marginals, self.tilt = np.zeros_like(split.nodes.agreed), np.empty(0)
+        self.marginals, self.is_tilted = np.zeros_like(split.nodes.agreed), False
 
     def _score(self, W: np.ndarray, P: np.ndarray) -> None:
         self.parts.design.multiply(W, self.split.nodes.scores)
@@ -103,31 +103,23 @@ class Sweeps(Side):
         slack, self.marginals[:-1] = self.split.slack(), self.split.state.marginal
         return (slack, *self._dual())
 
-    def start_tilt(self) -> None:
-        self.tilt = np.zeros_like(self.change)
+    def _tilt(self, shift: np.ndarray) -> None:
+        """Set the marginals to Π(μ + A · shift / D), and ``change`` to weight · (ŷ − those)."""
+        tilt = self.parts.design.multiply(shift, np.empty_like(self.change))
+        self.split.over_nodes(tilt_nodes, tilt, self.marginals, self.change)
+        self.is_tilted = True
 
-    def _tilt_marginals(self) -> None:
-        if not len(self.tilt):
-            self.start_tilt()
-        self.split.over_nodes(tilt_nodes, self.tilt, self.marginals, self.change)
-
-    def tilted_pull(self) -> np.ndarray:
-        """Aᵀ weight · (ŷ − μ) at the tilted marginals."""
-        self._tilt_marginals()
+    def tilted_pull(self, shift: np.ndarray) -> np.ndarray:
+        self._tilt(shift)
         return self.parts.design.collect(self.change)
 
-    def tilt_curvature(self, direction: np.ndarray) -> float:
+    def tilt_curvature(self, shift: np.ndarray, direction: np.ndarray) -> float:
+        """At the shift of the last pull, whose marginals a rebuilt shard has to find again."""
+        if not self.is_tilted:
+            self._tilt(shift)
         along = self.parts.design.multiply(direction, self.change)
-        if not self.marginals[0].any():
-            return 0.0
         return sum(self.split.over_nodes(tilt_curvature, self.marginals, along))
 
-    def tilt_by(self, length: float) -> None:
-        """Go along the direction whose curvature was last asked for."""
-        if len(self.tilt):
-            self.tilt += length * self.change
-
-    def tilted_dual(self) -> tuple[np.ndarray, float]:
-        self._tilt_marginals()
-        self.tilt = np.empty(0)
+    def tilted_dual(self, shift: np.ndarray) -> tuple[np.ndarray, float]:
+        self._tilt(shift)
         return self._dual()

@@ -49,6 +49,7 @@ class Oracle:
     def __init__(self, structure: Structure, n_labels: int, kappa: float, threads: Threads) -> None:
         self.structure, self.kappa, self.threads = structure, kappa, threads
         self.n_labels, self.width = n_labels, padded(n_labels)
+        self.kept: dict[object, np.ndarray] = {}  # another oracle given this goes on from here
         self.work_shape = (n_labels, self.width, structure.n_edges > 0)
 
     def run(self, theta: Potentials, sink: Sink, accuracy: Accuracy) -> Bounds:

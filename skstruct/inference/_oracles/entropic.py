@@ -95,7 +95,7 @@ class EntropicOracle(Oracle):
             edge=edges,
             later=ends.max(axis=1),
             from_source=ends[:, 0] < ends[:, 1],
-            memory=zeros(len(order) + len(edges), self.width),
+            memory=self.kept.setdefault("messages", zeros(len(order) + len(edges), self.width)),
             forward=zeros(len(edges), self.width),
             belief=zeros(len(order), self.width),
         )
