@@ -118,11 +118,11 @@ class Objective:
             "or edges" + (", or a smaller n_jobs." if n_parts > 1 else "."),
         )
 
-    def inference_numbers(self) -> float:
-        return self.oracle.n_numbers()
+    def inference_numbers(self, is_smoothed: bool = False) -> float:
+        return (self.smoother if is_smoothed else self.oracle).n_numbers()
 
-    def require_inference(self) -> None:
-        self.require_memory("inference", 3, self.inference_numbers())
+    def require_inference(self, is_smoothed: bool) -> None:
+        self.require_memory("inference", 3, self.inference_numbers(is_smoothed))
 
     def side(self, kind: type[S], *arguments: object) -> S:
         return kind(self, *arguments)

@@ -148,8 +148,8 @@ class ShardedObjective(Objective):
         size = (n_vectors + 10) * self.weights.size
         require_memory(size, f"Holding the weights for {solver}", "Use fewer classes or features.")
 
-    def inference_numbers(self) -> float:
-        self.cluster.tell(Call(self.temperature, None, "require_inference", ()))
+    def inference_numbers(self, is_smoothed: bool = False) -> float:
+        self.cluster.tell(Call(self.temperature, None, "require_inference", (is_smoothed,)))
         return 0.0
 
     def side(self, kind: type[S], *arguments: object) -> S:

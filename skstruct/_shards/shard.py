@@ -62,7 +62,7 @@ class OfDesign(NamedTuple):
     arguments: tuple[Any, ...]
 
 
-def _aligned(value: Any) -> Any:
+def _writable(value: Any) -> Any:
     """Compiled code needs arrays that it may write to, which those off the wire need not be."""
     return np.array(value, order="C") if isinstance(value, np.ndarray) else value
 
@@ -105,11 +105,10 @@ class Shard:
         )
         backend = setup.backend()
         objective = Objective(setup.prepare(data, weights), setup.C, backend, Threads())
+        objective.require_memory("any solver", 3)
         marginals = self.kept.setdefault("marginals", objective.sink.marginals)
-        objective.sink, objective.oracle.kept = (
-            objective.sink._replace(marginals=marginals),
-            self.kept,
-        )
+        objective.sink = objective.sink._replace(marginals=marginals)
+        objective.oracle.kept = self.kept
         if backend.smoother is not None:
             objective.smoother.kept = self.kept
         return objective
@@ -131,7 +130,7 @@ class Shard:
         return self.sides[kind]
 
     def _serve(self, call: Call | OfDesign) -> Any:
-        arguments = map(_aligned, call.arguments)
+        arguments = map(_writable, call.arguments)
         if isinstance(call, Call):
             return getattr(self._target(call), call.name)(*arguments)
         design = self._target(call.weight).parts.design

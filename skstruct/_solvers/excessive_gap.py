@@ -205,7 +205,7 @@ class AdaptiveGap(Solver):
             yield from self._long_steps(run, step, w, temperature)
 
     def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
-        n_numbers = objective.smoothed(1.0).inference_numbers()
+        n_numbers = objective.inference_numbers(is_smoothed=True)
         objective.require_memory("the excessive gap technique", 7, n_numbers)
         for step in self._all_steps(_Run(objective, max_iter)):
             yield step
