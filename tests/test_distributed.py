@@ -244,9 +244,12 @@ def test_partitions_may_be_generators_and_graphs_lists(client):
 
 def test_ctrl_c_leaves_nothing_on_the_cluster_but_the_users_own_bag(client, monkeypatch):
     bag = client.persist(uneven(*data("cycles")))
-    before_round(
-        monkeypatch, lambda count: count == 5, lambda _: signal.raise_signal(signal.SIGINT)
-    )
+
+    def interrupt(cluster):
+        cluster.running = cluster.client.map(id, cluster.shards, pure=False)  # a pass is under way
+        raise KeyboardInterrupt  # a real SIGINT is ignored by a job in the background
+
+    before_round(monkeypatch, lambda count: count == 5, interrupt)
     with pytest.raises(KeyboardInterrupt) as caught:
         DaskClassifier(client=client).fit(bag)
     assert client.compute(bag.count(), sync=True) == 12
