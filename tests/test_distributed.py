@@ -8,6 +8,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -31,13 +32,19 @@ Stable = StableM3NClassifier
 MODELS = {"m3n": Stable(), "egt": EGTM3NClassifier(0.3), "crf": CRFClassifier()}
 
 
-@pytest.fixture(scope="module")
-def started():
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
+@contextmanager
+def new_cluster(n_workers=2):
+    options = {"n_workers": n_workers, "threads_per_worker": 1, "host": "127.0.0.1"}
     with (
         distributed.LocalCluster(dashboard_address="127.0.0.1:0", **options) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def started():
+    with new_cluster() as client:
         yield client
 
 
@@ -53,7 +60,6 @@ def tasks_left(client):
 
 @pytest.fixture
 def client(started):
-    started.wait_for_workers(2, timeout=60)
     yield started
     assert tasks_left(started) == []
     states = started.run(lambda: len(shard._STATES))
@@ -198,7 +204,7 @@ def before_round(monkeypatch, number, action):
 
 
 @pytest.mark.parametrize(("name", "number"), [("m3n", 21), ("m3n", 15), ("egt", 20), ("crf", 9)])
-def test_a_killed_worker_changes_the_result_only_within_tol(client, monkeypatch, name, number):
+def test_a_killed_worker_changes_the_result_only_within_tol(monkeypatch, name, number):
     killed = []
 
     def kill(cluster):
@@ -207,20 +213,19 @@ def test_a_killed_worker_changes_the_result_only_within_tol(client, monkeypatch,
         os.kill(killed[0], signal.SIGKILL)
 
     before_round(monkeypatch, lambda count: count == number, kill)
-    model, alone = assert_same_fit(client, MODELS[name], *data("cycles"))
+    with new_cluster() as client:  # its own, since Dask does not always restart a worker
+        model, alone = assert_same_fit(client, MODELS[name], *data("cycles"))
     assert killed and model.history_["dual_objective"].max() <= alone.objective_
     assert model.objective_ == pytest.approx(alone.objective_, rel=1.01 * alone.tol)
 
 
 @pytest.mark.parametrize("name", ["m3n", "crf"])
 def test_a_shard_that_is_read_from_disk_for_every_pass_keeps_its_state(name):
-    (X, y), options = data("cycles"), {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    fits = []
+    (X, y), fits = data("cycles"), []
     for target in (False, 1e-12):
         with (
             dask.config.set({"distributed.worker.memory.target": target}),
-            distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster,
-            distributed.Client(cluster, set_as_default=False) as client,
+            new_cluster(1) as client,
         ):
             fits.append(DaskClassifier(MODELS[name], client=client).fit(uneven(X, y)))
             counts = client.run(lambda dask_worker: dict(dask_worker.data.cumulative_metrics))
