@@ -100,13 +100,12 @@ def _greatest_entropy(nodes: np.ndarray, tables: np.ndarray, edges: np.ndarray) 
     def excess(theta: np.ndarray) -> tuple[float, np.ndarray]:
         unary, pairwise = np.split(np.where(wanted > 0, theta, -np.inf), [nodes.size])
         fit = backend.solve(unary.reshape(nodes.shape), edges, pairwise.reshape(tables.shape), 1.0)
+        if fit.value - theta @ wanted < -1e-6:  # an entropy is never negative
+            raise ValueError("No distribution over labellings has these marginals.")
         return fit.value - theta @ wanted, np.append(
             fit.node_marginals, fit.edge_marginals
         ) - wanted
 
     options = {"ftol": 1e-15, "gtol": 1e-10, "maxcor": 50}
     start = np.zeros(len(wanted))
-    entropy = minimize(excess, start, jac=True, method="L-BFGS-B", options=options).fun
-    if entropy < -1e-6:
-        raise ValueError("No distribution over labellings has these marginals.")
-    return float(entropy)
+    return float(minimize(excess, start, jac=True, method="L-BFGS-B", options=options).fun)
