@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -17,6 +16,7 @@ from sklearn.utils.metaestimators import available_if
 
 from skstruct._data.samples import is_table
 from skstruct._data.truth import graph_sizes, read_truth
+from skstruct._utils.warn import warn
 
 _RANKS = ("y_score", "y_scores", "pred_decision")
 _CHANCES = ("y_prob", "y_proba", "probas_pred")
@@ -45,10 +45,9 @@ def takes_weights(scorer: str | Callable) -> bool:
 
 def warn_if_hard(marginals: np.ndarray) -> np.ndarray:
     if ((marginals == 0) | (marginals == 1)).all():
-        warnings.warn(
+        warn(
             "Every marginal is 0 or 1, so this metric of scores sees only hard labels. For graded "
             "ones, use decision_function, a greater kappa or CRFClassifier.",
-            stacklevel=2,
         )
     return marginals
 

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from itertools import combinations
 
 import joblib
 import numpy as np
 
+from skstruct._utils.warn import warn
 from skstruct.graph import Graph
 
 
-def _doubts_of_one(name: str, graph: Graph, labels: np.ndarray) -> Iterator[str]:
+def _warnings_about_one(name: str, graph: Graph, labels: np.ndarray) -> Iterator[str]:
     if not (graph.edges[:, 0] != graph.edges[:, 1]).any():
         yield f"{name}.cites links no two nodes, so its errors say nothing of collective labelling."
     if not (graph.features.max(axis=0) != graph.features.min(axis=0)).nnz:
@@ -24,7 +24,7 @@ def _doubts_of_one(name: str, graph: Graph, labels: np.ndarray) -> Iterator[str]
         )
 
 
-def _doubts_of_two(names: tuple[str, str], ys: tuple[np.ndarray, np.ndarray]) -> Iterator[str]:
+def _warnings_about_two(names: tuple[str, str], ys: tuple[np.ndarray, np.ndarray]) -> Iterator[str]:
     for one, other in ((0, 1), (1, 0)):
         unseen = ys[other][~np.isin(ys[other], ys[one])].tolist()
         spelled = {label.casefold().strip(): label for label in ys[one].tolist()}
@@ -43,14 +43,14 @@ def _doubts_of_two(names: tuple[str, str], ys: tuple[np.ndarray, np.ndarray]) ->
             return
 
 
-def _doubts(names: list[str], X: list[Graph], y: list[np.ndarray]) -> Iterator[str]:
+def _warnings(names: list[str], X: list[Graph], y: list[np.ndarray]) -> Iterator[str]:
     for name, graph, labels in zip(names, X, y):
-        yield from _doubts_of_one(name, graph, labels)
+        yield from _warnings_about_one(name, graph, labels)
     nodes = [joblib.hash((g.features.data, g.features.indices, g.features.indptr)) for g in X]
     for i, j in combinations(range(len(X)), 2):
         if nodes[i] == nodes[j] and np.array_equal(y[i], y[j]):
             yield f"{names[i]} and {names[j]} hold the same nodes, so tests repeat the training."
-        yield from _doubts_of_two((names[i], names[j]), (y[i], y[j]))
+        yield from _warnings_about_two((names[i], names[j]), (y[i], y[j]))
 
 
 def check_graphs(folder: str | None, names: list[str], X: list[Graph], y: list[np.ndarray]) -> None:
@@ -71,5 +71,5 @@ def check_graphs(folder: str | None, names: list[str], X: list[Graph], y: list[n
                 f"{name}.content has fewer than two classes, so no model can be trained on it. "
                 f"Move it and {name}.cites away."
             )
-    for doubt in _doubts(names, X, y):
-        warnings.warn(doubt, stacklevel=2)
+    for message in _warnings(names, X, y):
+        warn(message)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import time
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -22,6 +21,7 @@ from skstruct._shards.cluster import Cluster, add_up, on_cluster, partitions
 from skstruct._shards.objective import ShardedObjective, ShardedWeights
 from skstruct._shards.partition import Agreement, Summary, agree, naming, unzip
 from skstruct._shards.shard import Setup
+from skstruct._utils.warn import warn
 from skstruct.metrics import node_accuracy
 
 __all__ = ["DaskClassifier"]
@@ -191,11 +191,9 @@ class DaskClassifier(ClassifierMixin, MetaEstimatorMixin, SharesAttributes):
 def _warn_of_repulsion(is_attractive: np.ndarray, summaries: list[Summary]) -> None:
     for summary in (s for s in summaries if s.least_edge is not None and len(s.least_edge)):
         for column in np.flatnonzero(is_attractive & (np.asarray(summary.least_edge) < 0))[:1]:
-            return warnings.warn(
+            return warn(
                 f"Edge feature {column} is attractive, but is negative in partition "
                 f"{summary.partition}, where it will therefore repel.",
-                UserWarning,
-                stacklevel=4,
             )
 
 

@@ -134,9 +134,9 @@ def _far_rbf(left: Matrix, right: Matrix, gamma: float) -> np.ndarray:
         shifted = left - centre, right - centre
     reach = gamma * np.add.outer(*(row_norms(rows, True) for rows in shifted))
     exponents = reach - 2 * gamma * _products(*shifted)
-    doubtful = np.nonzero(~((reach <= _NEAR) | (exponents - 1e-12 * reach > 50)))
-    if len(doubtful[0]):
-        exponents[doubtful] = gamma * _distances(left, right, *doubtful)
+    inexact = np.nonzero(~((reach <= _NEAR) | (exponents - 1e-12 * reach > 50)))
+    if len(inexact[0]):
+        exponents[inexact] = gamma * _distances(left, right, *inexact)
     return np.exp(-np.maximum(exponents, 0))
 
 

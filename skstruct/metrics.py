@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -27,6 +26,7 @@ from skstruct._scoring import (
     warn_if_hard,
 )
 from skstruct._utils.parameters import check_flag, check_option
+from skstruct._utils.warn import warn
 
 __all__ = [
     "graph_accuracy",
@@ -57,7 +57,7 @@ def _pair_up(
     # A stand-in that the model has learned as a class was warned of in its fit.
     true, found = (set(labels.tolist()) for labels in (truth.labels, values))
     if true - found:
-        warn_of_stand_ins(sorted(true | found), "y_true", stacklevel=3, unless=found)
+        warn_of_stand_ins(sorted(true | found), "y_true", unless=found)
     return truth, values[truth.scored[known]]
 
 
@@ -147,10 +147,9 @@ def span_f1(
         scheme, count = {role for side in tags for role in np.unique(side.roles)}, len(true.first)
         true, found = (well_formed(*side, scheme) for side in zip((true, found), tags))
         if 2 * len(true.first) < count:
-            warnings.warn(
+            warn(
                 f"Only {len(true.first)} of the {count} spans in y_true are well formed, and the "
                 "others are left out. For IOB1 or IOE1 tags, pass strict=False.",
-                stacklevel=2,
             )
     shared, i, j = np.intersect1d(true.first, found.first, assume_unique=True, return_indices=True)
     correct = shared[(true.last[i] == found.last[j]) & (true.types[i] == found.types[j])]
@@ -204,9 +203,8 @@ class _NodeScorer:
         values: Any
         if method == "predict":
             if wants_scores(self._metric):
-                warnings.warn(
+                warn(
                     f"{self!r} gives hard labels to a metric of scores. Leave response_method out.",
-                    stacklevel=2,
                 )
             truth, values = _pair_up(y_true, response, sample_weight, X)
         else:

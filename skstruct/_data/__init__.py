@@ -1,1 +1,1 @@
-"""The one door: every accepted X and y is recognised, checked and flattened here."""
+"""Validation: every accepted X and y is recognised, checked and flattened here."""

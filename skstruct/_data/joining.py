@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from skstruct._data import frames
 from skstruct._data.conversions import Fields, as_list, listing
+from skstruct._utils.warn import warn
 
 
 def _columns(frame: Any, place: str, names: list[Any], argument: str) -> Any:
@@ -59,10 +59,9 @@ def _check_ends(numbers: np.ndarray, ends: list[list[Any]], ids: list[Any]) -> N
             f"{listing(ids[:11])}. Give the ids one type in both tables, or name their column "
             "with node_id=..."
         )
-    warnings.warn(
+    warn(
         f"Dropped {unknown.any(axis=1).sum()} of {len(numbers)} links because they name an id that "
         f"is not in nodes. The first is {first}.",
-        stacklevel=4,
     )
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import math
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from skstruct._data.features import NODES, column_names
 from skstruct._data.labels import check_sample_weight, flatten_labels, warn_of_stand_ins
 from skstruct._data.samples import as_samples, is_table, locate
 from skstruct._data.table import read_labelled_table
+from skstruct._utils.warn import warn
 
 
 class Labelled(NamedTuple):
@@ -65,15 +65,13 @@ def _refuse_labels_outside_candidates(
         )
 
 
-def warn_of_few_edges(n_kept: int, n_edges: int, stacklevel: int) -> None:
+def warn_of_few_edges(n_kept: int, n_edges: int) -> None:
     if 10 * n_kept < n_edges:
-        warnings.warn(
+        warn(
             f"Only {n_kept} of {n_edges} edges join two labelled nodes, and fit "
             "learns from those alone, so it may do worse than with no edges. "
             "TransductiveClassifier learns from the unlabelled nodes too, as does "
             "LatentClassifier.",
-            UserWarning,
-            stacklevel=stacklevel,
         )
 
 
@@ -114,7 +112,7 @@ def read_partly_labelled(
     classes = list_classes(values)
     if batch.features.shape[1] == 0:
         raise ValueError("X has 0 features; give each node at least one, if only a constant.")
-    warn_of_stand_ins(classes.tolist(), "y", stacklevel=4)
+    warn_of_stand_ins(classes.tolist(), "y")
     weight = check_sample_weight(sample_weight, batch.n_graphs)
     return label_graphs(batch, values, known, classes, weight)
 
@@ -126,5 +124,5 @@ def read_labelled(
     data = read_partly_labelled(X, y, sample_weight, estimator)
     known = data.labels >= 0
     kept = data.batch.keep_nodes(known)
-    warn_of_few_edges(len(kept.edges), len(data.batch.edges), stacklevel=4)
+    warn_of_few_edges(len(kept.edges), len(data.batch.edges))
     return data._replace(batch=kept, labels=data.labels[known])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numbers
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from skstruct._data import frames
 from skstruct._data.samples import locate, offsets
+from skstruct._utils.warn import warn
 from skstruct.graph import Graph
 
 
@@ -111,19 +111,15 @@ def refuse_missing(y: Any) -> None:
         )
 
 
-def warn_of_stand_ins(
-    classes: list[Any], name: str, stacklevel: int, unless: Collection[Any] = ()
-) -> None:
+def warn_of_stand_ins(classes: list[Any], name: str, unless: Collection[Any] = ()) -> None:
     """Warn of a class that other libraries, or a conversion to strings, write for "no label"."""
     odd = [label for label in classes if label in (-1, -100, "", "nan", "<NA>", "NaT")]
     rest = [label for label in classes if label not in odd]
     odd = [label for label in odd if label not in unless]
     if odd and (isinstance(odd[0], str) or (len(rest) > 1 and rest == list(range(len(rest))))):
-        warnings.warn(
+        warn(
             f"{name} holds the label {odd[0]!r}, which counts as a class like any other. If it "
             "marks padding or unlabelled nodes, put None or NaN there, or mask it.",
-            UserWarning,
-            stacklevel=stacklevel + 1,
         )
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
@@ -52,6 +51,7 @@ from skstruct._utils.types import (
     Matrix,
     Seed,
 )
+from skstruct._utils.warn import warn
 from skstruct.inference import ExactInference, Inference, SumProductInference
 from skstruct.inference._decoding.decoder import Decoder, Task
 from skstruct.inference._decoding.rules import check_forbidden_pairs, read_rules
@@ -228,7 +228,7 @@ class GraphClassifier(Labellings, ClassifierMixin, StoredEstimator):
     def _warn_of_gap(self, fit: Fit, objective: Objective) -> None:
         if self.duality_gap_ > float(self.tol):
             message = explain_shortfall(type(self).__name__, fit, objective, float(self.tol))
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            warn(message, ConvergenceWarning)
 
     def _store(self, training: Training, fit: Fit) -> None:
         for name in _OPTIONAL:
@@ -303,11 +303,9 @@ class GraphClassifier(Labellings, ClassifierMixin, StoredEstimator):
         """A checked table, and how many of its rows to take at a time."""
         table = read_table(self, X)
         if np.any(self.pairwise_coef_):
-            warnings.warn(
+            warn(
                 "This model was fitted on linked nodes, but X is a plain table, whose rows have no "
                 "links. For one sentence or chain, pass [X]; for nodes without links, [Graph(X)].",
-                UserWarning,
-                stacklevel=4,
             )
         return table, max(_TABLE_CHUNK // len(self.classes_), 1)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -37,6 +36,7 @@ from skstruct._tuning.first_states import first_states
 from skstruct._utils.parameters import check_integer, read_seed
 from skstruct._utils.threads import Threads
 from skstruct._utils.types import Seed
+from skstruct._utils.warn import warn
 from skstruct.inference._decoding.states import ByClass
 from skstruct.metrics import node_accuracy
 
@@ -185,11 +185,10 @@ class LatentClassifier(ClassifierMixin, MetaEstimatorMixin, SharesFeatures):
                     break
         estimator._store(fitter.training, loop.fit)
         if not is_done:
-            warnings.warn(
+            warn(
                 f"LatentClassifier stopped after max_iter={self.max_iter} rounds, while its "
                 "objective was still falling. Raise max_iter, or the estimator's tol.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         else:
             estimator._warn_of_gap(loop.fit, loop.objective)

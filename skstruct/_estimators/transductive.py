@@ -6,7 +6,6 @@ import dataclasses
 import itertools
 import math
 import time
-import warnings
 from typing import Any
 
 import numpy as np
@@ -34,6 +33,7 @@ from skstruct._tuning.strategies import (
 from skstruct._utils.parameters import read_seed
 from skstruct._utils.threads import Threads
 from skstruct._utils.types import Seed
+from skstruct._utils.warn import warn
 from skstruct.metrics import node_accuracy
 
 _FOLD_TOL = 1e-2  # a tighter gap changes few labels
@@ -57,12 +57,10 @@ def _drops_edges(strategy: str, model: GraphClassifier) -> bool:
 def _warn_if_featureless(batch: Batch) -> None:
     features = batch.features
     if len(batch.edges) and not (features.max(0) != features.min(0)).sum():
-        warnings.warn(
+        warn(
             "All nodes have the same features, so a label informs little but its own neighbours. "
             "To fill in a graph by its links alone, give each node a feature of its own: "
             "graph.replace(features=scipy.sparse.identity(graph.n_nodes)).",
-            UserWarning,
-            stacklevel=3,
         )
 
 

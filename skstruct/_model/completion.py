@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from skstruct._model.loss import as_bars
+from skstruct._model.loss import as_log_mask
 from skstruct._model.objective import Objective, Target
 from skstruct.inference._decoding.labellings import graph_scores
 from skstruct.inference._exact.limits import Limits
@@ -19,9 +19,9 @@ class Completions:
 
     def __init__(self, objective: Objective, owner: np.ndarray, is_hidden: np.ndarray) -> None:
         loss = objective.training.loss
-        bars = as_bars((owner[loss.truth, None] == owner) | is_hidden[:, None])
-        bars += loss.bars if len(loss.bars) else 0.0
-        self.loss = loss._replace(scale=0 * loss.scale, bars=bars)
+        log_mask = as_log_mask((owner[loss.truth, None] == owner) | is_hidden[:, None])
+        log_mask += loss.log_mask if len(loss.log_mask) else 0.0
+        self.loss = loss._replace(scale=0 * loss.scale, log_mask=log_mask)
 
     def improve(
         self, objective: Objective, w: np.ndarray, allowed: float

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +10,7 @@ from skstruct._data.batch import Batch
 from skstruct._data.samples import locate
 from skstruct._utils.parameters import check_option
 from skstruct._utils.types import EdgeConstraints
+from skstruct._utils.warn import warn
 
 _KINDS = ("symmetric", "antisymmetric", "attractive")
 
@@ -48,10 +48,8 @@ def read_edge_constraints(
             np.broadcast_to(np.equal(np.array(kinds), "attractive"), batch.n_tables)
         )
         for edge, column in np.transpose((features[:, columns] < 0).nonzero())[:1]:
-            warnings.warn(
+            warn(
                 f"Edge feature {columns[column]} is attractive, but is negative in "
                 f"X[{locate(batch.edge_starts, edge)[0]}], where it will therefore repel.",
-                UserWarning,
-                stacklevel=4,
             )
     return tuple(kind or (None if directed else "symmetric") for kind in kinds)

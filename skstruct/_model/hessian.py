@@ -39,7 +39,7 @@ class Doubt(Side):
         marginals = objective.sink.marginals[:, :n_labels].T
         self.doubt = np.maximum(marginals * (1 - marginals), 0) * (n_labels / (n_labels - 1))
         self.doubt += 1e-3 * self.doubt.mean() + 1e-16
-        self.doubt *= objective.node_weight / kappa / objective.oracle.node_heat()
+        self.doubt *= objective.node_weight / kappa / objective.oracle.node_counting_numbers()
         return column_squares(self.parts.design.extra, self.weight(None))
 
     def weight(self, label: int | None) -> np.ndarray:

@@ -96,7 +96,7 @@ def read_costs(cost_matrix: CostMatrix, classes: np.ndarray) -> np.ndarray:
     return costs
 
 
-def as_bars(allowed: np.ndarray | None) -> np.ndarray:
+def as_log_mask(allowed: np.ndarray | None) -> np.ndarray:
     return NO_TABLE if allowed is None else pad_rows(np.where(allowed, 0.0, -np.inf), -np.inf)
 
 
@@ -105,4 +105,4 @@ def make_loss(data: Labelled, costs: np.ndarray, scale: np.ndarray) -> Loss:
     labels, allowed = data.labels.ravel(), data.batch.allowed(data.classes)
     first = 0 if allowed is None else allowed.argmax(axis=1)
     truth = np.where(labels < 0, first, labels).astype(np.int32)
-    return Loss(truth, scale * (labels >= 0), pad_rows(costs), as_bars(allowed))
+    return Loss(truth, scale * (labels >= 0), pad_rows(costs), as_log_mask(allowed))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import dataclasses
 import math
-import warnings
 from functools import cached_property
 from typing import ClassVar, NamedTuple, TypeVar
 
@@ -20,6 +19,7 @@ from skstruct._model.training import Training
 from skstruct._model.weights.base import Weights
 from skstruct._utils.memory import require_memory
 from skstruct._utils.threads import Threads
+from skstruct._utils.warn import warn
 from skstruct.inference._oracles.abilities import Abilities
 from skstruct.inference._oracles.base import Accuracy, Oracle
 from skstruct.inference._oracles.entropic import EntropicOracle
@@ -95,12 +95,10 @@ class Objective:
                 "kappa."
             )
         if norm * float(self.node_weight.max()) > weights.greatest_exact_step:
-            warnings.warn(
+            warn(
                 f"With C={self.given_C:g} and kernel values up to {norm:.3g}, rounding is as "
                 "large as the margin, so the bounds may be false. Scale the features down, or "
                 "lower C.",
-                UserWarning,
-                stacklevel=5,
             )
 
     def require_memory(self, solver: str, n_vectors: int, n_numbers: float = 0) -> None:
@@ -161,7 +159,7 @@ class Objective:
         return self.backend.oracle(self.structure, self.weights.n_labels, self.kappa, self.threads)
 
     def with_loss(self, loss: Loss) -> Objective:
-        """J under another truth or other bars, sharing this objective's arrays."""
+        """J under another truth or other log_mask, sharing this objective's arrays."""
         other = copy.copy(self)
         other.training, other.sink = dataclasses.replace(self.training, loss=loss), self.sink
         for name in ("true_edges", "true_penalty"):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import threading
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
@@ -19,6 +18,7 @@ from skstruct._model.weights.fitted import FittedWeights
 from skstruct._utils.memory import fits, require_memory
 from skstruct._utils.threads import Threads
 from skstruct._utils.types import Matrix
+from skstruct._utils.warn import warn
 from skstruct.graph import Graph
 from skstruct.inference._decoding.decoder import Decoder, Job, Task
 from skstruct.inference._decoding.observed import clamp
@@ -81,23 +81,22 @@ class Predictor:
 
         with threads:
             results = threads.map(work, firsts)
-        self._warn_of_doubt(stacklevel=6)
+        self._warn_if_unconverged()
         return results
 
-    def _warn_of_doubt(self, stacklevel: int) -> None:
-        if doubtful := self.decoder.doubtful:
-            warnings.warn(
+    def _warn_if_unconverged(self) -> None:
+        if doubtful := self.decoder.unconverged:
+            warn(
                 f"Inference stopped short of its optimum on {len(doubtful)} graphs, the "
                 f"first being X[{min(doubtful)}]. Pass a backend with a greater max_iter.",
                 ConvergenceWarning,
-                stacklevel=stacklevel,
             )
 
     def on_chain(self, task: Task, structure: Structure, batch: Batch) -> np.ndarray:
         """The results for what ``one_chain`` gave."""
         with Threads() as threads:
             values = task(self.decoder, self.job_on(structure, batch), threads)
-        self._warn_of_doubt(stacklevel=5)
+        self._warn_if_unconverged()
         return values
 
     def _require_results(self, task: Task, n_nodes: float, copies: int = 1) -> None:

@@ -13,12 +13,16 @@ class Smoothing(Side):
         objective, loss = self.objective, self.objective.training.loss
         theta = objective.potentials(objective.weights.zeros())
         theta = theta._replace(loss=loss._replace(scale=0 * loss.scale))
-        accuracy = objective.accuracy(1e-3 * objective.total_weight, 100 if len(loss.bars) else 1)
+        accuracy = objective.accuracy(
+            1e-3 * objective.total_weight, 100 if len(loss.log_mask) else 1
+        )
         return objective.smoothed(1.0).oracle.run(theta, objective.cleared_sink(), accuracy).upper
 
     def largest_entropy(self) -> float:
-        objective, has_bars = self.objective, len(self.objective.training.loss.bars) > 0
-        return objective.total(self._spread() if has_bars else objective.smoother.largest_entropy())
+        objective, has_log_mask = self.objective, len(self.objective.training.loss.log_mask) > 0
+        return objective.total(
+            self._spread() if has_log_mask else objective.smoother.largest_entropy()
+        )
 
     def uniform_weights(self) -> np.ndarray:
         """w(μ) at the marginals of greatest entropy."""

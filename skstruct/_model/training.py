@@ -51,4 +51,4 @@ class Training:
         Nodes with features of their own can step apart, however large those are.
         """
         stiffness = C / (1 - self.l1_ratio or 1) * self._mean_norm / (1 + 5 * kappa)
-        return min(stiffness, 1.0) if self.weights.is_wide else stiffness
+        return min(stiffness, 1.0) if self.weights.is_high_dimensional else stiffness

@@ -89,7 +89,7 @@ class ShardedWeights(LinearWeights):
         return self.agreement.sizes.n_nodes
 
     @cached_property
-    def is_wide(self) -> bool:
+    def is_high_dimensional(self) -> bool:
         return self.matrix.shape[1] >= self.n_rows / 10
 
     def design(self, extra: sp.csr_array, threads: Threads) -> Design:

@@ -154,7 +154,7 @@ def agree(summaries: list[Summary]) -> Agreement:
     for summary in summaries:
         own[summary.partition] = summary.classes
     classes = list_classes(join_labels(own, "partition {}", 0))
-    warn_of_stand_ins(classes.tolist(), "y", stacklevel=3)
+    warn_of_stand_ins(classes.tolist(), "y")
     counts, sizes = (
         np.zeros(len(classes)),
         Sizes._make(map(sum, zip(*(s.sizes for s in summaries)))),
@@ -163,7 +163,7 @@ def agree(summaries: list[Summary]) -> Agreement:
         counts[np.searchsorted(classes, summary.classes)] += summary.counts
     if not counts.any():
         raise ValueError("The weights of the graphs give every labelled node zero weight.")
-    warn_of_few_edges(sizes.n_labelled_edges, sizes.n_given_edges, stacklevel=4)
+    warn_of_few_edges(sizes.n_labelled_edges, sizes.n_given_edges)
     is_forest = all(s.is_forest for s in summaries)
     edges = np.array([(0, 1)] * (int(sizes.n_edges > 0) + (not is_forest)), np.int32).reshape(-1, 2)
     rows = np.tile(np.sqrt(sum(s.squares for s in summaries) / sizes.n_nodes), (2, 1))

@@ -88,13 +88,13 @@ def _notes(smoothed: float, temperature: float, upper: float, dual: float) -> di
     }
 
 
-def _is_crawling(passes: int, upper: float, lower: float, is_wide: bool) -> bool:
+def _is_crawling(passes: int, upper: float, lower: float, is_high_dimensional: bool) -> bool:
     """Whether a gap that falls as 1/k² would take too long to reach one percent.
 
     Wide features suit the paper's update, and long steps gain less on them.
     """
-    wait = _LONGEST_WAIT * (5 if is_wide else 1)
-    patience = _PATIENCE if is_wide or lower > 0 else _PATIENCE // 2
+    wait = _LONGEST_WAIT * (5 if is_high_dimensional else 1)
+    patience = _PATIENCE if is_high_dimensional or lower > 0 else _PATIENCE // 2
     return passes >= patience and (upper - lower) * passes**2 > 0.01 * lower * wait**2
 
 
@@ -149,7 +149,7 @@ class AdaptiveGap(Solver):
             if (
                 self.takes_long_steps
                 and not self._restored
-                and _is_crawling(passes, best, lower, run.weights.is_wide)
+                and _is_crawling(passes, best, lower, run.weights.is_high_dimensional)
             ):
                 self._restored = (run.weights.zeros(), _RESTART)
             if self._restored or tau < 1e-12 or at.temperature < 1e-100:

@@ -146,7 +146,9 @@ class FrankWolfe(Solver):
         if not structure.n_edges or typical_size > (20 if backend.kappa > 0 else 50) * n_labels:
             return 1e4
         stiffness = training.stiffness(C, backend.kappa) / (n_labels**3 / 10)
-        stiffness *= 1 if training.weights.is_wide else 4  # few features make splitting cheap
+        stiffness *= (
+            1 if training.weights.is_high_dimensional else 4
+        )  # few features make splitting cheap
         return min(math.sqrt(stiffness) + 0.1, 1e3)
 
     def _begin(self, objective: Objective) -> _Run:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
@@ -24,6 +23,7 @@ from skstruct._solvers.lbfgs import Lbfgs
 from skstruct._solvers.loop import Fit, minimize
 from skstruct._utils.memory import require_memory
 from skstruct._utils.threads import Threads
+from skstruct._utils.warn import warn
 from skstruct.crfsuite._features import Vocabulary, as_sentences
 from skstruct.crfsuite._labels import check_lengths, read_sentences
 from skstruct.crfsuite.utils import flatten
@@ -106,9 +106,8 @@ def warn_of_large_feature(data: Labelled, names: list[str]) -> None:
     features = cast(sp.csr_array, data.batch.features)
     if (sizes := np.abs(features.data)).max(initial=0) > 10:
         name = names[features.indices[sizes.argmax()]]
-        warnings.warn(
+        warn(
             f"The fit ended far from its optimum, held back by {name!r}, which reaches "
             f"{sizes.max():.3g}. Scale that feature to about 1, or use algorithm='lbfgs'.",
             ConvergenceWarning,
-            stacklevel=3,
         )

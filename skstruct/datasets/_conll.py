@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-import warnings
 from itertools import pairwise
 
 import numpy as np
 
 from skstruct._utils.parameters import check_integer
+from skstruct._utils.warn import warn
 from skstruct.datasets._conll_lines import LAYOUT, SPAN_TAG, token_rows, without_metadata
 from skstruct.datasets._table import Row, Table
 from skstruct.datasets._text import FilePath, quote, read_lines
@@ -55,10 +55,9 @@ def _check_labels(table: Table, rows: list[Row], cells: np.ndarray, column: int,
     elif column == -1 and (
         found := [i for i, values in enumerate(cells.T[:-1]) if _are_span_tags(values)]
     ):
-        warnings.warn(
+        warn(
             f"{table.path}: the labels come from the last column, but only column {found[0] + 1} "
             f"holds span tags. If those are the labels, pass label_column={found[0]}.",
-            stacklevel=3,
         )
 
 
@@ -72,10 +71,9 @@ def _check_sentences(table: Table, rows: list[Row], cells: np.ndarray) -> None:
         )
     is_numbered = cells.shape[1] > 2 and all(cell[-1:].isdigit() for cell in first)
     if steps.max(initial=1) == 1 and is_numbered and 1 < len(set(first)) < len(first):
-        warnings.warn(
+        warn(
             f"{table.path} is read as one sentence, but its first column seems to number "
             "several. Put an empty line between sentences.",
-            stacklevel=3,
         )
 
 

@@ -10,7 +10,6 @@ import os
 import tarfile
 import urllib.request
 import uuid
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +17,7 @@ from typing import NamedTuple
 from sklearn.datasets import get_data_home
 
 from skstruct._utils.parameters import check_flag, check_number
+from skstruct._utils.warn import warn
 from skstruct.datasets._text import GZIP_ERRORS, GZIP_MAGIC, FilePath
 
 # Several times the largest data set, so that a wrong address cannot fill the memory.
@@ -125,7 +125,7 @@ def cached_files(
     if not download_if_missing:
         raise OSError(f"{problem}. Pass download_if_missing=True, or {by_hand}")
     if corrupt:
-        warnings.warn(f"{problem}. Downloading it again.", stacklevel=3)
+        warn(f"{problem}. Downloading it again.")
     try:
         files = _unpack(_download(url, timeout), missing)
     except OSError as error:

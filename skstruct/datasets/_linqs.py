@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from skstruct._utils.warn import warn
 from skstruct.datasets._table import Row, Table
 from skstruct.datasets._text import (
     FilePath,
@@ -79,10 +79,9 @@ def _check_numeric_labels(
         if float(label) % 1:
             raise line_error(table.path, line, f"the label {label} is not a class. {cure}")
     if n_nodes > 3 and len(labels) > 0.75 * n_nodes:
-        warnings.warn(
+        warn(
             f"{table.path}: the last column has {len(labels)} different numbers for {n_nodes} "
             f"nodes, so it looks like a feature, but it is read as the labels. {cure}",
-            stacklevel=4,
         )
 
 
@@ -213,11 +212,10 @@ def _read_cites(
         )
     if dropped:
         unknown = next(field for field in dropped[0].fields if field not in numbers)
-        warnings.warn(
+        warn(
             f"Dropped {len(dropped)} of {len(dropped) + len(edges)} links in {path} because they "
             f"name an id that is not in {content}. The first is {quote(unknown)}, on line "
             f"{dropped[0].line}.",
-            stacklevel=3,
         )
     return np.array(edges, np.intp).reshape(-1, 2)
 

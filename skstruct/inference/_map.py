@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skstruct._utils.parameters import check_number, check_option
 from skstruct._utils.threads import Threads
+from skstruct._utils.warn import warn
 from skstruct.inference._base import Inference
 from skstruct.inference._built_in import Declaring
 from skstruct.inference._exact.best import find_best
@@ -90,11 +90,10 @@ class ExactInference(Declaring):
                 "it, or forbid less."
             )
         if not proved:
-            warnings.warn(
+            warn(
                 f"The search stopped short of a proof, with time_limit={limits.seconds:g} s. Its "
                 f"labelling scores {value:.6g}, and none scores more than {upper:.6g}.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         labels = found.labels[0].astype(np.intp)
         node, edge = marginals_of(labels, edges, plan.n_labels)

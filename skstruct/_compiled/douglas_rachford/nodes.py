@@ -9,7 +9,7 @@ import numpy as np
 from skstruct._compiled.algebra.rows import Span
 from skstruct._compiled.algebra.simplex import project
 from skstruct._compiled.algebra.vectors import add_into, fill, scale_into
-from skstruct._compiled.graphs.loss import Loss, add_costs, barred
+from skstruct._compiled.graphs.loss import Loss, add_costs, label_mask
 from skstruct._compiled.graphs.potentials import residual
 from skstruct._compiled.toolchain.jit import entry, inline
 from skstruct._compiled.toolchain.simd import (
@@ -128,10 +128,10 @@ def tilt_nodes(
 ) -> None:
     """Set marginals = Π(μ + tilt / D), and out = weight · (ŷ − marginals)."""
     for node in range(span[0], span[1]):
-        marginal, bars = marginals[node], barred(nodes.loss, node, nodes.padding)
+        marginal, log_mask = marginals[node], label_mask(nodes.loss, node, nodes.padding)
         for k in range(0, len(marginal), LANES):
             moved = load(nodes.marginal[node], k) + nodes.softness[node] * load(tilt[node], k)
-            store(marginal, k, moved + load(bars, k))
+            store(marginal, k, moved + load(log_mask, k))
         project(marginal, 1.0)
         residual(out[node], marginal, nodes.loss.truth[node])
         scale_into(out[node], nodes.weight[node], out[node])

@@ -20,7 +20,7 @@ class Loss(NamedTuple):
     truth: np.ndarray = NO_INDICES
     scale: np.ndarray = NO_VALUES
     table: np.ndarray = NO_TABLE  # (K, padded K)
-    bars: np.ndarray = NO_TABLE  # (n, padded K): −∞ where a label may not be taken; or no rows
+    log_mask: np.ndarray = NO_TABLE  # (n, padded K): −∞ where a label may not be taken; or no rows
 
 
 @inline
@@ -34,10 +34,10 @@ def expected_cost(loss: Loss, node: int, marginal: np.ndarray) -> float:
 
 
 @view
-def barred(loss: Loss, node: int, padding: np.ndarray) -> np.ndarray:
+def label_mask(loss: Loss, node: int, padding: np.ndarray) -> np.ndarray:
     """0 for each label that a node may take, and −∞ elsewhere."""
-    if len(loss.bars):
-        return loss.bars[node]
+    if len(loss.log_mask):
+        return loss.log_mask[node]
     return padding
 
 
@@ -45,11 +45,11 @@ def barred(loss: Loss, node: int, padding: np.ndarray) -> np.ndarray:
 def add_costs(
     out: np.ndarray, loss: Loss, node: int, scores: np.ndarray, padding: np.ndarray
 ) -> None:
-    """out = scores + costs + bars, measured from the true label's score."""
+    """out = scores + costs + log_mask, measured from the true label's score."""
     row, scale, true = loss.table[loss.truth[node]], loss.scale[node], scores[loss.truth[node]]
-    bars = barred(loss, node, padding)
+    log_mask = label_mask(loss, node, padding)
     for k in range(0, len(out), LANES):
-        store(out, k, load(scores, k) + (scale * load(row, k) - true) + load(bars, k))
+        store(out, k, load(scores, k) + (scale * load(row, k) - true) + load(log_mask, k))
 
 
 @entry

@@ -8,7 +8,7 @@ import numpy as np
 
 from skstruct._compiled.toolchain.jit import inline
 
-DOUBTFUL_GAP = 1e-3
+UNCONVERGED_GAP = 1e-3
 NEVER = np.zeros(1, bool)  # a flag that nothing sets
 
 
@@ -36,4 +36,4 @@ def is_close(stopping: Stopping, graph: int, lower: float, upper: float) -> bool
 def is_settled(stopping: Stopping, graph: int, lower: float, upper: float, change: float) -> bool:
     """Whether the marginals are at rest, with bounds that leave no doubt of them."""
     size = abs(stopping.lower[graph] + lower)
-    return change < stopping.settled and upper - lower <= 0.1 * DOUBTFUL_GAP * size
+    return change < stopping.settled and upper - lower <= 0.1 * UNCONVERGED_GAP * size

@@ -1,6 +1,6 @@
 """The sum-product message of one edge, at any temperature.
 
-While a table's range is at most ``WARM`` temperatures, its exponentials are worked out once and
+While a table's range is at most ``SCALED_RANGE`` temperatures, its exponentials are worked out once and
 a message is a matrix product. A colder edge stays in the log domain, where nearly all terms are
 negligible and are passed over.
 """
@@ -19,7 +19,7 @@ from skstruct._compiled.toolchain.jit import inline, routine
 from skstruct._compiled.toolchain.simd import LANES, any_greater, load, maximum, store, zeros
 
 # A term that underflows at e⁻⁷⁰⁸ can be magnified by the range twice, and must stay negligible.
-WARM = 300.0
+SCALED_RANGE = 300.0
 _NEGLIGIBLE = -37.0  # e⁻³⁷ is below rounding
 KEY, TEMPERATURE, TOP, RANGE = range(4)
 
@@ -41,7 +41,7 @@ def empty_factor(n_labels: int, width: int, has_edges: bool) -> Factor:
 
 @inline
 def is_warm(factor: Factor) -> bool:
-    return factor.facts[RANGE] <= WARM * factor.facts[TEMPERATURE]
+    return factor.facts[RANGE] <= SCALED_RANGE * factor.facts[TEMPERATURE]
 
 
 @routine

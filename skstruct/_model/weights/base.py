@@ -203,7 +203,7 @@ class Weights(ABC):
         return row_norms(self.node_rows)
 
     @cached_property
-    def is_wide(self) -> bool:
+    def is_high_dimensional(self) -> bool:
         """Whether the nodes have about as many directions as there are nodes."""
         return True
 

@@ -144,7 +144,7 @@ class LinearWeights(Weights):
         return np.maximum(result, 0.0, out=result)
 
     @cached_property
-    def is_wide(self) -> bool:
+    def is_high_dimensional(self) -> bool:
         """Words are wide. Rows that a large mean or one large column makes parallel are not."""
         matrix, (n_rows, n_columns) = self.matrix, self.matrix.shape
         if n_columns < n_rows / (1 if isinstance(matrix, np.ndarray) else 10):

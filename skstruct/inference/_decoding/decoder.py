@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,9 +10,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skstruct._compiled.algebra.layout import pad_rows
 from skstruct._compiled.graphs.potentials import Potentials
-from skstruct._compiled.graphs.stopping import DOUBTFUL_GAP
+from skstruct._compiled.graphs.stopping import UNCONVERGED_GAP
 from skstruct._data.structure import Structure
 from skstruct._utils.threads import Threads
+from skstruct._utils.warn import warn
 from skstruct.inference._decoding.forbidden import with_rules
 from skstruct.inference._decoding.rules import Rules
 from skstruct.inference._decoding.scores import Scores, below_allowed, settled, with_pulls
@@ -65,7 +65,7 @@ class Decoder:
         self.backend, self.rules, self.accuracy = backend, rules, backend.accuracy
         self.class_weight = None if class_weight is None else np.maximum(class_weight, _LEAST)
         self.wants_map = backend.omega is Omega.NONE or (map_on_forests and class_weight is None)
-        self.doubtful: list[int] = []  # the graphs on which inference stopped short
+        self.unconverged: list[int] = []  # the graphs on which inference stopped short
         self.limits, is_exact = backend.exact or Limits(), backend.exact is not None
         is_relaxed = backend.is_compiled and not is_exact
         compile_decoding(backend.omega if is_relaxed else Omega.UNKNOWN, self.wants_map)
@@ -95,13 +95,12 @@ class Decoder:
                 "labels or candidates. Forbid fewer pairs, or allow more labels."
             )
         for graph in late[:1]:
-            warnings.warn(
+            warn(
                 f"The search on X[{job.first + graph}] stopped short of a proof, under its "
                 f"{limit}, so it may have missed a better labelling. Its best is within "
                 f"{max(upper[graph] - lower[graph], 0):.3g} of the highest score. The limit is "
                 "that of ExactInference(time_limit=...).",
                 ConvergenceWarning,
-                stacklevel=2,
             )
 
     def _infer(self, job: Job, oracle: Oracle) -> np.ndarray:
@@ -110,11 +109,11 @@ class Decoder:
         require_inference(results + oracle.n_numbers(), job.structure, theta.n_labels)
         sink = make_sink(job.structure.n_nodes, theta.n_labels, theta.edges)
         lower, upper = oracle.run(theta, sink, self.accuracy)
-        allowed = max(self.accuracy.relative, DOUBTFUL_GAP) * np.maximum(np.abs(lower), 1)
+        allowed = max(self.accuracy.relative, UNCONVERGED_GAP) * np.maximum(np.abs(lower), 1)
         if len(oracle.late):
             self.check_search(job, lower, upper, oracle.late)
         elif self.backend.is_compiled:
-            self.doubtful += (job.first + np.flatnonzero(upper - lower > allowed)).tolist()
+            self.unconverged += (job.first + np.flatnonzero(upper - lower > allowed)).tolist()
         return level_ties(sink.marginals[:, : theta.n_labels], self.backend.kappa)
 
     def marginals(self, job: Job, threads: Threads) -> np.ndarray:
@@ -136,7 +135,11 @@ class Decoder:
         own, allowed = explicit(theta).node_table[:, :n_labels], allowed_labels(job)
         linked = with_pulls(own, structure, theta, marginals)
         free = (allowed.sum(axis=1) > 1) & (structure.degree > 0)
-        heat = 1 + structure.degree if self.backend.omega is Omega.SQUARES else oracle.node_heat()
+        heat = (
+            1 + structure.degree
+            if self.backend.omega is Omega.SQUARES
+            else oracle.node_counting_numbers()
+        )
         linked[free] = settled(
             linked[free], marginals[free], self.backend, heat[free], allowed[free]
         )

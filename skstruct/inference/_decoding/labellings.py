@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from skstruct._data.samples import locate, object_array
 from skstruct._data.structure import Structure
 from skstruct._utils.memory import require_memory
 from skstruct._utils.threads import Threads
+from skstruct._utils.warn import warn
 from skstruct.inference._decoding.decoder import Decoder, Job, allowed_labels
 from skstruct.inference._decoding.forbidden import with_rules
 from skstruct.inference._decoding.warm_up import compile_elimination, compile_search
@@ -102,11 +102,9 @@ def _log_partition(decoder: Decoder, job: Job, threads: Threads) -> np.ndarray:
     values = oracle.run(job.theta, sink, decoder.accuracy).upper
     if not (is_wide := np.isnan(values)).any():
         return values
-    warnings.warn(
+    warn(
         f"X[{job.first + is_wide.argmax()}] is too wide for its partition function to be found "
         "quickly, so its log probability is approximate: a lower bound, which may be far off.",
-        UserWarning,
-        stacklevel=2,
     )
     bounds = decoder.oracle(job, threads).run(job.theta, sink, decoder.accuracy)
     return np.where(is_wide, bounds.upper, values)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
-
 import numpy as np
 
 from skstruct._compiled.graphs.potentials import Potentials
 from skstruct._data.batch import Batch
 from skstruct._data.labels import encode
 from skstruct._data.samples import locate
+from skstruct._utils.warn import warn
 from skstruct.inference._oracles.potentials import explicit
 
 
@@ -19,11 +18,9 @@ def _by_candidates(batch: Batch, names: np.ndarray) -> np.ndarray:
         return np.ones((batch.n_nodes, len(names)), bool)
     has_unseen = np.array([not seen.issuperset(labels or ()) for labels in batch.candidates.lists])
     for node in np.flatnonzero(has_unseen[batch.candidates.which])[:1]:
-        warnings.warn(
+        warn(
             f"{batch.candidates.place(node, batch.node_starts, batch.first)}. A candidate that was "
             "not among the labels in fit is never predicted.",
-            UserWarning,
-            stacklevel=2,
         )
     return allowed
 

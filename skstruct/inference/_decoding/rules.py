@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from skstruct._utils.types import LabelPairs
+from skstruct._utils.warn import warn
 
 
 class Rules(NamedTuple):
@@ -46,10 +46,8 @@ def read_rules(pairs: LabelPairs, classes: np.ndarray) -> Rules | None:
         else:
             unseen.append((source, target))
     if unseen:
-        warnings.warn(
+        warn(
             f"{len(unseen)} of forbidden_pairs name a label that was not seen in fit, and are "
             f"ignored; the first is {unseen[0]!r}.",
-            UserWarning,
-            stacklevel=5,
         )
     return Rules(table[:-1], table[-1]) if table.any() else None

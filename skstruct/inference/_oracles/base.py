@@ -70,7 +70,7 @@ class Oracle:
         """Ω of a labelling, for each graph."""
         return np.zeros(self.structure.n_graphs)
 
-    def node_heat(self) -> np.ndarray:
+    def node_counting_numbers(self) -> np.ndarray:
         """How many times each node's own Ω counts when its neighbours are decided."""
         return np.ones(self.structure.n_nodes)
 

@@ -182,8 +182,8 @@ class EntropicOracle(Oracle):
             bound_maximum(explicit(theta), self._loopy, span, self._loopy_work(), upper)
         return upper
 
-    def node_heat(self) -> np.ndarray:
-        heat = super().node_heat()
+    def node_counting_numbers(self) -> np.ndarray:
+        heat = super().node_counting_numbers()
         if not self.structure.is_forest:
             heat[self._loopy.node] = self._loopy.total
         return heat

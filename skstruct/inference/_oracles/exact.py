@@ -150,7 +150,7 @@ class ExactEntropyOracle(EntropicOracle):
     def bound_maximum(self, theta: Potentials) -> np.ndarray:
         return self.maximum.label(theta)[1].upper
 
-    def node_heat(self) -> np.ndarray:
+    def node_counting_numbers(self) -> np.ndarray:
         return np.ones(self.structure.n_nodes)
 
     def largest_entropy(self) -> np.ndarray:

@@ -8,7 +8,7 @@ from skstruct._compiled.algebra.layout import unpad_tables
 from skstruct._compiled.algebra.rows import PLAIN, Span
 from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._compiled.trees.chains import GROUP, Chains, Transfer, chain_sum_product, chain_work
-from skstruct._compiled.trees.soft_messages import WARM
+from skstruct._compiled.trees.soft_messages import SCALED_RANGE
 from skstruct._data.samples import offsets
 from skstruct._data.structure import Structure
 from skstruct._utils.memory import fits
@@ -52,7 +52,7 @@ class ManyChains:
         n_labels, width, chains = theta.n_labels, len(theta.padding), self.chains
         scores = unpad_tables(theta.edge_table, n_labels)[0]
         size = threads.n_threads * (2 * self.longest * GROUP + 12 * n_labels) * width
-        if not (np.ptp(scores) <= WARM * temperature and fits(4 * size)):
+        if not (np.ptp(scores) <= SCALED_RANGE * temperature and fits(4 * size)):
             return None
         top = scores.max()
         table, zero = np.exp((scores - top) / temperature), scores == 0
