@@ -15,7 +15,7 @@ from sklearn.metrics import get_scorer, log_loss
 from sklearn.utils.metaestimators import available_if
 
 from skstruct._data.samples import is_table
-from skstruct._data.truth import graph_sizes, read_truth
+from skstruct._data.scored import graph_sizes, read_scored_nodes
 from skstruct._utils.warn import warn
 
 _RANKS = ("y_score", "y_scores", "pred_decision")
@@ -79,7 +79,7 @@ def score_nodes(
 ) -> float:
     """Apply a scorer of tables to the nodes that are labelled and not observed."""
     if not is_table(X):
-        truth = read_truth(y, graph_sizes(y, "y_true"), weight, X)
+        truth = read_scored_nodes(y, graph_sizes(y, "y_true"), weight, X)
         model, y = _NodesAsRows(model, truth.scored), truth.labels
         weight = None if weight is None else truth.weights[truth.graphs]
     options = {} if weight is None else {"sample_weight": weight}

@@ -2,46 +2,52 @@
 
 from __future__ import annotations
 
-import dataclasses
 import time
 from collections.abc import Iterable
+from contextlib import closing
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.utils.validation import check_is_fitted
+from numpy.typing import ArrayLike
+from sklearn.base import MetaEstimatorMixin, clone
 
 from skstruct._data.labels import flatten_labels, flatten_observed
 from skstruct._data.samples import as_samples, is_pair
-from skstruct._estimators.base import GraphClassifier, new_classifier
-from skstruct._estimators.stable import StableM3NClassifier
-from skstruct._estimators.wrapper import SharesAttributes
-from skstruct._model.loss import class_weights
-from skstruct._shards.cluster import Cluster, add_up, on_cluster, partitions
-from skstruct._shards.objective import ShardedObjective, ShardedWeights
-from skstruct._shards.partition import Agreement, Summary, agree, naming, unzip
-from skstruct._shards.shard import Setup
-from skstruct._utils.warn import warn
+from skstruct._estimators.base import GraphClassifier
+from skstruct._estimators.wrapper import Wrapper, unless_absent
+from skstruct._fitting.driver import fit_model
+from skstruct._shards.cluster import Cluster, add_up, partitions
+from skstruct._shards.partition import naming, unzip
+from skstruct._shards.term import ClusterData
 from skstruct.metrics import node_accuracy
 
 __all__ = ["DaskClassifier"]
 
 
-def _apply(items: Iterable[Any], index: int, model: GraphClassifier, method: str) -> list[Any]:
+def _apply(
+    items: Iterable[Any], index: int, model: GraphClassifier, method: str, *args: Any
+) -> list[Any]:
+    """Return what one of a model's methods gives for each graph of a partition."""
     with naming(index):
-        graphs = as_samples([item[0] if is_pair(item) else item for item in items])
-        return list(getattr(model, method)(graphs)) if graphs else []
+        if method.startswith("labelling"):
+            graphs, labels, _ = unzip(items)
+            args = (labels,)
+        else:
+            graphs = as_samples([item[0] if is_pair(item) else item for item in items])
+        results = getattr(model, method)(graphs, *args) if graphs else []
+        return list(zip(*results) if isinstance(results, tuple) else results)
 
 
 def _tally(items: Iterable[Any], index: int, model: GraphClassifier) -> tuple[float, float]:
-    """The weight of the nodes that are right, and of all that are scored."""
+    """Return the weight of the nodes that are right, and of all that are scored."""
     with naming(index):
         X, y, weights = unzip(items)
         if not X:
             return 0.0, 0.0
         found = model.predict(X)
         sizes = np.array(list(map(len, found)))
-        known, observed = flatten_labels(y, sizes).known, flatten_observed(X, sizes)
+        known = flatten_labels(y, sizes).known
+        observed = flatten_observed(X, sizes)
         total = np.repeat(weights, sizes) @ (known if observed is None else known & ~observed.known)
         return total and total * node_accuracy(y, found, sample_weight=weights, X=X), total
 
@@ -60,13 +66,13 @@ def _require_bag(bag: Any, y: Any) -> None:
         raise TypeError("y was given, but the labels belong in the bag: dask.bag.zip(X, y).")
 
 
-class DaskClassifier(ClassifierMixin, MetaEstimatorMixin, SharesAttributes):
+class DaskClassifier(MetaEstimatorMixin, Wrapper):
     """Fit one certified model to more graphs than one machine can hold.
 
     Each partition of the bag is checked and packed once, on a worker, and stays there with its part
     of the solver's state. The client holds the weights and adds up the partitions' sums. A lost
-    partition is rebuilt from the bag, which must therefore give the same graphs each time. One
-    graph is never split.
+    partition is rebuilt from the bag, and it is an error if it then has other graphs. One graph is
+    never split.
 
     Parameters
     ----------
@@ -75,17 +81,18 @@ class DaskClassifier(ClassifierMixin, MetaEstimatorMixin, SharesAttributes):
         The fit takes one thread for each partition, whatever ``n_jobs`` is. None means
         ``StableM3NClassifier()``.
     client : distributed.Client, default=None
-        The default is the current one. It is not stored with the model.
+        The default is the current one. It may not be asynchronous. A stored model leaves it out.
 
     Attributes
     ----------
     estimator_ : estimator
         An ordinary fitted model, which needs no Dask.
     objective_, dual_objective_, duality_gap_, n_iter_, history_, classes_, n_features_in_
-        Those of ``estimator_``.
+        Those of ``estimator_``, like its other attributes.
     """
 
     _not_stored = ("client",)
+    _fits_plainly = True
 
     def __init__(self, estimator: GraphClassifier | None = None, *, client: Any = None) -> None:
         self.estimator = estimator
@@ -104,14 +111,21 @@ class DaskClassifier(ClassifierMixin, MetaEstimatorMixin, SharesAttributes):
         if self.client is not None and not isinstance(self.client, Client):
             raise TypeError(f"client must be a distributed.Client or None; got {self.client!r}.")
         try:
-            return self.client or get_client()
+            client = self.client or get_client()
         except ValueError as error:
             raise ValueError(
                 "DaskClassifier found no Dask client. Start a distributed.Client, or pass one."
             ) from error
+        if client.asynchronous:
+            raise TypeError(
+                "DaskClassifier waits for each pass, so it cannot use an asynchronous client. Make "
+                "an ordinary Client(address); within an event loop, do that and the fit in "
+                "asyncio.to_thread."
+            )
+        return client
 
     def _new_estimator(self) -> GraphClassifier:
-        estimator = new_classifier(self.estimator, StableM3NClassifier())
+        estimator = super()._new_estimator()
         if estimator.kernel != "linear":
             raise ValueError(
                 f"estimator has kernel={estimator.kernel!r}, but a kernel compares every node with "
@@ -134,25 +148,33 @@ class DaskClassifier(ClassifierMixin, MetaEstimatorMixin, SharesAttributes):
         -------
         self
         """
-        began, estimator = time.perf_counter(), self._new_estimator()
+        began = time.perf_counter()
+        estimator = self._new_estimator()
+        spec = estimator._spec()
         _require_bag(X, y)
-        given = estimator.get_params(deep=False)
-        with on_cluster(self._client()) as cluster:
-            summaries = cluster.load(X)
-            _fit(
-                estimator.set_params(warm_start=False), cluster, summaries, agree(summaries), began
-            )
-        self.estimator_ = estimator.set_params(**given)
+        with closing(Cluster(self._client())) as cluster:
+            data = ClusterData(cluster, X, spec.criterion, spec.form)
+            data.warn_of_repulsion()
+            result = fit_model(spec, data, began=began)
+        self.estimator_ = estimator._adopt(result)
         return self
 
-    def _map(self, X: Any, method: str) -> Any:
-        check_is_fitted(self, "estimator_")
+    def _map(self, X: Any, method: str, *args: Any) -> Any:
+        """Call a method of the fitted model on X or, lazily, on each partition of a bag."""
         if not _is_bag(X):
-            return getattr(self.estimator_, method)(X)
+            return getattr(self._fitted(), method)(X, *args)
         from dask import bag, delayed
 
-        model, parts = delayed(self.estimator_), partitions(X)
-        return bag.from_delayed([delayed(_apply)(part, i, model, method) for i, part in parts])
+        model = delayed(self._fitted())
+        parts = [
+            delayed(_apply)(part, index, model, method, *args) for index, part in partitions(X)
+        ]
+        return bag.from_delayed(parts)
+
+    def _map_labellings(self, X: Any, y: Any, method: str) -> Any:
+        if _is_bag(X):
+            _require_bag(X, y)
+        return self._map(X, method, y)
 
     def predict(self, X: Any) -> Any:
         """Label a bag of graphs, or of ``(graph, labels)``; returns a lazy bag of label arrays.
@@ -169,65 +191,35 @@ class DaskClassifier(ClassifierMixin, MetaEstimatorMixin, SharesAttributes):
         """Return a lazy bag with the (n_nodes, n_classes) scores of each graph."""
         return self._map(X, "decision_function")
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def predict_top_k(self, X: Any, k: int) -> Any:
+        """Return a lazy bag with a pair for each graph: its k best labellings, and their scores."""
+        return self._map(X, "predict_top_k", k)
+
+    def labelling_score(self, X: Any, y: Any = None) -> Any:
+        """Return a lazy bag with θ·y for each item of a bag like that of :meth:`fit`."""
+        return self._map_labellings(X, y, "labelling_score")
+
+    @unless_absent
+    def labelling_log_proba(self, X: Any, y: Any = None) -> Any:
+        """Return a lazy bag with a CRF's log p(y | x) for each item of such a bag."""
+        return self._map_labellings(X, y, "labelling_log_proba")
+
+    def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy over the nodes of a bag like that of :meth:`fit`."""
-        check_is_fitted(self, "estimator_")
+        estimator = self._fitted()
         if y is not None and not _is_bag(X):
-            return self.estimator_.score(X, y)
+            return estimator.score(X, y, sample_weight)
         _require_bag(X, y)
+        if sample_weight is not None:
+            raise TypeError("The weights of a bag belong in it, as (graph, labels, weight).")
         from dask import delayed
 
-        model, parts = delayed(self.estimator_), partitions(X)
-        with on_cluster(client := self._client()) as cluster:
-            cluster.running = client.compute([delayed(_tally)(part, i, model) for i, part in parts])
-            right, total = add_up(*client.gather(cluster.running))
+        model = delayed(estimator)
+        tallies = [delayed(_tally)(part, index, model) for index, part in partitions(X)]
+        with closing(Cluster(self._client())) as cluster:
+            right, total = add_up(*cluster.gather(cluster.client.compute(tallies)))
         if not total:
             raise ValueError(
                 "No node is left to score: each is unlabelled, observed or of weight 0."
             )
         return float(right / total)
-
-
-def _warn_of_repulsion(is_attractive: np.ndarray, summaries: list[Summary]) -> None:
-    for summary in (s for s in summaries if s.least_edge is not None and len(s.least_edge)):
-        for column in np.flatnonzero(is_attractive & (np.asarray(summary.least_edge) < 0))[:1]:
-            return warn(
-                f"Edge feature {column} is attractive, but is negative in partition "
-                f"{summary.partition}, where it will therefore repel.",
-            )
-
-
-def _fit(
-    estimator: GraphClassifier,
-    cluster: Cluster,
-    summaries: list[Summary],
-    agreement: Agreement,
-    began: float,
-) -> None:
-    """The stand-in for the data goes through the usual checks, and gives the space of weights."""
-    stand_in, classes = agreement.stand_in(), agreement.classes
-    class_weight = np.ones(len(classes))
-    if estimator.class_weight is not None:
-        weights = class_weights(estimator.class_weight, stand_in)
-        estimator.class_weight = dict(zip(classes.tolist(), weights.tolist()))
-        class_weight = weights if estimator._has_loss else class_weight
-    if not (agreement.counts * class_weight).any():
-        raise ValueError("class_weight gives every labelled node zero weight.")
-    counted = (s for s in summaries if s.counts @ class_weight[np.searchsorted(classes, s.classes)])
-    cluster.keep([summary.partition for summary in counted])
-    batch, features = stand_in.batch, stand_in.batch.edge_features
-    unsigned = dataclasses.replace(
-        batch, edge_features=None if features is None else np.abs(features)
-    )
-    training = estimator._prepare(
-        stand_in._replace(batch=unsigned),
-        lambda _, form: ShardedWeights(batch, form._replace(scale=np.empty(0)), agreement, cluster),
-    )
-    if training.weights.n_tables:
-        _warn_of_repulsion(training.weights.is_attractive, summaries)
-    remote, n_edge_features = clone(estimator), 0 if features is None else features.shape[1]
-    sizes = n_edge_features, training.weights.n_tables
-    cluster.setup = Setup(
-        cluster.name, remote._prepare, remote._backend, float(estimator.C), classes, *sizes
-    )
-    estimator._fit(training, began, kind=ShardedObjective)

@@ -4,64 +4,46 @@ from __future__ import annotations
 
 import dataclasses
 import numbers
-from typing import Any, cast
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from skstruct._data.batch import pack
+from skstruct._data.batch import Batch, pack, pack_table
 from skstruct._data.samples import as_samples
-from skstruct._estimators.base import GraphClassifier
-from skstruct._estimators.latent import LatentClassifier
+from skstruct._data.table import read_table
+from skstruct._estimators.classifier import Classifier
 from skstruct._estimators.multi_label import MultiLabelClassifier
-from skstruct._estimators.transductive import TransductiveClassifier
+from skstruct._estimators.unwrap import unwrap
+from skstruct._model.weights.blocks import Stored
 from skstruct._model.weights.linear import as_dense
 from skstruct._utils.parameters import check_integer
 from skstruct._utils.threads import Threads
 from skstruct._utils.types import Matrix
 from skstruct.graph import Graph
 from skstruct.inference._decoding.scores import pulls_on, share_out
+from skstruct.inference._decoding.states import ByClass
 from skstruct.model_selection import _one_graph
 
 __all__ = ["NodeExplanation", "explain_node", "top_features"]
 
 
-def _layers(model: BaseEstimator) -> list[BaseEstimator]:
-    """The transformers and wrappers that X goes through, and last the classifier."""
-    if isinstance(model, Pipeline):
-        steps = [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
-        return [*steps, *_layers(model[-1])]
-    if isinstance(model, BaseEstimator):
-        check_is_fitted(model)
-    if isinstance(model, (GraphClassifier, MultiLabelClassifier)):
-        return [model]
-    if isinstance(model, TransductiveClassifier):
-        return [model, model.estimator_]
-    if isinstance(model, LatentClassifier):
-        raise TypeError(
-            "A LatentClassifier has weights for states, not classes. Pass its estimator_, whose "
-            "classes are the places in state_classes_; observed and candidates must name those."
-        )
-    if hasattr(model, "best_estimator_"):
-        return _layers(model.best_estimator_)
-    raise TypeError(
-        "model must be one of skstruct's classifiers, or a pipeline or a refitted search that ends "
-        f"in one; got a {type(model).__name__}."
-    )
+def _unwrap(model: BaseEstimator) -> tuple[list[Any], Classifier]:
+    steps, classifier = unwrap(model, "_predictor")
+    check_is_fitted(classifier)
+    return steps, classifier
 
 
-def _feature_names(layers: list[BaseEstimator]) -> np.ndarray:
-    *steps, model = layers
+def _feature_names(steps: list[Any], model: Classifier) -> np.ndarray:
     names = None
     for step in steps:
-        if not isinstance(step, TransductiveClassifier):
-            try:
-                names = step.get_feature_names_out(names)
-            except AttributeError:  # a step that does not name its columns
-                names = None
+        try:
+            names = step.get_feature_names_out(names)
+        except AttributeError:  # a step that does not name its columns
+            names = None
     names = getattr(model, "feature_names_in_", None) if names is None else names
     if names is None:
         names = [f"x{column}" for column in range(model.n_features_in_)]
@@ -76,15 +58,16 @@ def top_features(model: BaseEstimator, n: int = 10) -> dict[Any, list[tuple[str,
     Parameters
     ----------
     model : estimator
-        A fitted linear classifier, or a pipeline or a refitted search that ends in one. A pipeline
-        gives the names of its transformed features.
+        A fitted linear classifier, or a pipeline, a frozen estimator or a refitted search that ends
+        in one. A pipeline gives the names of its transformed features.
     n : int, default=10
 
     Returns
     -------
     dict
         For each class, up to n ``(name, weight)`` pairs, greatest weight first. A multi-label
-        model has the weights of each label's presence less those of its absence.
+        model has the weights of each label's presence less those of its absence, and a class with
+        hidden states has each feature's greatest weight among them.
 
     Examples
     --------
@@ -97,14 +80,17 @@ def top_features(model: BaseEstimator, n: int = 10) -> dict[Any, list[tuple[str,
     >>> top_features(model, 1)["course"][0][0]
     'exam'
     """
-    n, layers = check_integer("n", n), _layers(model)
-    last, names = layers[-1], _feature_names(layers)
+    n = check_integer("n", n)
+    steps, last = _unwrap(model)
+    names = _feature_names(steps, last)
     if not hasattr(last, "coef_"):
         raise ValueError(
             "This model has a kernel, and so no weight for each feature. Use kernel='linear'."
         )
     coef = as_dense(last.coef_)
     coef = coef if coef.ndim == 2 else coef[:, 1] - coef[:, 0]
+    if hasattr(last, "state_classes_"):
+        coef = np.maximum.reduceat(coef, ByClass(last.state_classes_).first)
     return {
         label: [(names[j], float(row[j])) for j in np.argsort(-row, kind="stable")[:n]]
         for label, row in zip(last.classes_.tolist(), coef)
@@ -125,7 +111,8 @@ class NodeExplanation:
     feature_names : ndarray of shape (n_parts,)
         The node's features that are not 0, or ``"(features)"`` for all of a kernel's. Then, where
         they add anything, ``"(intercept)"``, a CRF's ``"(class weight)"``, and ``"(observed)"``
-        or ``"(candidates)"`` for what keeps the labels that it may take on top.
+        or ``"(candidates)"`` for what keeps the labels that it may take on top. A class with hidden
+        states has the parts of its best state, and ``"(other states)"`` for what the rest add.
     feature_scores : ndarray of shape (n_parts, n_classes)
     neighbors : ndarray of shape (n_neighbors,)
         Their numbers, in order. All the edges to one neighbour count together.
@@ -134,8 +121,8 @@ class NodeExplanation:
     neighbor_labels : ndarray of shape (n_neighbors,)
         The likeliest label of each, or the one observed.
     pulls : ndarray of shape (n_neighbors, n_classes)
-        A decided neighbour's pull is the edge's weights for its label, less their mean. That of a
-        doubtful one is an estimate, though together they are exact; see :doc:`/methods`.
+        A decided neighbour's pull is the edge's weights for its label, less their mean. That of an
+        undecided one is an estimate, though together they are exact; see :doc:`/methods`.
     """
 
     node: Any
@@ -168,30 +155,53 @@ class NodeExplanation:
         )
 
 
-def _number_of(node: Any, graph: Graph) -> int:
-    if not isinstance(node, numbers.Integral) and node in (graph._node_ids or ()):
-        return cast(list, graph._node_ids).index(node)
-    if (
-        isinstance(node, (int, np.integer))
-        and not isinstance(node, bool)
-        and 0 <= node < graph.n_nodes
-    ):
+def _number_of(node: Any, ids: Sequence[Any]) -> int:
+    if not isinstance(node, numbers.Integral) and not isinstance(ids, range) and node in ids:
+        return ids.index(node)
+    if isinstance(node, (int, np.integer)) and not isinstance(node, bool) and 0 <= node < len(ids):
         return int(node)
     raise ValueError(
-        f"node must be a node's number, from 0 to {graph.n_nodes - 1}, or an id that is not an "
+        f"node must be a node's number, from 0 to {len(ids) - 1}, or an id that is not an "
         f"integer; got {node!r}."
     )
 
 
-def _feature_parts(
-    layers: list[BaseEstimator], row: Matrix, own: np.ndarray
+def _read_sample(steps: list[Any], model: Classifier, sample: Any) -> tuple[Batch, Sequence[Any]]:
+    """Take one sample through the transformers; also return the ids of its nodes."""
+    if isinstance(model, MultiLabelClassifier):
+        is_table = len(getattr(sample, "shape", ())) == 2 or np.ndim(sample) == 2
+        X = sample if is_table else [sample]
+        ids: Sequence[Any] = range(len(model.classes_))
+        if isinstance(sample, Graph) or np.shape(X)[0] != 1:
+            raise TypeError(
+                "A MultiLabelClassifier has rows, whose nodes are labels: pass one row."
+            )
+    else:
+        graph = _one_graph(sample)
+        if not (isinstance(sample, (Graph, tuple)) or steps or model.pairwise_coef_.any()):
+            graph = Graph(graph.features)  # the model was fitted on a table
+        X = [graph]
+        ids = graph._node_ids or range(graph.n_nodes)
+    for step in steps:
+        X = step.transform(X)
+    if isinstance(model, MultiLabelClassifier):
+        return pack_table(read_table(model, X)), ids
+    return pack(as_samples(X)), ids
+
+
+def _own_parts(
+    stored: Stored, names: np.ndarray, features: Matrix, node: int, own: np.ndarray
 ) -> list[tuple[str, np.ndarray]]:
-    model = layers[-1]
-    if not hasattr(model, "coef_"):
-        return [("(features)", own - model.intercept_)]
-    values, names = sp.csr_array(row).toarray()[0], _feature_names(layers)
-    used = np.flatnonzero(values)
-    return list(zip(names[used], (as_dense(model.coef_[:, used]) * values[used]).T))
+    """Split a node's (K,) unary among its features and the intercept."""
+    row, weight_set = divmod(node, stored._layout[0])
+    labels = slice(weight_set * len(own), (weight_set + 1) * len(own))
+    intercept = stored.intercept_[labels]
+    parts = [("(features)", own - intercept)]
+    if hasattr(stored, "coef_"):
+        values = sp.csr_array(features[[row]]).toarray()[0]
+        used = np.flatnonzero(values)
+        parts = list(zip(names[used], (as_dense(stored.coef_[:, used])[labels] * values[used]).T))
+    return parts + [("(intercept)", intercept)] * bool(intercept.any())
 
 
 def explain_node(model: BaseEstimator, graph: Any, node: Any) -> NodeExplanation:
@@ -200,10 +210,12 @@ def explain_node(model: BaseEstimator, graph: Any, node: Any) -> NodeExplanation
     Parameters
     ----------
     model : estimator
-        A fitted classifier, or a pipeline or a refitted search that ends in one.
+        A fitted classifier, or a pipeline, a frozen estimator or a refitted search that ends in
+        one.
     graph : Graph
         One sample, as the model's ``predict`` would take it, with any known labels ``observed``.
         A 2-d array is a chain, unless the model is a classifier that was fitted without edges.
+        For a multi-label model it is one row, whose nodes are the labels, of the classes 0 and 1.
     node : int or str
         An integer is a position among the nodes. Anything else is an id that
         :meth:`~skstruct.Graph.from_pandas` or :meth:`~skstruct.Graph.from_networkx` was given.
@@ -222,44 +234,44 @@ def explain_node(model: BaseEstimator, graph: Any, node: Any) -> NodeExplanation
     >>> why.label, why.neighbors.tolist(), why.pulls.argmax(axis=1).tolist()
     ('b', [0, 2], [1, 1])
     """
-    layers, is_bare, graph = (
-        _layers(model),
-        not isinstance(graph, (Graph, tuple)),
-        _one_graph(graph),
-    )
-    *steps, last = layers
-    if isinstance(last, MultiLabelClassifier):
-        raise TypeError("A MultiLabelClassifier has rows, not nodes; see its coef_ and pairs_.")
-    if is_bare and not last.pairwise_coef_.any() and len(layers) == 1:
-        graph = Graph(graph.features)  # the model was fitted on a table
-    number, ids, X = _number_of(node, graph), graph._node_ids or range(graph.n_nodes), [graph]
-    for step in steps:
-        X = step._as_seen(X) if isinstance(step, TransductiveClassifier) else step.transform(X)
-    predictor, batch = last._predictor(), pack(as_samples(X))
-    job, shift = predictor.job(batch), predictor.decoder.class_shift(len(last.classes_))
-    with Threads(last.n_jobs) as threads:
-        scores, marginals = predictor.decoder.score_parts(job, threads)
+    steps, last = _unwrap(model)
+    batch, ids = _read_sample(steps, last, graph)
+    number = _number_of(node, ids)
+    predictor = last._predictor()
+    decoder, job = predictor.decoder, predictor.job(batch)
+    with Threads(predictor.n_jobs) as threads:
+        scores, marginals = decoder.score_parts(job, threads)
     own, linked, final = (values[number] for values in scores)
+
     others, pulls = pulls_on(number, job.structure, job.theta, marginals)
     neighbors, index = np.unique(others, return_inverse=True)
     by_neighbor = np.zeros((len(neighbors), len(own)))
     np.add.at(by_neighbor, index, share_out(linked - own, pulls))
+
+    # Each class is explained by its best state, which for most models is its only one.
+    by_class = ByClass(predictor.names)
+    best = np.lexsort([-final, by_class.class_of_state])[by_class.first]
+    pooled = by_class.pooled(decoder, final[None], marginals[[number]])[0]
+    shift = decoder.class_shift(len(own))
     is_observed = batch.observed is not None and batch.observed.known[number]
     rest = {
-        "intercept": last.intercept_,
-        "class weight": shift,
-        "observed" if is_observed else "candidates": final - (linked + shift),
+        "(class weight)": shift[best],
+        "(observed)" if is_observed else "(candidates)": (final - (linked + shift))[best],
+        "(other states)": pooled - final[best],
     }
-    parts = _feature_parts(layers, batch.features[[number]], own)
-    parts += [(f"({name})", values) for name, values in rest.items() if values.any()]
+    names = _feature_names(steps, last)
+    parts = _own_parts(predictor.weights.model, names, batch.features, number, own)
+    parts = [(name, values[best]) for name, values in parts]
+    parts += [(name, values) for name, values in rest.items() if values.any()]
+    classes = predictor.names[by_class.first]
     return NodeExplanation(
-        ids[number],
-        last.classes_,
-        final,
-        np.array([name for name, _ in parts], object),
-        np.reshape([values for _, values in parts], (-1, len(own))),
-        neighbors,
-        [ids[other] for other in neighbors.tolist()],
-        last.classes_[(marginals[neighbors] * np.exp(shift)).argmax(axis=1)],
-        by_neighbor,
+        node=ids[number],
+        classes=classes,
+        scores=pooled,
+        feature_names=np.array([name for name, _ in parts], object),
+        feature_scores=np.reshape([values for _, values in parts], (-1, len(classes))),
+        neighbors=neighbors,
+        neighbor_ids=[ids[other] for other in neighbors.tolist()],
+        neighbor_labels=classes[by_class.summed(marginals[neighbors] * np.exp(shift)).argmax(1)],
+        pulls=by_neighbor[:, best],
     )

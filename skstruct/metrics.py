@@ -15,8 +15,14 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from skstruct._data.labels import warn_of_stand_ins
 from skstruct._data.samples import is_table, locate, offsets, split_rows
+from skstruct._data.scored import (
+    ScoredNodes,
+    graph_sizes,
+    is_flat,
+    read_by_graph,
+    read_scored_nodes,
+)
 from skstruct._data.spans import find_spans, read_tags, well_formed
-from skstruct._data.truth import Truth, graph_sizes, is_flat, read_by_graph, read_truth
 from skstruct._scoring import (
     as_for_rows,
     ranks,
@@ -39,9 +45,9 @@ __all__ = [
 
 def _pair_up(
     y_true: Any, y_pred: Any, sample_weight: ArrayLike | None, X: Any
-) -> tuple[Truth, np.ndarray]:
+) -> tuple[ScoredNodes, np.ndarray]:
     """Find the nodes to score, and their predicted labels."""
-    truth = read_truth(y_true, graph_sizes(y_pred, "y_pred"), sample_weight, X)
+    truth = read_scored_nodes(y_true, graph_sizes(y_pred, "y_pred"), sample_weight, X)
     values, known = read_by_graph(y_pred, truth.sizes, "y_pred")
     if (lacking := truth.scored & ~known).any():
         graph, node = locate(offsets(truth.sizes), int(lacking.argmax()))
@@ -209,7 +215,7 @@ class _NodeScorer:
             truth, values = _pair_up(y_true, response, sample_weight, X)
         else:
             sizes = np.ones(len(response), int) if is_table(X) else graph_sizes(response, "y_pred")
-            truth = read_truth(y_true, sizes, sample_weight, X)
+            truth = read_scored_nodes(y_true, sizes, sample_weight, X)
             values = (response if is_table(X) else np.concatenate(response))[truth.scored]
             if method == "predict_proba":
                 warn_if_hard(values)

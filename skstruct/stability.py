@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch, check_random_state
@@ -20,6 +21,8 @@ from skstruct._data import frames
 from skstruct._data.labels import flatten_labels
 from skstruct._data.rows import count_rows, stack_rows, take_rows
 from skstruct._data.samples import as_graphs, is_table, locate, offsets
+from skstruct._estimators.unwrap import refuse_multi_label, unwrap
+from skstruct._estimators.wrapper import Wrapper
 from skstruct._utils.parameters import check_integer, check_number
 from skstruct._utils.types import Seed
 from skstruct.graph import Graph
@@ -77,14 +80,12 @@ def _choose_replacements(
     )
 
 
-def _transform_once(estimator: BaseEstimator, graph: Graph) -> tuple[Any, Graph]:
-    """Apply a pipeline's leading row-wise steps, which would give every copy the same rows."""
-    while isinstance(estimator, Pipeline) and isinstance(
-        estimator[0], (NodeTransformer, EdgeTransformer)
-    ):
-        graph = estimator[0].transform([graph])[0]
-        estimator = estimator[1:] if len(estimator) > 2 else estimator[-1]
-    return estimator, graph
+def _transform_once(steps: list[Any], graph: Graph) -> tuple[list[Any], Graph]:
+    """Apply the leading row-wise steps, which would give every copy the same rows."""
+    while steps and isinstance(steps[0], (NodeTransformer, EdgeTransformer)):
+        graph = steps[0].transform([graph])[0]
+        steps = steps[1:]
+    return steps, graph
 
 
 def _count_values(rows: Any) -> int:
@@ -113,7 +114,8 @@ def collective_stability(
     Parameters
     ----------
     estimator : fitted estimator or pipeline
-        It must have ``predict_proba``.
+        It must have ``predict_proba``, and label graphs. The labels of a multi-label model share
+        one row of features, so no node of it can be changed alone.
     graph : Graph
         The graph to change, in the form that the estimator takes. It is left as it is.
     nodes : int, array-like of int or None, default=50
@@ -137,13 +139,16 @@ def collective_stability(
     >>> collective_stability(model, graph, random_state=0).changes.shape
     (4, 3)
     """
-    graph, rng = _one_graph(graph), check_random_state(random_state)
+    steps, model = unwrap(estimator, "predict_proba")
+    refuse_multi_label(model)
+    graph = _one_graph(graph)
+    rng = check_random_state(random_state)
     if not (n_nodes := graph.n_nodes):
         raise ValueError("The graph has no nodes, so there is none to change.")
     before = estimator.predict_proba([graph])[0]
     nodes = _choose_nodes(nodes, n_nodes, rng)
     rows, sources = _choose_replacements(graph, nodes, replacements, rng)
-    estimator, pool = _transform_once(estimator, graph.replace(features=rows))
+    steps, pool = _transform_once(steps, graph.replace(features=rows))
 
     def changed(node: int, source: int) -> Graph:
         index = np.arange(n_nodes)
@@ -156,7 +161,10 @@ def collective_stability(
     trials = list(zip(np.repeat(nodes, sources.shape[1]), sources.ravel()))
     changes = np.empty(len(trials))
     for start in range(0, len(trials), step):
-        after = estimator.predict_proba([changed(*trial) for trial in trials[start : start + step]])
+        copies = [changed(*trial) for trial in trials[start : start + step]]
+        for transformer in steps:
+            copies = transformer.transform(copies)
+        after = model.predict_proba(copies)
         changes[start : start + step] = [np.abs(marginals - before).sum() for marginals in after]
     return Bunch(
         changes=changes.reshape(sources.shape),
@@ -166,8 +174,19 @@ def collective_stability(
     )
 
 
-def _last_step(estimator: BaseEstimator) -> Any:
-    return _last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+def _unfitted(estimator: BaseEstimator) -> tuple[Any, Any]:
+    """Return an unfitted copy of a model, and the classifier within that copy that has C."""
+    if isinstance(estimator, FrozenEstimator):
+        return _unfitted(estimator.estimator)
+    model = inner = clone(estimator)
+    if isinstance(model, Pipeline):
+        last, inner = _unfitted(model[-1])
+        model.steps[-1] = (model.steps[-1][0], last)
+    elif isinstance(model, Wrapper):
+        refuse_multi_label(model)
+        inner = model._new_estimator()
+        model = inner if model._fits_plainly else model.set_params(estimator=inner)
+    return model, inner
 
 
 def _largest_change(model: BaseEstimator, graphs: list[Graph], n_trials: int, seed: int) -> float:
@@ -196,8 +215,8 @@ def _run_fold(
     n_trials: int,
     seed: int,
 ) -> list[float]:
-    model = clone(estimator)
-    _last_step(model).set_params(**setting)
+    model, inner = _unfitted(estimator)
+    inner.set_params(**setting)
     model.fit(*train)
     errors = [1 - node_accuracy(y, model.predict(X), X=X) for X, y in (train, test)]
     return [*errors, _largest_change(model, test[0], n_trials, seed) if n_trials else np.nan]
@@ -228,7 +247,7 @@ def _trace_curve(
         raise ValueError("X is a plain table, but stability concerns linked nodes: pass graphs.")
     graphs, labels = as_graphs(X), list(y)
     flatten_labels(labels, [graph.n_nodes for graph in graphs])
-    model = _last_step(estimator)
+    _, model = _unfitted(estimator)
     parameters = model.get_params(deep=False)
     if "C" not in parameters or (kappas is not None and "kappa" not in parameters):
         name, cure = (
@@ -287,7 +306,9 @@ def stability_curve(
     Parameters
     ----------
     estimator : estimator or pipeline
-        ``C`` and ``kappa`` are set on a clone of it, or of its last step.
+        ``C`` and ``kappa`` are set on a clone of it, of its last step, or of the estimator that a
+        wrapper holds. A search or a ``DaskClassifier`` stands for its plain model, and a frozen
+        estimator for the one within.
     X : sequence of Graph
         The graphs.
     y : sequence of array-like

@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 from oracles import assert_same_arrays, enumerate_gibbs, enumerate_scores, potentials, weights
 from scipy import sparse
+from skstruct._model.one_chain import one_chain
 
 from skstruct import CRFClassifier, EGTM3NClassifier, Graph, StableM3NClassifier
-from skstruct._model.one_chain import one_chain
 from skstruct.inference._oracles.many_chains import ManyChains
 
 

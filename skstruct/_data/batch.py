@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from skstruct._utils.types import Matrix
 from skstruct.graph import Graph
 
 MAX_ITEMS = np.iinfo(np.int32).max
+_FIELDS_BUT_FEATURES = [field.name for field in dataclasses.fields(Graph)][1:]
+SHORT_CHAIN = 256  # nodes; the edges and the structure of each such chain are worked out once
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -69,6 +72,9 @@ class Batch:
             edge_starts=offsets(keep)[self.edge_starts],
             edge_features=None if self.edge_features is None else self.edge_features[keep],
         )
+
+    def without_edges(self) -> Batch:
+        return self.keep_edges(np.zeros(len(self.edges), bool))
 
     def keep_nodes(self, keep: np.ndarray) -> Batch:
         """Take the subgraph on the nodes of a mask, without ``observed``."""
@@ -128,11 +134,31 @@ def check_edges(edges: Any, n_nodes: int, place: str) -> np.ndarray:
 
 
 def chain_edges(node_starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Link each node to the next in its graph; returns the (m, 2) edges, and their starts."""
     sizes = np.diff(node_starts)
     has_next = np.ones(node_starts[-1], bool)
     has_next[node_starts[1:][sizes > 0] - 1] = False
     sources = np.flatnonzero(has_next).astype(np.int32)
     return np.column_stack([sources, sources + 1]), offsets(np.maximum(sizes - 1, 0))
+
+
+@lru_cache(maxsize=SHORT_CHAIN + 1)
+def short_chain_edges(n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the edges of one chain, and their starts. Batches share them, and never write."""
+    return chain_edges(offsets([n_nodes]))
+
+
+def _is_short_chain(sample: Any, n_nodes: int) -> bool:
+    """Whether a sample is one sentence or word, with nothing but its features."""
+    if n_nodes > SHORT_CHAIN or not isinstance(sample, Graph):
+        return n_nodes <= SHORT_CHAIN
+    edges, *others = (getattr(sample, name) for name in _FIELDS_BUT_FEATURES)
+    return (
+        all(other is None for other in others)
+        and type(edges) is np.ndarray
+        and edges.dtype.kind == "i"
+        and np.array_equal(edges, short_chain_edges(n_nodes)[0])
+    )
 
 
 def stack_edges(
@@ -189,6 +215,9 @@ def pack(samples: Sequence[Any], first: int = 0) -> Batch:
     names = column_names(parts, field)
     if node_starts[-1] > MAX_ITEMS:
         raise ValueError(f"X has {node_starts[-1]} nodes; the limit is {MAX_ITEMS}.")
+    if len(samples) == 1 and _is_short_chain(samples[0], features.shape[0]):
+        edges, edge_starts = short_chain_edges(features.shape[0])
+        return Batch(features, node_starts, edges, edge_starts, feature_names=names, first=first)
     if all_chains:
         return Batch(
             features, node_starts, *chain_edges(node_starts), feature_names=names, first=first

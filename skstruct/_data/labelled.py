@@ -24,14 +24,19 @@ class Labelled(NamedTuple):
     """Graphs and their labels."""
 
     batch: Batch
-    classes: np.ndarray
-    labels: np.ndarray  # positions among the classes: one for each row of features, or several
-    graph_weight: np.ndarray
+    classes: np.ndarray  # (K,), sorted
+    labels: np.ndarray  # (n_rows,) places among the classes, or −1; if multi-label, a row of them
+    graph_weight: np.ndarray  # (n_graphs,)
 
     @property
     def sizes(self) -> np.ndarray:
         """How many labels each graph has."""
         return np.diff(self.batch.node_starts) * math.prod(self.labels.shape[1:])
+
+    def class_counts(self) -> np.ndarray:
+        """Count the labels of each class, each under its graph's weight."""
+        weight = np.repeat(self.graph_weight, self.sizes)
+        return np.bincount(self.labels.ravel() + 1, weight, len(self.classes) + 1)[1:]
 
     def without_weightless(self) -> Labelled:
         """Empty the graphs whose weight is 0."""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from skstruct._compiled.graphs.ordering import Forest, Subgraphs, peel_leaves
-from skstruct._data.batch import Batch
+from skstruct._data.batch import SHORT_CHAIN, Batch, short_chain_edges
 from skstruct._data.samples import offsets
 
 
@@ -22,6 +22,9 @@ class Structure:
 
     @classmethod
     def of_batch(cls, batch: Batch) -> Structure:
+        size = batch.n_nodes
+        if size <= SHORT_CHAIN and batch.edges is short_chain_edges(size)[0]:
+            return _short_chain(size)
         return cls(batch.edges, batch.node_starts, batch.edge_starts)
 
     @classmethod
@@ -101,3 +104,8 @@ class Structure:
             np.flatnonzero(edges).astype(np.int32),
             self.edges,
         )
+
+
+@lru_cache(maxsize=SHORT_CHAIN + 1)
+def _short_chain(n_nodes: int) -> Structure:
+    return Structure.of_one_graph(n_nodes, short_chain_edges(n_nodes)[0])

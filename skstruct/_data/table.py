@@ -45,7 +45,7 @@ def _check_rows(X: Any) -> None:
         )
 
 
-def read_table(estimator: BaseEstimator, X: Any) -> Matrix:
+def read_table(estimator: object, X: Any) -> Matrix:
     """Check a table against a fitted estimator."""
     _check_rows(X)
     return validate_data(estimator, X, reset=False, accept_sparse="csr", dtype=np.float64)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from skstruct._estimators.base import GraphClassifier
 from skstruct._estimators.docs import public_classifier
-from skstruct._model.training import Training
+from skstruct._model.criteria import Likelihood
+from skstruct._model.objective import Objective
 from skstruct._solvers.base import Solver
+from skstruct._solvers.choice import only
 from skstruct._solvers.lbfgs import Lbfgs
 from skstruct._utils.types import (
     ClassWeight,
@@ -59,7 +62,6 @@ class CRFClassifier(GraphClassifier):
     True
     """
 
-    _has_loss = False
     _map_on_forests = True
 
     def __init__(
@@ -108,8 +110,11 @@ class CRFClassifier(GraphClassifier):
     def _backend(self) -> Abilities:
         return self._sum_product_backend("tree-reweighted", 1.0)
 
-    def _solvers(self, training: Training, backend: Abilities) -> list[type[Solver]]:
-        return [Lbfgs]
+    def _solvers(self) -> Callable[[Objective], list[Solver]]:
+        return only(Lbfgs)
+
+    def _criterion(self) -> Likelihood:
+        return Likelihood(self.class_weight)
 
     def labelling_log_proba(self, X: Any, y: Any) -> np.ndarray:
         """Return log p(y | x) for each graph, given its observed labels.

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from skstruct._estimators.base import GraphClassifier
 from skstruct._estimators.docs import public_classifier
-from skstruct._model.training import Training
+from skstruct._model.objective import Objective
 from skstruct._solvers.base import Solver
+from skstruct._solvers.choice import only
 from skstruct._solvers.excessive_gap import AdaptiveGap, TheoryGap
 from skstruct._utils.parameters import check_option
 from skstruct._utils.types import (
@@ -105,8 +108,7 @@ class EGTM3NClassifier(GraphClassifier):
         self.verbose = verbose
 
     def _backend(self) -> Abilities:
-        check_option("step", self.step, _STEPS)
         return self._sum_product_backend("separable", 0.0)
 
-    def _solvers(self, training: Training, backend: Abilities) -> list[type[Solver]]:
-        return [_STEPS[self.step]]
+    def _solvers(self) -> Callable[[Objective], list[Solver]]:
+        return only(_STEPS[check_option("step", self.step, _STEPS)])

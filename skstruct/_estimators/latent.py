@@ -2,86 +2,47 @@
 
 from __future__ import annotations
 
+import dataclasses
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, MetaEstimatorMixin
+from sklearn.base import MetaEstimatorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
-from skstruct._data.labelled import Labelled, read_partly_labelled
-from skstruct._estimators.base import GraphClassifier, new_classifier
+from skstruct._data.labelled import read_partly_labelled
+from skstruct._estimators.base import GraphClassifier
+from skstruct._estimators.classifier import Classifier
 from skstruct._estimators.crf import CRFClassifier
 from skstruct._estimators.docs import public_classifier
 from skstruct._estimators.stable import StableM3NClassifier
 from skstruct._estimators.states import (
+    estimator_of_states,
     informative,
     over_states,
     pairs_of_states,
     read_n_states,
-    speak_of_states,
 )
-from skstruct._estimators.wrapper import SharesFeatures
-from skstruct._model.completion import AllCompletions, BestCompletion
-from skstruct._model.objective import Objective
-from skstruct._model.training import Training
+from skstruct._estimators.wrapper import Wrapper, unless_absent
+from skstruct._fitting.alternation import LatentProblem, alternate, as_history
+from skstruct._fitting.driver import fit_model
+from skstruct._model.prediction import Predictor
+from skstruct._model.weights.blocks import require_tables
 from skstruct._scoring import as_for_rows
-from skstruct._solvers.alternation import ROUGH, Alternation
-from skstruct._solvers.base import Solver
-from skstruct._solvers.loop import minimize
 from skstruct._tuning.first_states import first_states
 from skstruct._utils.parameters import check_integer, read_seed
-from skstruct._utils.threads import Threads
 from skstruct._utils.types import Seed
 from skstruct._utils.warn import warn
+from skstruct.inference._decoding.decoder import Task, named
 from skstruct.inference._decoding.states import ByClass
-from skstruct.metrics import node_accuracy
 
-
-class _Fitter:
-    """Runs the loop for an estimator whose classes are the states."""
-
-    def __init__(
-        self, estimator: GraphClassifier, data: Labelled, owner: np.ndarray, began: float
-    ) -> None:
-        self.estimator, self.data, self.owner, self.began = estimator, data, owner, began
-        self.training, self.backend = estimator._prepare(data), estimator._backend()
-        self.tol, self.seed = float(estimator.tol), read_seed(estimator.random_state)
-        self.max_iter = None if estimator.max_iter is None else int(estimator.max_iter)
-
-    def _problem(self, training: Training, threads: Threads) -> tuple[Objective, list[Solver]]:
-        solvers = [kind(self.seed) for kind in self.estimator._solvers(training, self.backend)]
-        return Objective(training, float(self.estimator.C), self.backend, threads), solvers
-
-    def _from_labelled(self, states: np.ndarray, threads: Threads) -> np.ndarray:
-        """The weights of a rough fit to the nodes that have a state."""
-        known = states >= 0
-        part = self.data._replace(batch=self.data.batch.keep_nodes(known), labels=states[known])
-        objective, solvers = self._problem(self.estimator._prepare(part), threads)
-        fit = minimize(solvers, objective, max(self.tol, ROUGH), self.max_iter, False, self.began)
-        return self.training.weights.embed(objective.weights, fit.weights, np.flatnonzero(known))
-
-    def start(self, states: np.ndarray, threads: Threads) -> Alternation:
-        w, loss = (
-            None if states.min() >= 0 else self._from_labelled(states, threads),
-            self.training.loss,
-        )
-        objective, solvers = self._problem(self.training, threads)
-        objective = objective.with_loss(
-            loss._replace(truth=np.where(states < 0, loss.truth, states))
-        )
-        kind = BestCompletion if self.estimator._has_loss else AllCompletions
-        completions = kind(objective, self.owner, self.data.labels < 0)
-        loop = Alternation(objective, solvers, completions, self.max_iter, self.began)
-        loop.begin(self.tol, w)
-        return loop
+_OF_WHOLE_LABELLINGS = ("predict_top_k", "labelling_score", "labelling_log_proba")
 
 
 @public_classifier
-class LatentClassifier(ClassifierMixin, MetaEstimatorMixin, SharesFeatures):
+class LatentClassifier(MetaEstimatorMixin, Wrapper):
     """Give each class several hidden states, and learn from nodes that have no label.
 
     The estimator is a model over states. A labelled node may take any state of its class, and an
@@ -92,12 +53,14 @@ class LatentClassifier(ClassifierMixin, MetaEstimatorMixin, SharesFeatures):
     local optimum, and no bound says how far that is from the best. Each round's convex problem has
     its usual certificate.
 
+    The methods that deal in whole labellings, such as :meth:`predict_top_k`, need one state for
+    each class. With more, many labellings of states make up one of classes.
+
     Parameters
     ----------
     estimator : StableM3NClassifier or CRFClassifier
         Its parameters speak of classes, as usual. Its ``tol`` also ends the rounds, once one lowers
-        the objective by no more than about that share. None means ``StableM3NClassifier()``; pass
-        one to search its parameters.
+        the objective by no more than about that share. None means ``StableM3NClassifier()``.
     n_states : int, sequence of int or dict, default=2
         For every class, or for each in the order of ``classes_``; a class that a dict leaves out
         has one. With 1, only unlabelled nodes are hidden.
@@ -121,9 +84,8 @@ class LatentClassifier(ClassifierMixin, MetaEstimatorMixin, SharesFeatures):
     history_ : dict of ndarray
         For each round: ``"iteration"``, ``"time"``, ``"objective"``, and its convex fit's
         ``"inner_dual_objective"`` and ``"inner_n_iter"``. Early rounds stop at wider gaps.
-    n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features,)
-        Only if the features were DataFrames with string column names.
+    coef_, intercept_, pairwise_coef_, n_features_in_, feature_names_in_
+        Those of ``estimator_``, like its other attributes. The weights are those of the states.
 
     Examples
     --------
@@ -149,17 +111,24 @@ class LatentClassifier(ClassifierMixin, MetaEstimatorMixin, SharesFeatures):
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def set_params(self, **params: Any) -> LatentClassifier:
-        """Set parameters. A new ``inference`` or ``forbidden_pairs`` needs no new fit."""
-        super().set_params(**params)
-        if (name := "estimator__forbidden_pairs") in params and hasattr(self, "estimator_"):
-            self.estimator_.forbidden_pairs = pairs_of_states(
-                params[name], self.classes_, self._owner()
-            )
-        return self
+    def _pass_on(self, name: str, value: Any) -> None:
+        if name == "forbidden_pairs":
+            class_of_state = ByClass(self.state_classes_).class_of_state
+            value = pairs_of_states(value, self.classes_, class_of_state)
+        super()._pass_on(name, value)
 
-    def _owner(self) -> np.ndarray:
-        return np.searchsorted(self.classes_, self.state_classes_)
+    def _has_one_state_each(self) -> bool:
+        if "state_classes_" in vars(self):
+            return len(self.state_classes_) == len(self.classes_)
+        counts = self.n_states.values() if isinstance(self.n_states, Mapping) else self.n_states
+        return all(count == 1 for count in (counts if isinstance(counts, Iterable) else [counts]))
+
+    def _why_absent(self, name: str) -> str | None:
+        if name in ("dual_objective_", "duality_gap_"):
+            return "Its objective is not convex; estimator_ has the bounds of the last round."
+        if name in _OF_WHOLE_LABELLINGS and not self._has_one_state_each():
+            return "It needs n_states=1; estimator_ deals in whole labellings of the states."
+        return super()._why_absent(name)
 
     def _new_estimator(self) -> GraphClassifier:
         if not isinstance(self.estimator, (StableM3NClassifier, CRFClassifier, type(None))):
@@ -168,31 +137,7 @@ class LatentClassifier(ClassifierMixin, MetaEstimatorMixin, SharesFeatures):
                 f"{self.estimator!r}. The former learns EGT's model at kappa=0, and transformers "
                 "go before this model."
             )
-        return new_classifier(self.estimator, StableM3NClassifier())
-
-    def _alternate(self, fitter: _Fitter, data: Labelled, n_states: np.ndarray) -> Alternation:
-        from tqdm.auto import tqdm
-
-        estimator, seed, is_done = fitter.estimator, read_seed(self.random_state), False
-        with Threads(estimator.n_jobs) as threads, tqdm(disable=not estimator.verbose) as bar:
-            loops = (fitter.start(states, threads) for states in first_states(data, n_states, seed))
-            loop = min(loops, key=lambda loop: loop.fit.upper)
-            for count in range(2, int(self.max_iter) + 1):
-                is_done = loop.step(fitter.tol, count == self.max_iter)
-                bar.set_postfix_str(f"J={loop.fit.upper:.6g}", False)
-                bar.update()
-                if is_done:
-                    break
-        estimator._store(fitter.training, loop.fit)
-        if not is_done:
-            warn(
-                f"LatentClassifier stopped after max_iter={self.max_iter} rounds, while its "
-                "objective was still falling. Raise max_iter, or the estimator's tol.",
-                ConvergenceWarning,
-            )
-        else:
-            estimator._warn_of_gap(loop.fit, loop.objective)
-        return loop
+        return super()._new_estimator()
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> LatentClassifier:
         """Alternate until a round gains next to nothing, or warn.
@@ -206,63 +151,67 @@ class LatentClassifier(ClassifierMixin, MetaEstimatorMixin, SharesFeatures):
         -------
         self
         """
-        began, estimator = time.perf_counter(), self._new_estimator()
-        check_integer("max_iter", self.max_iter)
-        data = informative(read_partly_labelled(X, y, sample_weight, self), estimator)
+        began = time.perf_counter()
+        estimator = self._new_estimator()
+        criterion = estimator._spec().criterion
+        max_rounds = check_integer("max_iter", self.max_iter)
+        data = informative(read_partly_labelled(X, y, sample_weight, self), criterion)
         n_states = read_n_states(self.n_states, data.classes)
-        owner = np.arange(len(n_states)).repeat(n_states)
-        speak_of_states(estimator, data, owner)
-        fitter = _Fitter(estimator, over_states(data, owner), owner, began)
+        require_tables(sum(n_states.tolist()), data.batch.n_tables, len(data.batch.edges) > 0)
+        class_of_state = np.arange(len(n_states)).repeat(n_states)
+        estimator = estimator_of_states(estimator, data, class_of_state)
+        spec = estimator._spec()
+        problem = LatentProblem(spec, over_states(data, class_of_state), class_of_state, began)
         if n_states.max() > 1 or data.labels.min() < 0:
-            history = self._alternate(fitter, data, n_states).history
+            starts = first_states(data, n_states, read_seed(self.random_state))
+            result, history, is_done = alternate(problem, starts, max_rounds)
+            if not is_done:
+                warn(
+                    f"LatentClassifier stopped after max_iter={self.max_iter} rounds, while its "
+                    "objective was still falling. Raise max_iter, or the estimator's tol.",
+                    ConvergenceWarning,
+                )
+            estimator._adopt(result if is_done else result._replace(shortfall=None))
         else:
-            estimator._fit(fitter.training, began)
-            row = {"iteration": 1, "time": time.perf_counter() - began}
-            row |= {
-                "objective": estimator.objective_,
-                "inner_dual_objective": estimator.dual_objective_,
-            }
-            history = {
-                key: [value] for key, value in (row | {"inner_n_iter": estimator.n_iter_}).items()
-            }
-        self.estimator_, self.objective_ = estimator, estimator.objective_
-        self.classes_, self.state_classes_ = data.classes, data.classes[owner]
-        self.history_ = {key: np.array(values) for key, values in history.items()}
+            estimator._adopt(fit_model(spec, problem.training, began=began))
+            bounds = estimator.objective_, estimator.dual_objective_
+            history = as_history([(1, time.perf_counter() - began, *bounds, estimator.n_iter_)])
+        self.estimator_ = estimator
+        self.classes_ = data.classes
+        self.state_classes_ = data.classes[class_of_state]
+        self.history_ = history
         self.n_iter_ = len(history["time"])
         return self
 
-    def _infer(self, name: str, X: Any, convert: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        check_is_fitted(self, "estimator_")
-        task = getattr(ByClass(self._owner()), name)
-        return self.estimator_._infer(task, X, convert, self.state_classes_)
+    def _predictor(self) -> Predictor:
+        return dataclasses.replace(super()._predictor(), names=self.state_classes_)
 
     def predict_states(self, X: Any) -> np.ndarray:
         """Give each node a state, as its place in ``state_classes_``; in form, as :meth:`predict`.
 
         To see the states of labelled nodes, pass their labels as ``observed``.
         """
-        return self._infer("states", X, np.asarray)
+        predictor = self._predictor()
+        return predictor.run(Task(ByClass(predictor.names).states), X)
 
     def predict(self, X: Any) -> np.ndarray:
         """Label every node with a class: the likeliest, or at κ = 0 that of the best states.
 
         ``observed`` and ``candidates`` name classes. See :meth:`StableM3NClassifier.predict`.
         """
-        return self._infer("states", X, lambda states: self.state_classes_.take(states))
+        predictor = self._predictor()
+        return predictor.run(named(predictor.names, ByClass(predictor.names).states), X)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Add up the marginals of each class's states; see :meth:`CRFClassifier.predict_proba`."""
-        return self._infer("marginals", X, np.asarray)
+        predictor = self._predictor()
+        return predictor.run(Task(ByClass(predictor.names).marginals, per_class="marginals"), X)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Score each class by its states; see :meth:`StableM3NClassifier.decision_function`."""
-        return as_for_rows(self._infer("scores", X, np.asarray))
+        predictor = self._predictor()
+        task = Task(ByClass(predictor.names).scores, per_class="scores")
+        return as_for_rows(predictor.run(task, X))
 
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """Return the accuracy over nodes that are labelled and not observed."""
-        return node_accuracy(y, self.predict(X), sample_weight=sample_weight, X=X)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+    predict_top_k = unless_absent(Classifier.predict_top_k)
+    labelling_score = unless_absent(Classifier.labelling_score)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import time
 from collections.abc import Callable
@@ -14,28 +15,26 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.special import entr
-from sklearn.base import ClassifierMixin, MetaEstimatorMixin
-from sklearn.utils.metaestimators import available_if
+from sklearn.base import MetaEstimatorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skstruct._data.batch import check_edges, pack_table
 from skstruct._data.labelled import Labelled
 from skstruct._data.labels import check_sample_weight, refuse_missing
 from skstruct._data.table import read_labelled_table, read_table
-from skstruct._estimators.base import GraphClassifier, new_classifier
+from skstruct._estimators.base import GraphClassifier
 from skstruct._estimators.docs import public_classifier
-from skstruct._estimators.stable import StableM3NClassifier
-from skstruct._estimators.wrapper import Wrapper, has_log_proba
+from skstruct._estimators.wrapper import Wrapper
+from skstruct._fitting.driver import fit_model
+from skstruct._model.prediction import Predictor
 from skstruct._model.weights.linear import as_dense
-from skstruct._model.weights.per_label import FittedPerLabel, LabelGraph, PerLabelWeights
+from skstruct._model.weights.per_label import FittedPerLabel, PerLabelKind
 from skstruct._utils.memory import require_memory
 from skstruct._utils.parameters import check_integer, check_option
 from skstruct._utils.threads import LONG_WORK, aside
-from skstruct.inference._decoding.decoder import Decoder, Task
+from skstruct.inference._decoding.decoder import MARGINALS, SCORES, Task, named
 from skstruct.inference._decoding.labellings import (
     Given,
-    labelling_log_proba,
-    labelling_score,
     top_k,
 )
 
@@ -43,9 +42,10 @@ _CHUNK = 20_000  # nodes and edges labelled at a time
 
 
 def _chow_liu(y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """The spanning tree of labels with the most mutual information."""
+    """Return the (n_labels − 1, 2) spanning tree of labels with the most mutual information."""
     share = weight / weight.sum()
-    present, both = share @ y, aside(lambda: (y.T * share) @ y, y.size * y.shape[1] > LONG_WORK)
+    present = share @ y
+    both = aside(lambda: (y.T * share) @ y, y.size * y.shape[1] > LONG_WORK)
     cells = [both, present[:, None] - both, present - both, 1 - present[:, None] - present + both]
     joint = sum(entr(np.maximum(cell, 0)) for cell in cells)
     information = np.add.outer(np.diag(joint), np.diag(joint)) - joint
@@ -68,7 +68,7 @@ def _as_indicators(y: Any, name: str) -> np.ndarray:
 
 
 @public_classifier
-class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
+class MultiLabelClassifier(MetaEstimatorMixin, Wrapper):
     """Predict a row's labels together, with a table for each pair of labels that is joined.
 
     Each row is a graph with a binary node for each label. The nodes share the row's features,
@@ -77,7 +77,8 @@ class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
     Parameters
     ----------
     estimator : StableM3NClassifier, EGTM3NClassifier or CRFClassifier, default=None
-        With the linear kernel. The default is ``StableM3NClassifier()``.
+        With the linear kernel. The default is ``StableM3NClassifier()``. A list of
+        ``edge_constraints`` has an entry for each pair of labels that is joined.
     structure : {"full", "tree"} or list of (int, int), default="full"
         The pairs of columns of y to join: all of them, the Chow-Liu tree of the training labels,
         or those listed. A tree is quicker, and its inference is exact.
@@ -92,7 +93,7 @@ class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
     intercept_ : ndarray of shape (n_labels, 2)
     pairwise_coef_ : ndarray of shape (n_pairs, 2, 2)
     objective_, dual_objective_, duality_gap_, n_iter_, history_
-        Those of ``estimator_``.
+        Those of ``estimator_``, like its other attributes.
     classes_ : ndarray of shape (n_labels,)
         The column numbers of y.
     n_features_in_ : int
@@ -115,7 +116,7 @@ class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
         self.structure = structure
 
     def _new_estimator(self) -> GraphClassifier:
-        estimator = new_classifier(self.estimator, StableM3NClassifier())
+        estimator = super()._new_estimator()
         if estimator.kernel != "linear":
             raise ValueError(
                 f"estimator has kernel={estimator.kernel!r}, but multi-label models are linear. "
@@ -148,7 +149,9 @@ class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
         -------
         self
         """
-        began, estimator = time.perf_counter(), self._new_estimator()
+        began = time.perf_counter()
+        estimator = self._new_estimator()
+        spec = estimator._spec()
         table, y = read_labelled_table(self, X, y, multi_output=True)
         weight = check_sample_weight(sample_weight, y.shape[0])
         require_memory(
@@ -157,12 +160,12 @@ class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
         y = _as_indicators(y, type(self).__name__)
         pairs = self._pairs(y.astype(np.float64), weight)
         data = Labelled(pack_table(table), np.array([0, 1], y.dtype), y.astype(np.int32), weight)
-        kind = partial(PerLabelWeights, graph=LabelGraph(y.shape[1], pairs))
-        estimator._fit(estimator._prepare(data, kind), began)
+        form = spec.form._replace(kind=PerLabelKind(y.shape[1], pairs))
+        spec = dataclasses.replace(spec, form=form)
+        self.estimator_ = estimator._adopt(fit_model(spec, spec.prepare(data), began=began))
         validate_data(self, X, skip_check_array=True)
-        self.estimator_, self.pairs_, self.classes_ = estimator, pairs, np.arange(y.shape[1])
-        for name in ("objective_", "dual_objective_", "duality_gap_", "n_iter_", "history_"):
-            setattr(self, name, getattr(estimator, name))
+        self.pairs_ = pairs
+        self.classes_ = np.arange(y.shape[1])
         return self
 
     @property
@@ -177,58 +180,54 @@ class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
     def pairwise_coef_(self) -> np.ndarray:
         return self.estimator_.pairwise_coef_[: len(self.pairs_)]
 
+    def _predictor(self) -> Predictor:
+        estimator = self._fitted()
+        return estimator._predictor(FittedPerLabel(estimator, len(self.classes_), self.pairs_))
+
     def _infer(self, X: Any, task: Task) -> np.ndarray:
-        check_is_fitted(self, "estimator_")
-        table = read_table(self, X)
-        graph = LabelGraph(len(self.classes_), self.pairs_)
-        predictor = self.estimator_._predictor(FittedPerLabel(self.estimator_, graph))
-        size = max(_CHUNK // (graph.n_nodes + len(graph.pairs)), 1)
-        return predictor.by_row(task, table, size, graph.n_nodes)
+        predictor, n_labels = self._predictor(), len(self.classes_)
+        size = max(_CHUNK // (n_labels + len(self.pairs_)), 1)
+        return predictor.by_row(task, read_table(self, X), size, n_labels)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return a 0/1 matrix of shape (n_rows, n_labels)."""
-        labels = self._infer(X, Decoder.labels)
-        return self.estimator_.classes_[labels].reshape(-1, len(self.classes_))
+        return self._infer(X, named(self._fitted().classes_)).reshape(-1, len(self.classes_))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the marginal of each label's presence, of shape (n_rows, n_labels)."""
-        return self._infer(X, Decoder.marginals)[:, 1].reshape(-1, len(self.classes_))
+        return self._infer(X, MARGINALS)[:, 1].reshape(-1, len(self.classes_))
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return unclipped (n_rows, n_labels) scores, above 0 where presence is the likelier."""
-        scores = self._infer(X, Decoder.scores)
+        scores = self._infer(X, SCORES)
         return (scores[:, 1] - scores[:, 0]).reshape(-1, len(self.classes_))
 
     def predict_top_k(self, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's best sets, (n_rows, ≤ k, n_labels), and their (n_rows, ≤ k) scores."""
-        check_is_fitted(self, "estimator_")
-        task = partial(top_k, check_integer("k", k), self.estimator_.classes_)
-        labellings, scores = zip(*self._infer(X, task))
+        search = partial(top_k, check_integer("k", k), self._fitted().classes_)
+        labellings, scores = zip(*self._infer(X, Task(search, is_per_graph=True)))
         k = min(map(len, scores))  # a search that ran out of time may have found fewer
         return np.array([rows[:k] for rows in labellings]), np.array([own[:k] for own in scores])
 
-    def _of_labelling(self, X: Any, y: Any, task: Callable[..., np.ndarray]) -> np.ndarray:
+    def _of_labelling(self, X: Any, y: Any, measure: Callable[..., np.ndarray]) -> np.ndarray:
         check_is_fitted(self, "estimator_")
         refuse_missing(y)
-        y, shape = _as_indicators(y, type(self).__name__), (np.shape(X)[0], len(self.classes_))
+        y = _as_indicators(y, type(self).__name__)
+        shape = (np.shape(X)[0], len(self.classes_))
         if y.shape != shape:
             raise ValueError(f"y has shape {y.shape}, but must have {shape}.")
-        starts = np.arange(len(y) + 1) * y.shape[1]
-        return self._infer(X, partial(task, Given(y.astype(np.int32).ravel(), starts)))
+        given = Given(y.astype(np.int32).ravel(), np.arange(len(y) + 1) * y.shape[1])
+        return self._infer(X, Task(partial(measure, given), is_per_graph=True))
 
     def labelling_score(self, X: Any, y: Any) -> np.ndarray:
         """Return the score θ·y of each row's set of labels."""
-        return self._of_labelling(X, y, labelling_score)
-
-    @available_if(has_log_proba)
-    def labelling_log_proba(self, X: Any, y: Any) -> np.ndarray:
-        """Return log p of each row's set; see :meth:`CRFClassifier.labelling_log_proba`."""
-        return self._of_labelling(X, y, labelling_log_proba)
+        return super().labelling_score(X, y)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Return subset accuracy: the share of rows whose labels are all right."""
         refuse_missing(y)
-        predicted, y = self.predict(X), _as_indicators(y, type(self).__name__)
+        predicted = self.predict(X)
+        y = _as_indicators(y, type(self).__name__)
         if y.shape != predicted.shape:
             raise ValueError(f"y has shape {y.shape}, but the prediction has {predicted.shape}.")
         weight = check_sample_weight(sample_weight, len(y))
@@ -236,7 +235,7 @@ class MultiLabelClassifier(ClassifierMixin, MetaEstimatorMixin, Wrapper):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.classifier_tags.multi_label = True
+        tags.classifier_tags.multi_label = True
         tags.target_tags.multi_output = tags.target_tags.two_d_labels = True
         tags.target_tags.single_output = tags.classifier_tags.multi_class = False
         return tags

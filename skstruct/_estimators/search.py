@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import copy
 import numbers
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
-from sklearn.base import ClassifierMixin
 from sklearn.model_selection import KFold, check_cv
-from sklearn.utils.validation import check_is_fitted
 
 from skstruct._data.frames import is_frame
 from skstruct._data.labelled import read_labelled
 from skstruct._data.labels import graph_parts
 from skstruct._data.samples import as_graphs, is_table, object_array
+from skstruct._estimators.base import PREDICTION_PARAMETERS
 from skstruct._estimators.docs import public_classifier
 from skstruct._estimators.stable import StableM3NClassifier
-from skstruct._estimators.wrapper import SharesAttributes
-from skstruct._tuning.path import Fold, walk
+from skstruct._estimators.wrapper import Wrapper
+from skstruct._fitting.driver import FitState, fit_model
+from skstruct._tuning.folds import Fold, FoldAccuracy
 from skstruct._tuning.scoring import Scoring, check_scoring, score_with
 from skstruct._utils.parameters import check_flag, check_integer, check_number, read_seed
 from skstruct._utils.threads import Threads
@@ -61,7 +61,7 @@ def _results(candidates: list[tuple[float, float]], measured: np.ndarray) -> dic
 
 
 @public_classifier
-class StableM3NClassifierCV(ClassifierMixin, SharesAttributes):
+class StableM3NClassifierCV(Wrapper):
     """A :class:`StableM3NClassifier` that chooses C and κ by cross-validation.
 
     Each fold is checked once and walks the whole grid, each fit starting from that of the C below.
@@ -111,7 +111,9 @@ class StableM3NClassifierCV(ClassifierMixin, SharesAttributes):
     (4,)
     """
 
-    _fitted_copy, _inference = "best_estimator_", "inference"
+    _fitted_copy = "best_estimator_"
+    _prefix = ""
+    _fits_plainly = True
 
     def __init__(
         self,
@@ -166,7 +168,12 @@ class StableM3NClassifierCV(ClassifierMixin, SharesAttributes):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _model(self, **changes: Any) -> StableM3NClassifier:
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name in PREDICTION_PARAMETERS and self._fitted_copy in vars(self):
+            self._pass_on(name, value)
+
+    def _new_estimator(self, **changes: Any) -> StableM3NClassifier:
         shared = {k: v for k, v in self.get_params(deep=False).items() if k not in _OWN}
         return StableM3NClassifier(**shared | changes)
 
@@ -187,7 +194,8 @@ class StableM3NClassifierCV(ClassifierMixin, SharesAttributes):
                 groups=groups,
                 random_state=seed,
             )
-            X, weight = object_array(copies), None if weight is None else weight.repeat(len(copies))
+            X = object_array(copies)
+            weight = None if weight is None else weight.repeat(len(copies))
         else:
             X, y = object_array(graphs), object_array(list(graph_parts(y)))
             if cv is None or isinstance(cv, numbers.Number):
@@ -200,6 +208,35 @@ class StableM3NClassifierCV(ClassifierMixin, SharesAttributes):
         if not folds:
             raise ValueError("cv gives no folds. If it is a generator, it may be used up.")
         return folds
+
+    def _walk(
+        self, fold: Fold, Cs: list[float], kappas: list[float], seed: int, threads: Threads
+    ) -> Iterator[tuple[tuple[float, float], tuple[float, float, float]]]:
+        """Yield each (C, κ) with its score, fit time and score time on one fold.
+
+        For each κ, the solver starts afresh at the least C, where fits are easiest. Going on from
+        another κ takes more sweeps than that.
+        """
+        model = self._new_estimator(n_jobs=None, verbose=0, random_state=seed)
+        data = model._spec().prepare(read_labelled(*fold.part(fold.train), model))
+        test, accuracy = fold.part(fold.test), None
+        if self.scoring in (None, "accuracy") and not is_table(fold.X):
+            accuracy = FoldAccuracy(*test, data.summary.classes, threads)
+        state: FitState | None = FitState()
+        for kappa in sorted(set(kappas), reverse=True):
+            state = state and state._replace(solver=None)
+            for C in sorted(set(Cs)):
+                began = time.perf_counter()
+                model.C, model.kappa = C, kappa
+                result = fit_model(model._spec(), data, state, interrupted=threads.interrupted)
+                state = result.state
+                model._adopt(result)
+                fitted = time.perf_counter()
+                if accuracy is None:
+                    score = score_with(self.scoring, model, *test)
+                else:
+                    score = accuracy(model._predictor(is_rough=True))
+                yield (C, kappa), (score, fitted - began, time.perf_counter() - fitted)
 
     def fit(
         self,
@@ -228,8 +265,8 @@ class StableM3NClassifierCV(ClassifierMixin, SharesAttributes):
         candidates = [(C, kappa) for C in Cs for kappa in kappas]
         check_flag("observe", self.observe)
         check_scoring(self.scoring)
-        final = self._model()
-        final._check_parameters()
+        # A seed of its own leaves the user's generator as it is.
+        is_compiled = self._new_estimator(random_state=0)._spec().backend.is_compiled
         # Checked whole, so that a fault is named by its place in X and not in a fold.
         data = read_labelled(X, y, sample_weight, self)
         weight = None if sample_weight is None else data.graph_weight
@@ -237,68 +274,28 @@ class StableM3NClassifierCV(ClassifierMixin, SharesAttributes):
         folds = self._folds(X, y, weight, groups, seed)
         with (
             tqdm(total=len(folds) * len(set(candidates)), disable=not self.verbose) as bar,
-            Threads(self.n_jobs if final._backend().is_compiled else None) as threads,
+            Threads(self.n_jobs if is_compiled else None) as threads,
         ):
 
             def measure(fold: Fold) -> list[tuple[float, float, float]]:
-                model = self._model(warm_start=True, n_jobs=None, verbose=0, random_state=seed)
                 found = {}
-                for setting, outcome in walk(
-                    model, fold, Cs, kappas, self.scoring, threads.interrupted
-                ):
-                    found[setting] = outcome
-                    bar.update()
+                with Threads(None, threads.interrupted) as inner:
+                    for setting, outcome in self._walk(fold, Cs, kappas, seed, inner):
+                        found[setting] = outcome
+                        bar.update()
                 return [found[setting] for setting in candidates]
 
             results = _results(candidates, np.array(threads.map(measure, folds)))
         best = int(results["rank_test_score"].argmin())
-        final.set_params(**results["params"][best])
-        began = time.perf_counter()
-        final._fit(final._prepare(data), began)
+        final = self._new_estimator(**results["params"][best])
+        spec = final._spec()
+        self.best_estimator_ = final._adopt(fit_model(spec, spec.prepare(data)))
         self.C_, self.kappa_ = candidates[best]
         self.best_params_ = dict(results["params"][best])
         self.best_score_ = float(results["mean_test_score"][best])
-        self.cv_results_, self.best_estimator_ = results, final
+        self.cv_results_ = results
         return self
-
-    def _fitted(self) -> StableM3NClassifier:
-        """The final fit, under the present values of what prediction alone depends on."""
-        check_is_fitted(self, "best_estimator_")
-        model = copy.copy(self.best_estimator_)
-        model.forbidden_pairs, model.n_jobs = self.forbidden_pairs, self.n_jobs
-        return model
-
-    def sparsify(self) -> StableM3NClassifierCV:
-        """Make ``coef_`` a sparse matrix; see :meth:`StableM3NClassifier.sparsify`."""
-        check_is_fitted(self, "best_estimator_")
-        self.best_estimator_.sparsify()
-        return self
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Label every node; see :meth:`StableM3NClassifier.predict`."""
-        return self._fitted().predict(X)
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Infer each node's marginal; see :meth:`StableM3NClassifier.predict_proba`."""
-        return self._fitted().predict_proba(X)
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Score each node's labels; see :meth:`StableM3NClassifier.decision_function`."""
-        return self._fitted().decision_function(X)
-
-    def predict_top_k(self, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Find the k best labellings; see :meth:`StableM3NClassifier.predict_top_k`."""
-        return self._fitted().predict_top_k(X, k)
-
-    def labelling_score(self, X: Any, y: Any) -> np.ndarray:
-        """Return θ·y for each graph; see :meth:`StableM3NClassifier.labelling_score`."""
-        return self._fitted().labelling_score(X, y)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Score by ``scoring``, which by default is the accuracy over nodes."""
         return score_with(self.scoring, self._fitted(), X, y, sample_weight)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags

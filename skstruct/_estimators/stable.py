@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 from skstruct._estimators.base import GraphClassifier
 from skstruct._estimators.docs import public_classifier
-from skstruct._model.training import Training
+from skstruct._model.objective import Objective
 from skstruct._solvers.base import Solver
 from skstruct._solvers.choice import SOLVERS, choose_solvers
-from skstruct._utils.parameters import check_number, check_option
+from skstruct._utils.parameters import check_number, check_option, read_seed
 from skstruct._utils.types import (
     ClassWeight,
     CostMatrix,
@@ -131,11 +134,12 @@ class StableM3NClassifier(GraphClassifier):
         self.verbose = verbose
 
     def _backend(self) -> Abilities:
-        kappa, backend = check_number("kappa", self.kappa), self.inference
-        check_option("solver", self.solver, ["auto", *SOLVERS])
+        kappa = check_number("kappa", self.kappa)
+        backend = self.inference
         if not isinstance(backend, Inference):
             backend = _BACKENDS[check_option("inference", backend, _BACKENDS, "an Inference")]()
         return backend._abilities(kappa)
 
-    def _solvers(self, training: Training, backend: Abilities) -> list[type[Solver]]:
-        return choose_solvers(self.solver, training, backend, self.C)
+    def _solvers(self) -> Callable[[Objective], list[Solver]]:
+        name = check_option("solver", self.solver, ["auto", *SOLVERS])
+        return partial(choose_solvers, name, read_seed(self.random_state))

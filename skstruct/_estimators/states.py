@@ -1,4 +1,7 @@
-"""Turn what is said of classes into what holds for their hidden states."""
+"""Turn what is said of classes into what holds for their hidden states.
+
+``class_of_state`` has, for each state, the place of its class among the classes.
+"""
 
 from __future__ import annotations
 
@@ -8,9 +11,11 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from skstruct._data.labelled import Labelled
 from skstruct._estimators.base import GraphClassifier
+from skstruct._model.criteria import Criterion
 from skstruct._model.loss import apply_weights, class_weights, read_costs
 from skstruct._utils.parameters import check_integer
 from skstruct._utils.types import LabelPairs
@@ -18,7 +23,9 @@ from skstruct.inference._decoding.rules import check_forbidden_pairs, read_rules
 
 
 def read_n_states(n_states: Any, classes: np.ndarray) -> np.ndarray:
-    names, n_states = classes.tolist(), n_states.to_dict() if hasattr(n_states, "loc") else n_states
+    """Return how many states each class has."""
+    names = classes.tolist()
+    n_states = n_states.to_dict() if hasattr(n_states, "loc") else n_states
     if isinstance(n_states, Mapping):
         # A fold may lack a class, so a stray key is a mistake only if some class also lacks a key.
         if (stray := [key for key in n_states if key not in names]) and set(names) - set(n_states):
@@ -35,40 +42,51 @@ def read_n_states(n_states: Any, classes: np.ndarray) -> np.ndarray:
     return np.array(counts)
 
 
-def speak_of_states(estimator: GraphClassifier, data: Labelled, owner: np.ndarray) -> None:
-    """Rewrite the parameters that name classes. ``owner`` has the class of each state."""
-    if estimator.class_weight is not None:
-        weights = class_weights(estimator.class_weight, data)[owner]
-        estimator.class_weight = dict(enumerate(weights.tolist()))
-    if estimator._has_loss:
-        estimator.cost_matrix = read_costs(estimator.cost_matrix, data.classes)[
-            np.ix_(owner, owner)
-        ]
-    estimator.forbidden_pairs = pairs_of_states(estimator.forbidden_pairs, data.classes, owner)
+def estimator_of_states(
+    estimator: GraphClassifier, data: Labelled, class_of_state: np.ndarray
+) -> GraphClassifier:
+    """Return the same model with states for classes, which can stand alone once it is fitted."""
+    changes: dict[str, Any] = {
+        "forbidden_pairs": pairs_of_states(estimator.forbidden_pairs, data.classes, class_of_state)
+    }
+    weights = class_weights(estimator.class_weight, data.classes, data.class_counts())
+    if weights is not None:
+        changes["class_weight"] = dict(enumerate(weights[class_of_state].tolist()))
+    if "cost_matrix" in estimator.get_params():
+        costs = read_costs(estimator.cost_matrix, data.classes)
+        changes["cost_matrix"] = costs[np.ix_(class_of_state, class_of_state)]
+    return clone(estimator).set_params(**changes)
 
 
-def pairs_of_states(pairs: LabelPairs, classes: np.ndarray, owner: np.ndarray) -> LabelPairs:
+def pairs_of_states(
+    pairs: LabelPairs, classes: np.ndarray, class_of_state: np.ndarray
+) -> LabelPairs:
     check_forbidden_pairs(pairs)
     if (rules := read_rules(pairs, classes)) is None:
         return None
-    starts = product([None], np.flatnonzero(rules.starts[owner]).tolist())
-    return [*map(tuple, np.argwhere(rules.pairs[np.ix_(owner, owner)]).tolist()), *starts]
+    starts = product([None], np.flatnonzero(rules.starts[class_of_state]).tolist())
+    return [
+        *map(tuple, np.argwhere(rules.pairs[np.ix_(class_of_state, class_of_state)]).tolist()),
+        *starts,
+    ]
 
 
-def informative(data: Labelled, estimator: GraphClassifier) -> Labelled:
+def informative(data: Labelled, criterion: Criterion) -> Labelled:
     """Empty the graphs in which no label has any weight."""
-    class_weight = estimator.class_weight if estimator._has_loss else None
-    weight = apply_weights(data, {} if class_weight is None else class_weight)[0].graph_weight
+    weights, _ = criterion.class_weights(data.classes, data.class_counts())
+    weights = np.ones(len(data.classes)) if weights is None else weights
+    weight = apply_weights(data, weights)[0].graph_weight
     return data._replace(graph_weight=data.graph_weight * (weight > 0)).without_weightless()
 
 
-def over_states(data: Labelled, owner: np.ndarray) -> Labelled:
-    """The same graphs with states for classes. Each labelled node has the first of its own."""
-    batch, first = data.batch, np.searchsorted(owner, np.arange(len(data.classes)))
+def over_states(data: Labelled, class_of_state: np.ndarray) -> Labelled:
+    """Return the graphs with states for classes. A labelled node has the first of its own."""
+    batch = data.batch
+    first = np.searchsorted(class_of_state, np.arange(len(data.classes)))
     if batch.candidates is not None:
         batch.allowed(data.classes)  # a fault is named in terms of classes
-        rows = batch.candidates.table(data.classes[owner])
+        rows = batch.candidates.table(data.classes[class_of_state])
         lists = [None if row.all() else tuple(np.flatnonzero(row).tolist()) for row in rows]
         batch = dataclasses.replace(batch, candidates=batch.candidates._replace(lists=lists))
     labels = np.where(data.labels < 0, -1, first[data.labels]).astype(np.int32)
-    return Labelled(batch, np.arange(len(owner)), labels, data.graph_weight)
+    return Labelled(batch, np.arange(len(class_of_state)), labels, data.graph_weight)

@@ -5,53 +5,44 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import math
-import time
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import MetaEstimatorMixin
 
 from skstruct._data.batch import Batch
 from skstruct._data.labelled import read_partly_labelled
-from skstruct._data.samples import as_graphs, is_table, object_array, split_rows
-from skstruct._estimators.base import GraphClassifier, new_classifier
+from skstruct._data.samples import is_table, object_array, split_rows
+from skstruct._estimators.base import GraphClassifier
 from skstruct._estimators.docs import public_classifier
 from skstruct._estimators.stable import StableM3NClassifier
-from skstruct._estimators.wrapper import SharesFeatures, has_log_proba
-from skstruct._tuning.path import SCORING_TOL
+from skstruct._estimators.wrapper import Wrapper
+from skstruct._fitting.driver import fit_model
+from skstruct._fitting.spec import ModelSpec
+from skstruct._model.prediction import Predictor
+from skstruct._model.weights.blocks import require_tables
+from skstruct._solvers.loop import Effort
 from skstruct._tuning.strategies import (
     NO_EDGES,
     STRATEGIES,
     Network,
     choose,
     observing,
-    without_edges,
 )
 from skstruct._utils.parameters import read_seed
 from skstruct._utils.threads import Threads
 from skstruct._utils.types import Seed
 from skstruct._utils.warn import warn
-from skstruct.metrics import node_accuracy
 
 _FOLD_TOL = 1e-2  # a tighter gap changes few labels
 
 
-def _predict(model: GraphClassifier, batch: Batch, threads: Threads, roughly: bool) -> np.ndarray:
-    predictor = model._predictor()
-    decoder = predictor.decoder
-    if roughly and isinstance(model.inference, str):
-        decoder.accuracy = decoder.accuracy._replace(relative=SCORING_TOL)
-    return decoder.labels(predictor.job(batch), threads)
-
-
-def _drops_edges(strategy: str, model: GraphClassifier) -> bool:
+def _predictor_of(model: GraphClassifier, strategy: str, is_rough: bool = False) -> Predictor:
     """Even tables of zeros would tie marginals together. Forbidden pairs need the edges, though."""
-    return strategy == NO_EDGES and (
-        model.forbidden_pairs is None or not len(model.forbidden_pairs)
-    )
+    has_rules = model.forbidden_pairs is not None and len(model.forbidden_pairs) > 0
+    drops_edges = strategy == NO_EDGES and not has_rules
+    return dataclasses.replace(model._predictor(is_rough=is_rough), drops_edges=drops_edges)
 
 
 def _warn_if_featureless(batch: Batch) -> None:
@@ -65,7 +56,7 @@ def _warn_if_featureless(batch: Batch) -> None:
 
 
 @public_classifier
-class TransductiveClassifier(ClassifierMixin, MetaEstimatorMixin, SharesFeatures):
+class TransductiveClassifier(MetaEstimatorMixin, Wrapper):
     """Learn from partly labelled graphs, their unlabelled nodes included, and fill them in.
 
     Cross-validation over the labelled nodes chooses how the estimator is fitted:
@@ -83,7 +74,7 @@ class TransductiveClassifier(ClassifierMixin, MetaEstimatorMixin, SharesFeatures
     ----------
     estimator : StableM3NClassifier, EGTM3NClassifier or CRFClassifier, default=None
         The default is ``StableM3NClassifier(directed=False)``. Its ``class_weight`` also weighs
-        the guesses and the choice. Pass one to search its parameters, such as ``estimator__C``.
+        the guesses and the choice.
     cv : int, splitter or iterable of (train, test), default=3
         That many folds, each with its share of every class. A splitter divides the labelled nodes.
         Pairs number the nodes of all graphs in order, but for graphs of weight 0.
@@ -105,9 +96,8 @@ class TransductiveClassifier(ClassifierMixin, MetaEstimatorMixin, SharesFeatures
     estimator_ : estimator
         The final fit. With pseudo-labels, its bounds are those of the problem that has them.
     classes_ : ndarray of shape (n_classes,)
-    n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features,)
-        Only if the features were DataFrames with string column names.
+    coef_, pairwise_coef_, duality_gap_, n_features_in_, feature_names_in_
+        Those of ``estimator_``, like its other attributes.
 
     Examples
     --------
@@ -134,28 +124,34 @@ class TransductiveClassifier(ClassifierMixin, MetaEstimatorMixin, SharesFeatures
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _choose(self, network: Network, estimator: GraphClassifier) -> tuple[str, dict[str, Any]]:
-        labels, folds = network.data.labels, network.folds(self.cv, read_seed(self.random_state))
+    def _default_estimator(self) -> GraphClassifier:
+        return StableM3NClassifier(directed=False)
+
+    def _choose(self, network: Network, spec: ModelSpec) -> tuple[str, dict[str, Any]]:
+        """Return the strategy to take, and ``cv_results_``."""
+        labels = network.data.labels
+        folds = network.folds(self.cv, read_seed(self.random_state))
         folds = folds if len(network.data.batch.edges) else []
-        rough = {"tol": max(estimator.tol, _FOLD_TOL), "n_jobs": None, "verbose": 0}
-        rough |= {"random_state": read_seed(estimator.random_state), "warm_start": False}
+        effort = Effort(max(spec.effort.tol, _FOLD_TOL), spec.effort.max_iter)
+        rough = dataclasses.replace(spec, effort=effort, n_jobs=None)
 
         def fill_in(strategy: str, train: np.ndarray) -> np.ndarray:
-            model, shown = clone(estimator).set_params(**rough), np.full_like(labels, -1)
+            shown = np.full_like(labels, -1)
             shown[train] = labels[train]
-            training = model._prepare(network.training(strategy, shown))
-            model._fit(training, time.perf_counter(), threads.interrupted)
+            data = rough.prepare(network.training(strategy, shown))
+            result = fit_model(rough, data, interrupted=threads.interrupted)
+            predictor = _predictor_of(self._new_estimator()._adopt(result), strategy, is_rough=True)
             batch = observing(network.data, shown)
-            if _drops_edges(strategy, model):
-                batch = dataclasses.replace(without_edges(batch), observed=None)
+            if predictor.drops_edges:
+                batch = dataclasses.replace(batch, observed=None)
             with Threads(None, threads.interrupted) as inner:
-                return _predict(model, batch, inner, roughly=True)
+                return predictor.decoder.labels(predictor.job(batch), inner)
 
         def check(job: tuple[str, tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
             strategy, (train, test) = job
             return fill_in(strategy, train)[test] == labels[test]
 
-        with Threads(self.n_jobs if estimator._backend().is_compiled else None) as threads:
+        with Threads(self.n_jobs if spec.backend.is_compiled else None) as threads:
             found = threads.map(check, itertools.product(STRATEGIES, folds), long=True)
             lead_needed = math.inf
             if len(network.data.batch.edges):
@@ -182,68 +178,25 @@ class TransductiveClassifier(ClassifierMixin, MetaEstimatorMixin, SharesFeatures
         -------
         self
         """
-        estimator = new_classifier(self.estimator, StableM3NClassifier(directed=False))
+        estimator = self._new_estimator()
+        spec = estimator._spec()
         data = read_partly_labelled(X, y, sample_weight, self)
+        require_tables(len(data.classes), data.batch.n_tables, len(data.batch.edges) > 0)
         _warn_if_featureless(data.batch)
         network = Network(data.without_weightless(), estimator.class_weight)
-        strategy, results = self._choose(network, estimator)
-        estimator._fit(
-            estimator._prepare(network.training(strategy, network.data.labels)), time.perf_counter()
-        )
-        batch = observing(data, data.labels)
+        strategy, results = self._choose(network, spec)
+        training = spec.prepare(network.training(strategy, network.data.labels))
+        predictor = _predictor_of(estimator._adopt(fit_model(spec, training)), strategy)
         with Threads(estimator.n_jobs) as threads:
-            batch = without_edges(batch) if _drops_edges(strategy, estimator) else batch
-            filled = data.classes[_predict(estimator, batch, threads, roughly=False)]
-        self.transduction_ = (
-            filled if is_table(X) else object_array(split_rows(filled, batch.node_starts))
-        )
-        self.estimator_, self.strategy_, self.cv_results_ = estimator, strategy, results
-        self.classes_ = data.classes
+            job = predictor.job(observing(data, data.labels))
+            filled = data.classes[predictor.decoder.labels(job, threads)]
+        if not is_table(X):
+            filled = object_array(split_rows(filled, data.batch.node_starts))
+        self.transduction_ = filled
+        self.estimator_ = estimator
+        self.strategy_ = strategy
+        self.cv_results_ = results
         return self
 
-    def _as_seen(self, X: Any) -> Any:
-        """X as ``estimator_`` is to see it."""
-        check_is_fitted(self, "estimator_")
-        if is_table(X) or not _drops_edges(self.strategy_, self.estimator_):
-            return X
-        return [graph.replace(edges=None, edge_features=None) for graph in as_graphs(X)]
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Label every node of any graphs. Pass the labels that are known as ``observed``."""
-        X = self._as_seen(X)
-        return self.estimator_.predict(X)
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Infer each node's marginal; see :meth:`StableM3NClassifier.predict_proba`."""
-        X = self._as_seen(X)
-        return self.estimator_.predict_proba(X)
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Score each node's labels; see :meth:`StableM3NClassifier.decision_function`."""
-        X = self._as_seen(X)
-        return self.estimator_.decision_function(X)
-
-    def predict_top_k(self, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Find the k best labellings; see :meth:`StableM3NClassifier.predict_top_k`."""
-        X = self._as_seen(X)
-        return self.estimator_.predict_top_k(X, k)
-
-    def labelling_score(self, X: Any, y: Any) -> np.ndarray:
-        """Return θ·y for each graph; see :meth:`StableM3NClassifier.labelling_score`."""
-        X = self._as_seen(X)
-        return self.estimator_.labelling_score(X, y)
-
-    @available_if(has_log_proba)
-    def labelling_log_proba(self, X: Any, y: Any) -> np.ndarray:
-        """Return log p(y | x) for each graph; see :meth:`CRFClassifier.labelling_log_proba`."""
-        X = self._as_seen(X)
-        return self.estimator_.labelling_log_proba(X, y)
-
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """Return the accuracy over nodes that are labelled and not observed."""
-        return node_accuracy(y, self.predict(X), sample_weight=sample_weight, X=X)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+    def _predictor(self) -> Predictor:
+        return _predictor_of(self._fitted(), self.strategy_)

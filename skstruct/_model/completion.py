@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
+from abc import ABC, abstractmethod
+
 import numpy as np
 
+from skstruct._compiled.graphs.loss import Loss
+from skstruct._model.data_term import LocalTerm
 from skstruct._model.loss import as_log_mask
 from skstruct._model.objective import Objective, Target
 from skstruct.inference._decoding.labellings import graph_scores
@@ -14,15 +19,22 @@ from skstruct.inference._oracles.potentials import explicit, write_labelling
 _MOST_SWEEPS = 100  # of one inference on cycles; the next goes on from there
 
 
-class Completions:
-    """The labellings that agree with what is known. ``owner`` has the class of each label."""
+def within_classes(loss: Loss, class_of_state: np.ndarray, is_hidden: np.ndarray) -> Loss:
+    """Return a loss that costs nothing, and keeps each node that is not hidden to its class."""
+    agrees = class_of_state[loss.truth, None] == class_of_state
+    log_mask = as_log_mask(agrees | is_hidden[:, None])
+    if len(loss.log_mask):
+        log_mask += loss.log_mask
+    return loss._replace(scale=0 * loss.scale, log_mask=log_mask)
 
-    def __init__(self, objective: Objective, owner: np.ndarray, is_hidden: np.ndarray) -> None:
-        loss = objective.training.loss
-        log_mask = as_log_mask((owner[loss.truth, None] == owner) | is_hidden[:, None])
-        log_mask += loss.log_mask if len(loss.log_mask) else 0.0
-        self.loss = loss._replace(scale=0 * loss.scale, log_mask=log_mask)
 
+class Completions(ABC):
+    """The labellings of a term's graphs that a loss from ``within_classes`` allows."""
+
+    @abstractmethod
+    def __init__(self, term: LocalTerm, known: Loss) -> None: ...
+
+    @abstractmethod
     def improve(
         self, objective: Objective, w: np.ndarray, allowed: float
     ) -> tuple[Objective, float]:
@@ -30,55 +42,53 @@ class Completions:
 
         ``allowed`` is the error in J that inference may leave.
         """
-        raise NotImplementedError
 
 
 class BestCompletion(Completions):
     """On a wide graph the search is a quick one, and the truth is kept if that finds no better."""
 
-    def __init__(self, objective: Objective, owner: np.ndarray, is_hidden: np.ndarray) -> None:
-        super().__init__(objective, owner, is_hidden)
-        limits, n_labels = objective.backend.exact or Limits(0.0), objective.weights.n_labels
-        self.oracle = ExactOracle(objective.structure, n_labels, 0.0, objective.threads, limits)
+    def __init__(self, term: LocalTerm, known: Loss) -> None:
+        self.known = known
+        self.oracle = ExactOracle(term.workspace.scope, term.backend.exact or Limits(0.0))
 
     def improve(
         self, objective: Objective, w: np.ndarray, allowed: float
     ) -> tuple[Objective, float]:
-        loss, structure = objective.training.loss, objective.structure
-        theta = explicit(objective.potentials(w)._replace(loss=self.loss))
-        found = self.oracle.label(theta, allowed / objective.total_weight)[0]
+        term = objective.local
+        loss, structure = term.truth.loss, term.structure
+        theta = explicit(term.potentials(w)._replace(loss=self.known))
+        found, _ = self.oracle.label(theta, allowed / objective.total_weight)
         before, after = graph_scores(theta, structure, np.stack([loss.truth, found])).T
-        truth = np.where((after > before)[structure.graph_of_node], found, loss.truth)
-        fall = objective.total(np.maximum(after - before, 0.0))
-        return objective.with_loss(loss._replace(truth=truth)), fall
+        labels = np.where((after > before)[structure.graph_of_node], found, loss.truth)
+        fall = term.workspace.total(np.maximum(after - before, 0.0))
+        return objective.with_data(term.with_loss(loss._replace(truth=labels))), fall
 
 
 class AllCompletions(Completions):
     """For an objective that has entropy and no loss."""
 
-    def __init__(self, objective: Objective, owner: np.ndarray, is_hidden: np.ndarray) -> None:
-        super().__init__(objective, owner, is_hidden)
-        self.clamped = objective.with_loss(self.loss)
-        self.clamped.__dict__.pop("oracle", None)  # its messages are its own
+    def __init__(self, term: LocalTerm, known: Loss) -> None:
+        self.clamped = term.with_loss(known, term.backend.oracle(term.workspace.scope))
 
     def improve(
         self, objective: Objective, w: np.ndarray, allowed: float
     ) -> tuple[Objective, float]:
         weights, old = objective.weights, objective.target
+        clamped = Objective(objective.penalty, self.clamped, objective.C)
         vector = weights.zeros()
-        new = Target(
-            vector, self.clamped.cut(w, vector, objective.accuracy(allowed, _MOST_SWEEPS)).gain
-        )
+        cut = clamped.cut(w, vector, objective.accuracy(allowed, _MOST_SWEEPS))
+        new = Target(vector, cut.loss_term)
         fall = new.score(weights, w) - (0.0 if old is None else old.score(weights, w))
         if fall <= 0:
             return objective, 0.0
-        objective = objective.with_loss(objective.training.loss)
-        objective.target = new
-        return objective, fall
+        return dataclasses.replace(objective, target=new), fall
 
 
-def truth_shift(before: Objective, after: Objective) -> np.ndarray:
-    """What any dual vector gains when the true labels change."""
-    write_labelling(after.cleared_sink(), after.structure.edges, before.training.loss.truth)
-    after.collect(shift := after.weights.zeros())
+def truth_shift(before: LocalTerm, after: LocalTerm) -> np.ndarray | None:
+    """Return what a change of the true labels adds to any dual vector, or None if there is none."""
+    if after.truth is before.truth:
+        return None
+    write_labelling(after.workspace.cleared_sink(), after.structure.edges, before.truth.loss.truth)
+    shift = after.weights.zeros()
+    after.collect(shift)
     return shift

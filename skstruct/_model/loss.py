@@ -19,33 +19,41 @@ class Frame(Protocol):
     columns: Iterable[object]
 
 
-def class_weights(class_weight: ClassWeight, data: Labelled) -> np.ndarray:
-    """The weight of each class."""
-    classes, node_weight = data.classes.tolist(), np.repeat(data.graph_weight, data.sizes)
+def class_weights(
+    class_weight: ClassWeight, classes: np.ndarray, counts: np.ndarray
+) -> np.ndarray | None:
+    """Return the (K,) weights of the classes, given how often each occurs; None for none."""
+    if class_weight is None:
+        return None
     if isinstance(class_weight, str) and class_weight == "balanced":
-        counts = np.bincount(data.labels.ravel() + 1, node_weight, len(classes) + 1)[1:]
         return counts.sum() / len(classes) / np.where(counts > 0, counts, np.inf)
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
     for label, weight in class_weight.items():
         check_number(f"class_weight[{label!r}]", weight)
     # A fold may lack a class, so a stray key is a mistake only if some class also lacks a key.
-    stray = [label for label in class_weight if label not in classes]
-    if stray and any(label not in class_weight for label in classes):
-        raise ValueError(f"class_weight names {stray}, but the classes are {classes}.")
-    weights = np.array([class_weight.get(label, 1.0) for label in classes], dtype=np.float64)
+    names = classes.tolist()
+    stray = [label for label in class_weight if label not in names]
+    if stray and any(label not in class_weight for label in names):
+        raise ValueError(f"class_weight names {stray}, but the classes are {names}.")
+    weights = np.array([class_weight.get(label, 1.0) for label in names], dtype=np.float64)
     if not weights.any():
         raise ValueError("class_weight gives every class zero weight.")
     return weights
 
 
-def apply_weights(data: Labelled, class_weight: ClassWeight) -> tuple[Labelled, np.ndarray]:
-    """Fold class weights into graph weights and each node's scale, and drop what weighs nothing."""
-    sizes, graph_weight, scale = data.sizes, data.graph_weight, np.ones(data.labels.size)
-    if class_weight is not None:
-        weights = class_weights(class_weight, data)
-        known, graph = data.labels.ravel() >= 0, np.repeat(np.arange(len(sizes)), sizes)
-        scale, count = weights[data.labels.ravel()] * known, np.bincount(graph, known, len(sizes))
+def apply_weights(data: Labelled, weights: np.ndarray | None) -> tuple[Labelled, np.ndarray]:
+    """Fold (K,) class weights into the graphs' weights and an (n_nodes,) scale of their nodes.
+
+    Graphs that then weigh nothing are emptied.
+    """
+    sizes, graph_weight = data.sizes, data.graph_weight
+    scale = np.ones(data.labels.size)
+    if weights is not None:
+        known = data.labels.ravel() >= 0
+        graph = np.repeat(np.arange(len(sizes)), sizes)
+        scale = weights[data.labels.ravel()] * known
+        count = np.bincount(graph, known, len(sizes))
         mean = np.bincount(graph, scale, len(sizes)) / np.maximum(count, 1)
         graph_weight = graph_weight * mean
         scale = np.where(known, scale / np.where(mean > 0, mean, 1)[graph], 1.0)
@@ -72,9 +80,9 @@ def _by_name(costs: CostMatrix, classes: list[object]) -> CostMatrix:
 
 
 def read_costs(cost_matrix: CostMatrix, classes: np.ndarray) -> np.ndarray:
-    """[true, predicted]; without a matrix, every wrong label costs 1."""
+    """Return the (K, K) costs, by true and predicted label. By default every error costs 1."""
     if cost_matrix is None:
-        return 1 - np.eye(len(classes))
+        return 1.0 - np.eye(len(classes), dtype=bool)
     named = _by_name(cost_matrix, classes.tolist())
     try:
         costs = np.array(named, np.float64)
@@ -97,11 +105,15 @@ def read_costs(cost_matrix: CostMatrix, classes: np.ndarray) -> np.ndarray:
 
 
 def as_log_mask(allowed: np.ndarray | None) -> np.ndarray:
+    """Turn an (n_nodes, K) mask into padded rows of 0 and −∞; None gives no rows."""
     return NO_TABLE if allowed is None else pad_rows(np.where(allowed, 0.0, -np.inf), -np.inf)
 
 
 def make_loss(data: Labelled, costs: np.ndarray, scale: np.ndarray) -> Loss:
-    """A node whose label is −1 costs nothing, and is given the first that it may take."""
+    """Give each node the row of (K, K) costs of its label, times its (n_nodes,) scale.
+
+    A node whose label is −1 costs nothing, and is given the first label that it may take.
+    """
     labels, allowed = data.labels.ravel(), data.batch.allowed(data.classes)
     first = 0 if allowed is None else allowed.argmax(axis=1)
     truth = np.where(labels < 0, first, labels).astype(np.int32)

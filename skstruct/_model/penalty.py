@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from skstruct._compiled.algebra.layout import pad_rows
 from skstruct._compiled.algebra.shrinkage import norms, shrink
 from skstruct._compiled.graphs.constraints import TableRules
 from skstruct._compiled.graphs.loss import NO_TABLE
-from skstruct._model.weights.base import Weights
+from skstruct._model.weights.blocks import Weights
 
 
 class Penalty:
@@ -19,14 +18,11 @@ class Penalty:
     """
 
     def __init__(self, weights: Weights, l1_ratio: float) -> None:
-        self.weights, self.ridge = weights, float(l1_ratio < 1)
+        self.weights = weights
+        self.ridge = float(l1_ratio < 1)
         self.unit = 1 - l1_ratio or 1.0  # the user's J over that of the solvers
         self.threshold = l1_ratio / self.unit
-        self.signed, self.signs = np.empty(0, int), np.empty(0)  # the weights that keep a sign
-        if weights.is_attractive.any():
-            signs, signs_of_table = weights.zeros(), 2 * np.eye(weights.n_labels)[None] - 1
-            weights.edge_part(signs)[weights.is_attractive] = pad_rows(signs_of_table)
-            self.signed, self.signs = np.flatnonzero(signs), signs[signs != 0]
+        self.signed, self.signs = weights.edges.signs()  # the weights that keep a sign
         self.is_quadratic = not (self.threshold or len(self.signed))
 
     def clip(self, w: np.ndarray) -> np.ndarray:
@@ -35,11 +31,11 @@ class Penalty:
         return w
 
     def clipped(self, w: np.ndarray) -> np.ndarray:
-        """The same in a copy, if there are signs to keep."""
+        """Return the vector with those entries zeroed: a copy, if there are signs to keep."""
         return self.clip(w.copy()) if len(self.signed) else w
 
     def stuck(self, w: np.ndarray, direction: np.ndarray) -> np.ndarray:
-        """The weights that are 0, and that a direction would give the wrong sign."""
+        """Return the places of the weights that are 0, and that a step would give a wrong sign."""
         return self.signed[(w[self.signed] == 0) & (direction[self.signed] * self.signs <= 0)]
 
     def value(self, w: np.ndarray) -> float:
@@ -48,27 +44,33 @@ class Penalty:
         sizes, squares, _ = norms(1.0, w, 0.0, w, 0.0)
         return self.threshold * sizes + self.ridge * 0.5 * squares
 
-    def lower(self, v: np.ndarray, gain: float) -> float:
-        """D at marginals that have this dual vector and gain."""
+    def lower(self, v: np.ndarray, loss_term: float) -> float:
+        """Return D at marginals that have this dual vector and loss term."""
         v = self.clipped(v)
         if not self.threshold:
-            return gain - 0.5 * self.weights.dot(v, v)
-        return self._shrunk_lower(1.0, v, 0.0, v, gain)
+            return loss_term - 0.5 * self.weights.dot(v, v)
+        return self._shrunk_lower(1.0, v, 0.0, v, loss_term)
 
-    def lower_between(self, a: float, x: np.ndarray, b: float, y: np.ndarray, gain: float) -> float:
-        """D for the dual vector a·x + b·y, if the penalty is not quadratic."""
+    def lower_between(
+        self, a: float, x: np.ndarray, b: float, y: np.ndarray, loss_term: float
+    ) -> float:
+        """Return D for the dual vector a·x + b·y, if the penalty is not quadratic."""
         if len(self.signed):
-            return self.lower(a * x + b * y, gain)
-        return self._shrunk_lower(a, x, b, y, gain)
+            return self.lower(a * x + b * y, loss_term)
+        return self._shrunk_lower(a, x, b, y, loss_term)
 
-    def _shrunk_lower(self, a: float, x: np.ndarray, b: float, y: np.ndarray, gain: float) -> float:
+    def _shrunk_lower(
+        self, a: float, x: np.ndarray, b: float, y: np.ndarray, loss_term: float
+    ) -> float:
         """Without a ridge, v must lie within the threshold.
 
         Moving the marginals towards the truth scales v, and by concavity keeps at least that share
-        of the gain.
+        of the loss term.
         """
         _, squares, excess = norms(a, x, b, y, self.threshold)
-        return gain - 0.5 * squares if self.ridge else gain / (1 + excess / self.threshold)
+        return (
+            loss_term - 0.5 * squares if self.ridge else loss_term / (1 + excess / self.threshold)
+        )
 
 
 class DualWeights:
@@ -80,13 +82,15 @@ class DualWeights:
     """
 
     def __init__(self, penalty: Penalty) -> None:
-        self.w, self.penalty = penalty.weights.zeros(), penalty
+        self.penalty = penalty
+        self.w = penalty.weights.zeros()
         self.rest: np.ndarray | None = None  # u
 
     def adopt(self, penalty: Penalty, scale: float) -> None:
         """Go on under another penalty, with v multiplied by a scale."""
         self.w[...] = scale * self.dual()
-        self.penalty, self.rest = penalty, None if penalty.is_quadratic else penalty.weights.zeros()
+        self.penalty = penalty
+        self.rest = None if penalty.is_quadratic else penalty.weights.zeros()
         self.settle()
 
     def settle(self) -> None:
@@ -105,21 +109,21 @@ class DualWeights:
         self.rest[signed] = signs * np.minimum(signs * rest[signed], threshold)
 
     def table_rules(self) -> TableRules:
-        """For a solver that keeps the tables within their constraints at every step."""
-        weights, rest = self.penalty.weights, NO_TABLE
-        if self.rest is not None and len(self.penalty.signed):
-            rest = weights.edge_part(self.rest)
-        is_free = not weights.mirror.any()
+        """Return the constraints, for a solver that keeps the tables within them at every step."""
+        edges, threshold = self.penalty.weights.edges, self.penalty.threshold
+        rest = (
+            edges.of(self.rest) if self.rest is not None and edges.is_attractive.any() else NO_TABLE
+        )
         return TableRules(
-            weights.mirror, weights.is_attractive, rest, self.penalty.threshold, is_free
+            edges.mirror, edges.is_attractive, rest, threshold, not edges.mirror.any()
         )
 
     def dual(self) -> np.ndarray:
-        """v, which may be ``w`` itself."""
+        """Return the dual vector v, which may be ``w`` itself."""
         return self.w if self.rest is None else self.w + self.rest
 
     def weights_of(self, v: np.ndarray) -> np.ndarray:
-        """The weights of any dual vector, which may be that vector itself."""
+        """Return the weights of any dual vector, which may be that vector itself."""
         if self.rest is None:
             return v
         w = self.penalty.weights.zeros()

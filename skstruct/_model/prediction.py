@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
+import dataclasses
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from skstruct._data.batch import Batch, pack, pack_table
-from skstruct._data.samples import object_array, split_rows
+from skstruct._data.samples import as_samples, is_table, object_array, split_rows
 from skstruct._data.structure import Structure
+from skstruct._data.table import read_table
 from skstruct._model.weights.fitted import FittedWeights
 from skstruct._utils.memory import fits, require_memory
 from skstruct._utils.threads import Threads
@@ -24,116 +24,126 @@ from skstruct.inference._decoding.decoder import Decoder, Job, Task
 from skstruct.inference._decoding.observed import clamp
 from skstruct.inference._oracles.potentials import is_long_pass
 
-T = TypeVar("T")
-_CHUNK = 4096  # nodes; their features stay in the CPU's cache from the door to the labels
+_CHUNK = 4096  # nodes; their features stay in the CPU's cache from validation to the labels
+_TABLE_CHUNK = 2**20  # marginals of a table's rows that are worked out at a time
 
 
 def _mean_size(samples: list[object], count: int = 16) -> float:
-    """Judged from some of the graphs. Any fault in them is left for the door to report."""
+    """Judge the mean size from some of the graphs. Any fault in them is left for ``pack``."""
     with suppress(TypeError, IndexError, ZeroDivisionError):
         few = samples[:: max(len(samples) // count, 1)]
         return sum((s if isinstance(s, Graph) else Graph(s)).n_nodes for s in few) / len(few)
     return 0.0
 
 
+def _as_they_are(task: Task, batch: Batch, results: np.ndarray) -> np.ndarray:
+    return results
+
+
+def _by_graph(task: Task, batch: Batch, results: np.ndarray) -> np.ndarray:
+    return results if task.is_per_graph else object_array(split_rows(results, batch.node_starts))
+
+
+@dataclasses.dataclass(eq=False)
 class Predictor:
     """Serves one call, so that threads may share a model."""
 
-    def __init__(self, weights: FittedWeights, decoder: Decoder, n_jobs: int | None) -> None:
-        self.weights, self.decoder, self.n_jobs = weights, decoder, n_jobs
-        self.names = weights.model.classes_  # the class that X means by each label
+    weights: FittedWeights
+    decoder: Decoder
+    n_jobs: int | None
+    names: np.ndarray  # (K,): the class that X means by each label; hidden states share theirs
+    drops_edges: bool = False
 
-    def job(self, batch: Batch, alone: bool = True) -> Job:
-        structure = self.weights.structure(batch)
+    def job(self, batch: Batch, alone: bool = True, structure: Structure | None = None) -> Job:
+        """Score a batch, whose structure may be known. ``alone`` says that no other follows."""
+        batch = batch.without_edges() if self.drops_edges else batch
+        structure = structure or self.weights.structure(batch)
         _ = structure.graph_of_tree, structure.largest_tree  # so that inference is all compiled
-        return self.job_on(structure, batch, alone)
-
-    def job_on(self, structure: Structure, batch: Batch, alone: bool = True) -> Job:
         theta = self.weights.potentials(batch, alone)
         clamped = clamp(theta, batch, self.names)
         return Job(structure, clamped, batch.first, unclamped=None if clamped is theta else theta)
 
-    def _run(
+    def _infer(self, task: Task, job: Job, threads: Threads) -> np.ndarray:
+        with threads:
+            threads.is_long = is_long_pass(job.theta.nodes, job.theta.edges, job.theta.n_labels)
+            return task.run(self.decoder, job, threads)
+
+    def _in_batches(
         self,
         task: Task,
         read: Callable[[int], Batch],
         firsts: range,
-        finish: Callable[[Batch, np.ndarray], T],
-    ) -> list[T]:
-        """Return ``finish(batch, labels or marginals)`` for each batch ``read(first)``.
+        finish: Callable[[Task, Batch, np.ndarray], np.ndarray],
+    ) -> np.ndarray:
+        """Run a task on each batch ``read(first)``, and join the finished results.
 
         A lone batch is split among the threads; otherwise they take a batch each.
         """
-        alone, decoder = len(firsts) <= 1, self.decoder
-        # numpy gives up the GIL at every small copy, so two threads in Python would spend their
-        # time passing it back and forth. They take turns, and overlap in compiled inference.
-        turn = threading.Lock()
-        threads = Threads(self.n_jobs if decoder.backend.is_compiled and not alone else None)
+        if len(firsts) == 1:
+            batch = read(0)
+            results = finish(task, batch, self._infer(task, self.job(batch), Threads(self.n_jobs)))
+        else:
+            # numpy gives up the GIL at every small copy, so two threads in Python would spend their
+            # time passing it back and forth. They take turns, and overlap in compiled inference.
+            turn = threading.Lock()
 
-        def work(first: int) -> T:
-            with turn:
-                batch = read(first)
-                job = self.job(batch, alone) if self.weights.holds_the_gil else None
-            job = job or self.job(batch, alone)
-            with Threads(self.n_jobs if alone else None, threads.interrupted) as inner:
-                inner.is_long = is_long_pass(job.theta.nodes, job.theta.edges, job.theta.n_labels)
-                return finish(batch, task(decoder, job, inner))
+            def work(first: int) -> np.ndarray:
+                with turn:
+                    batch = read(first)
+                    job = self.job(batch, False) if self.weights.holds_the_gil else None
+                job = job or self.job(batch, False)
+                return finish(task, batch, self._infer(task, job, Threads(None, outer.interrupted)))
 
-        with threads:
-            results = threads.map(work, firsts)
-        self._warn_if_unconverged()
-        return results
-
-    def _warn_if_unconverged(self) -> None:
-        if doubtful := self.decoder.unconverged:
+            with Threads(self.n_jobs if self.decoder.backend.is_compiled else None) as outer:
+                results = np.concatenate(outer.map(work, firsts))
+        if unconverged := self.decoder.unconverged:
             warn(
-                f"Inference stopped short of its optimum on {len(doubtful)} graphs, the "
-                f"first being X[{min(doubtful)}]. Pass a backend with a greater max_iter.",
+                f"Inference stopped short of its optimum on {len(unconverged)} graphs, the "
+                f"first being X[{min(unconverged)}]. Pass a backend with a greater max_iter.",
                 ConvergenceWarning,
             )
-
-    def on_chain(self, task: Task, structure: Structure, batch: Batch) -> np.ndarray:
-        """The results for what ``one_chain`` gave."""
-        with Threads() as threads:
-            values = task(self.decoder, self.job_on(structure, batch), threads)
-        self._warn_if_unconverged()
-        return values
+        return results
 
     def _require_results(self, task: Task, n_nodes: float, copies: int = 1) -> None:
-        if getattr(task, "__name__", "") in ("marginals", "scores"):
+        if task.per_class:
             n_labels = self.weights.n_labels
-            job = f"The {task.__name__} of {n_nodes:,.0f} nodes over {n_labels:,} classes"
+            job = f"The {task.per_class} of {n_nodes:,.0f} nodes over {n_labels:,} classes"
             require_memory(copies * n_nodes * n_labels, job, "Pass X in parts.")
 
     def by_row(self, task: Task, table: Matrix, size: int, nodes_per_row: int = 1) -> np.ndarray:
-        """The results for a checked table, taken ``size`` rows at a time, end to end."""
+        """Return the results for a checked table, taken ``size`` rows at a time, end to end."""
         self._require_results(task, table.shape[0] * nodes_per_row, copies=2)
         firsts = range(0, table.shape[0], size)
 
         def read(first: int) -> Batch:
             return pack_table(table if len(firsts) == 1 else table[first : first + size], first)
 
-        return np.concatenate(self._run(task, read, firsts, lambda _, values: values))
+        return self._in_batches(task, read, firsts, _as_they_are)
 
-    def by_graph(
-        self, task: Task, samples: list[object], convert: Callable[[np.ndarray], np.ndarray] | None
-    ) -> np.ndarray:
-        """An object array that holds the converted results of each graph's nodes.
+    def by_graph(self, task: Task, samples: list[object]) -> np.ndarray:
+        """Return an array that holds each graph's results."""
+        size = len(samples)
+        if size == 0:
+            return np.empty(0, float if task.is_per_graph else object)
+        if size > 1 and (mean_size := _mean_size(samples)):
+            size = max(int(_CHUNK / mean_size), 1)
+            if not fits(mean_size * len(samples) * self.weights.n_labels):
+                self._require_results(task, _mean_size(samples, len(samples)) * len(samples))
 
-        Without ``convert``, the task gives one result a graph, and those are joined.
-        """
-        mean_size = _mean_size(samples)
-        size = max(int(_CHUNK / mean_size) if mean_size else len(samples), 1)
-        if not fits(mean_size * len(samples) * self.weights.n_labels):
-            self._require_results(task, _mean_size(samples, len(samples)) * len(samples))
-        chunks = self._run(
-            task,
-            lambda first: pack(samples[first : first + size], first),
-            range(0, len(samples), size),
-            lambda batch, out: (
-                out if convert is None else split_rows(convert(out), batch.node_starts)
-            ),
-        )
-        if convert is None:
-            return np.concatenate([np.empty(0), *chunks])
-        return object_array(list(itertools.chain.from_iterable(chunks)))
+        def read(first: int) -> Batch:
+            return pack(samples[first : first + size], first)
+
+        return self._in_batches(task, read, range(0, len(samples), size), _by_graph)
+
+    def run(self, task: Task, X: object) -> np.ndarray:
+        """Return the results for X in any form: graph by graph, or for a table row by row."""
+        if not is_table(X):
+            return self.by_graph(task, as_samples(X))
+        model = self.weights.model
+        table = read_table(model, X)
+        if np.any(model.pairwise_coef_):
+            warn(
+                "This model was fitted on linked nodes, but X is a plain table, whose rows have no "
+                "links. For one sentence or chain, pass [X]; for nodes without links, [Graph(X)]."
+            )
+        return self.by_row(task, table, max(_TABLE_CHUNK // self.weights.n_labels, 1))

@@ -2,53 +2,94 @@
 
 from __future__ import annotations
 
-import dataclasses
+from abc import ABC, abstractmethod
 from functools import cached_property
 
 import joblib
 import numpy as np
 
-from skstruct._compiled.graphs.loss import Loss
-from skstruct._data.structure import Structure
-from skstruct._model.weights.base import Weights
+from skstruct._data.labelled import Labelled
+from skstruct._data.samples import locate
+from skstruct._data.summary import DataSummary, summarize
+from skstruct._model.criteria import Criterion
+from skstruct._model.data_term import DataTerm, LocalTerm
+from skstruct._model.loss import apply_weights, make_loss
+from skstruct._model.weights.blocks import Weights
+from skstruct._model.weights.form import Form
+from skstruct._model.workspace import Truth, Workspace
+from skstruct._utils.threads import Threads
+from skstruct._utils.warn import warn
+from skstruct.inference._oracles.abilities import Abilities
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Training:
-    """The parts of the objective that depend on neither C nor κ."""
+class TrainingData(ABC):
+    """The parts of the objective that depend on neither C nor κ, wherever the graphs are."""
 
-    classes: np.ndarray
-    graph_weight: np.ndarray  # s_g; positive unless the graph is empty
-    loss: Loss
+    summary: DataSummary
     weights: Weights
-    l1_ratio: float = 0.0
-    class_weight: np.ndarray | None = None  # if it is left for prediction to apply
 
-    @property
-    def structure(self) -> Structure:
-        return self.weights.structure
+    @abstractmethod
+    def term(self, C: float, unit: float, backend: Abilities, threads: Threads) -> DataTerm:
+        """Return the data term for the user's C, divided by the unit of a penalty."""
 
-    @property
-    def is_tight(self) -> bool:
-        """Whether the LP finds a true labelling, whatever the weights."""
-        weights = self.weights
-        is_cut = weights.n_labels == 2 and weights.is_attractive.all()
-        return self.structure.is_forest or bool(is_cut and (weights.edge_rows.data >= 0).all())
+    @abstractmethod
+    def place_of_negative(self, column: int) -> str:
+        """Say where an edge feature is first below 0."""
 
     @cached_property
-    def fingerprint(self) -> str:
-        """Equal for two fits if one can go on from the dual variables of the other."""
-        return joblib.hash((self.weights.identity(), self.graph_weight, self.loss))
+    def fingerprint(self) -> object:
+        """Equal for two data sets only if one fit can go on from the dual variables of another."""
+        return object()
+
+    def warn_of_repulsion(self) -> None:
+        """Warn of an attractive table whose feature is negative somewhere."""
+        is_attractive = self.weights.edges.is_attractive
+        if len(is_attractive) and self.summary.n_edge_features:
+            for column in np.flatnonzero(is_attractive & self.summary.is_negative)[:1]:
+                warn(
+                    f"Edge feature {column} is attractive, but is negative in "
+                    f"{self.place_of_negative(column)}, where it will therefore repel."
+                )
+
+
+class LocalData(TrainingData):
+    """Graphs in this process. If they are a part of a larger data set, ``whole`` describes that."""
+
+    def __init__(
+        self, data: Labelled, criterion: Criterion, form: Form, whole: DataSummary | None = None
+    ) -> None:
+        counts = data.class_counts() if whole is None else whole.class_counts
+        data, scale = apply_weights(data, criterion.class_weights(data.classes, counts)[0])
+        structure = form.kind.structure(data.batch)
+        self.summary = whole or summarize(data, structure, counts)
+        self.features = form.feature_map(data.batch, structure, scale, self.summary)
+        self.weights = self.features.weights
+        self.graph_weight = data.graph_weight  # s_g; positive unless the graph is empty
+        self.loss = make_loss(data, criterion.costs(data.classes), scale)
+
+    def term(
+        self,
+        C: float,
+        unit: float,
+        backend: Abilities,
+        threads: Threads,
+        memory: dict[object, np.ndarray] | None = None,
+    ) -> LocalTerm:
+        graph_weight = C / unit * self.graph_weight
+        workspace = Workspace(self.features, graph_weight, backend, threads, memory)
+        workspace.check_scale(C)
+        truth = Truth.of(self.loss, workspace)
+        oracle = backend.oracle(workspace.scope)
+        return LocalTerm(self.summary, workspace, truth, backend.kappa, oracle)
+
+    def place_of_negative(self, column: int) -> str:
+        edges, _ = (self.features.edges.matrix()[:, [column]] < 0).nonzero()
+        first = int(edges[0]) if len(edges) else 0  # a class weight of 0 can hide it
+        return f"X[{locate(self.features.structure.edge_starts, first)[0]}]"
 
     @cached_property
-    def _mean_norm(self) -> float:
-        sizes = np.diff(self.structure.node_starts)
-        return float(np.mean(np.repeat(self.graph_weight, sizes) * self.weights.node_norms))
-
-    def stiffness(self, C: float, kappa: float) -> float:
-        """How many times more the weights resist a step on one node than the node itself does.
-
-        Nodes with features of their own can step apart, however large those are.
-        """
-        stiffness = C / (1 - self.l1_ratio or 1) * self._mean_norm / (1 + 5 * kappa)
-        return min(stiffness, 1.0) if self.weights.is_high_dimensional else stiffness
+    def fingerprint(self) -> object:
+        structure, _, nodes, edges = self.features
+        graphs = structure.node_starts, structure.edges, self.graph_weight, self.loss
+        tables = edges.rows, edges.block.mirror, edges.block.is_attractive
+        return joblib.hash((graphs, nodes.identity(), tables))

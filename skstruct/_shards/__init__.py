@@ -1,1 +1,1 @@
-"""An objective whose sums run over the partitions of a Dask bag."""
+"""A data term whose sums run over the partitions of a Dask bag."""

@@ -18,40 +18,46 @@ from skstruct._compiled.graphs.shuffle import Shuffler
 from skstruct._data.samples import offsets
 from skstruct._model.objective import Objective
 from skstruct._model.penalty import DualWeights
-from skstruct._model.training import Training
-from skstruct._model.weights.base import pieces
-from skstruct._solvers.base import Solver, Step
-from skstruct.inference._oracles.abilities import Abilities, Omega
+from skstruct._model.weights.maps import pieces
+from skstruct._solvers.base import Solver, Step, stiffness
+from skstruct.inference._oracles.abilities import Omega
 from skstruct.inference._oracles.potentials import fill_in_parts
 
 _WINDOW = 10
 
 
-class _Run:
+class _Sweeper:
     """The sweeps and bounds of one objective."""
 
-    def __init__(self, objective: Objective, state: Admm, held: DualWeights, seed: int) -> None:
-        self.objective, self.state, self.held, self.w = objective, state, held, held.w
-        weights, structure, weight = objective.weights, objective.structure, objective.node_weight
+    def __init__(
+        self, objective: Objective, state: Admm, dual_weights: DualWeights, seed: int
+    ) -> None:
+        self.objective = objective
+        self.state = state
+        self.dual_weights = dual_weights
+        self.w = dual_weights.w
+        self.term = term = objective.local
+        weights, structure = term.weights, term.structure
         self.item_sizes = np.broadcast_to(1, structure.n_nodes)
-        self.theta = objective.potentials(self.w)
+        self.theta = term.potentials(self.w)
         self.shape = (weights.n_labels, weights.width, structure.n_edges > 0)
         self.work = admm_work(*self.shape)
-        curvatures = (weight * weights.node_norms, weight[state.ends[:, 0]] * weights.edge_norms)
-        self.rule = Learner(weights.node_rows, weight, *curvatures, held.table_rules())
+        weight = term.workspace.node_weight
+        curvatures = (weight * term.nodes.norms, weight[state.ends[:, 0]] * term.edges.norms)
+        self.rule = Learner(term.nodes.rows, weight, *curvatures, dual_weights.table_rules())
         self.nodes = Shuffler(structure.n_nodes, seed)
         self.edges = Shuffler(structure.n_edges, seed + 1)
         self.together = structure.whole._replace(
             node_starts=offsets([structure.n_nodes]), edge_starts=offsets([structure.n_edges])
         )
-        self.dual_weights = weights.zeros()
+        self.vector = weights.zeros()
 
     def first_penalty(self) -> float:
-        """The geometric mean of how stiff the weights make nodes and edges."""
+        """Return the geometric mean of how stiff the weights make nodes and edges."""
         n_edges, n_labels = len(self.state.ends), self.theta.n_labels
         nodes, edges = self.rule.node_curvature.sum(), self.rule.edge_curvature.sum()
-        stiffness = math.sqrt(nodes / (2 * n_labels)) * math.sqrt(edges) / max(n_edges, 1)
-        return stiffness + self.objective.kappa or 1.0
+        mean = math.sqrt(nodes / (2 * n_labels)) * math.sqrt(edges) / max(n_edges, 1)
+        return mean + self.objective.kappa or 1.0
 
     def visit(self, theta: Potentials, write: Rows, items: np.ndarray, repeats: int) -> None:
         rule = self.rule._replace(write=write)
@@ -63,42 +69,45 @@ class _Run:
 
     def run_window(self, penalty: float, length: int, mean: np.ndarray) -> float:
         """Sweep, set ``mean`` to the mean dual vector, and return the window's penalty."""
-        objective, state = self.objective, self.state
+        term, state = self.term, self.state
         opening = partial(open_window, state, self.together, 0, self.theta.n_labels)
-        [penalty] = objective.threads.map(opening, [penalty])
+        [penalty] = term.threads.map(opening, [penalty])
         for age in range(length):
-            self.sweep = Sweep(objective.kappa, penalty, float(age))
-            objective.weights.sweep(self.w, self.theta, self.nodes.draw(), objective.sink, self)
+            self.sweep = Sweep(term.kappa, penalty, float(age))
+            term.nodes.sweep(self.w, self.theta, self.nodes.draw(), term.workspace.sink, self)
             for piece in pieces(self.edges.draw(), 5 * state.edge.size):
                 learn_edges(state, self.theta, piece, self.work, self.sweep, self.rule)
-            self.held.settle()
-            combine(mean, age / (age + 1), mean, 1 / (age + 1), self.held.dual())
+            self.dual_weights.settle()
+            combine(mean, age / (age + 1), mean, 1 / (age + 1), self.dual_weights.dual())
         return penalty
 
     def bounds(self, w: np.ndarray, v: np.ndarray, rewind: float) -> tuple[float, float]:
         """Bound from above and below at the iterate, or at the window's mean."""
-        objective, state, parts = self.objective, self.state, self.objective.structure.whole
-        theta, kappa = objective.potentials(w), objective.kappa
+        objective, term, state = self.objective, self.term, self.state
+        parts, kappa = term.structure.whole, term.kappa
+        theta = term.potentials(w)
 
         def above(span: Span) -> float:
             work = admm_work(*self.shape)
-            return upper_bound(state, theta, parts, span, work, kappa, rewind, objective.sink)
+            return upper_bound(state, theta, parts, span, work, kappa, rewind, term.workspace.sink)
 
         def below(span: Span, sink: Sink) -> float:
             work = admm_work(*self.shape)
             return feasible_gain(state, theta, parts, span, work, kappa, rewind, sink)
 
-        threads = objective.threads
+        threads = term.threads
         upper = objective.upper(w, sum(threads.map(above, threads.spans(parts.node_starts))))
-        gain = sum(fill_in_parts(threads, parts.node_starts, objective.cleared_sink(), below))
+        loss_term = sum(
+            fill_in_parts(threads, parts.node_starts, term.workspace.cleared_sink(), below)
+        )
         # Repair changes edges alone, so the node part of w(μ) is that of v.
-        self.dual_weights[...] = v
-        objective.collect_edges(self.dual_weights)
-        return upper, objective.lower(self.dual_weights, gain + objective.true_penalty)
+        self.vector[...] = v
+        term.collect_edges(self.vector)
+        return upper, objective.lower(self.vector, loss_term + term.truth_sums.regularizer)
 
 
 def _move_to_truth(state: Admm, labels: np.ndarray, kept: float) -> None:
-    """μ ← ŷ + kept · (μ − ŷ)."""
+    """Set μ ← ŷ + kept · (μ − ŷ), for the (n_nodes,) true labels."""
     ends, width = labels[state.ends], state.node.shape[1]
     pairs = ends[:, 0].astype(np.int64) * width + ends[:, 1]
     for marginals, true in (state.node, labels), (state.edge, pairs), (state.margin, ends.ravel()):
@@ -113,45 +122,50 @@ class AdmmSolver(Solver):
     name, default_max_iter = "admm", 20_000
     omegas = (Omega.NONE, Omega.SQUARES)
     relaxes = True
-    can_stall, takes_shards = True, False
+    can_stall = True
+    takes_shards = False
     _state: Admm | None = None
 
     @classmethod
-    def cost(cls, training: Training, backend: Abilities, C: float) -> float:
+    def cost(cls, objective: Objective) -> float:
         """Its sweeps need no solve, but multiply with the stiffness and with the edges."""
-        stiffness = max(
-            training.stiffness(C, backend.kappa) / 10, training.structure.n_edges / 2000
-        )
-        return min(math.sqrt(stiffness + 0.2), 1e3)
+        effort = max(stiffness(objective) / 10, objective.data.summary.n_edges / 2000)
+        return min(math.sqrt(effort + 0.2), 1e3)
 
-    def _begin(self, objective: Objective) -> _Run:
-        structure, weights = objective.structure, objective.weights
-        labels, shape = objective.training.loss.truth, (weights.n_labels, weights.width)
+    def _begin(self, objective: Objective) -> _Sweeper:
+        term = objective.local
+        structure, labels = term.structure, term.truth.loss.truth
+        shape = (term.weights.n_labels, term.weights.width)
         if self._state is None:
-            size = admm_size(structure.n_nodes, structure.n_edges, *shape)
-            objective.require_memory("ADMM", 4, size + 8 * structure.n_edges)
+            size = admm_size(structure.n_nodes, structure.n_edges, *shape) + 8 * structure.n_edges
+            term.require_memory("ADMM", 4, lambda _: size)
             self._state = empty_admm(structure.edges, structure.n_nodes, *shape)
-            self._held, self._C = DualWeights(objective.penalty), objective.C
+            self._dual = DualWeights(objective.penalty)
+            self._C = objective.C
             _move_to_truth(self._state, labels, 0.0)
         elif objective.C > self._C:
             # w = C · (f(ŷ) − f(μ)) stays as it is if μ gives way.
             _move_to_truth(self._state, labels, self._C / objective.C)
-        self._held.adopt(objective.penalty, min(objective.C / self._C, 1.0))
+        self._dual.adopt(objective.penalty, min(objective.C / self._C, 1.0))
         self._C = objective.C
-        return _Run(objective, self._state, self._held, self.seed)
+        return _Sweeper(objective, self._state, self._dual, self.seed)
 
-    def resume(self, w: np.ndarray, shift: np.ndarray | None) -> None:
-        self._held.w += 0.0 if shift is None else shift
+    def resume(self, shift: np.ndarray | None) -> None:
+        self._dual.w += 0.0 if shift is None else shift
 
-    def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
-        run, mean = self._begin(objective), objective.weights.zeros()
-        penalty, sweeps = run.first_penalty(), 0
+    def steps(
+        self, objective: Objective, start: np.ndarray | None, tol: float, max_iter: int
+    ) -> Iterator[Step]:
+        sweeper = self._begin(objective)
+        mean = objective.weights.zeros()
+        penalty = sweeper.first_penalty()
+        sweeps = 0
         while sweeps < max_iter:
             length = min(max(_WINDOW, sweeps // 10), max_iter - sweeps)
-            penalty = run.run_window(penalty, length, mean)
+            penalty = sweeper.run_window(penalty, length, mean)
             sweeps += length
-            upper, lower = run.bounds(run.w, run.held.dual(), 0.0)
-            typical = run.held.weights_of(mean)
-            mean_upper, mean_lower = run.bounds(typical, mean, 1 / length)
-            best = run.w if upper <= mean_upper else typical
+            upper, lower = sweeper.bounds(sweeper.w, sweeper.dual_weights.dual(), 0.0)
+            typical = sweeper.dual_weights.weights_of(mean)
+            mean_upper, mean_lower = sweeper.bounds(typical, mean, 1 / length)
+            best = sweeper.w if upper <= mean_upper else typical
             yield Step(sweeps, best, min(upper, mean_upper), max(lower, mean_lower))

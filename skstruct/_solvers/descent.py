@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skstruct._model.data_term import LocalTerm
 from skstruct._model.objective import Cut, Objective
 from skstruct._solvers.directions import Directions, SmoothDirections
 from skstruct._solvers.orthant import OrthantDirections
@@ -20,7 +21,7 @@ class Trial(NamedTuple):
     """One pass of inference. The arrays are overwritten by the next."""
 
     w: np.ndarray
-    dual_weights: np.ndarray  # w(μ)
+    dual_vector: np.ndarray  # w(μ)
     cut: Cut
 
 
@@ -39,9 +40,12 @@ class Descent:
         self, objective: Objective, start: np.ndarray | None, allowed: float
     ) -> Iterator[Trial]:
         """Go on until no descent is left. ``allowed`` is the first error of inference in J."""
-        directions, v = self.directions, objective.weights.zeros()
+        directions = self.directions
+        v = objective.weights.zeros()
         directions.begin(None if start is None else objective.penalty.clipped(start))
-        value, slope, size, failures, error = math.inf, 0.0, 0.0, 0, 0.0
+        value = math.inf  # J at the point from which steps are tried, give or take the error
+        error = slope = size = 0.0
+        failures = 0
         while True:
             trial = directions.trial(size)
             cut = objective.cut(trial, v, objective.accuracy(allowed, self.max_sweeps))
@@ -51,14 +55,16 @@ class Descent:
             if not cut.upper <= value + 1e-4 * size * slope and directions.is_rising(v):
                 failures += 1
                 # A step too far leaves messages that take many sweeps to forget it.
-                objective.go_back()
+                objective.data.parts.send(LocalTerm.go_back)
                 size *= min(max(-0.5 * size * slope / rise, 0.01), 0.5) if rise > 0 else 0.1
                 # A step that promises less than inference's error cannot be judged: look closer.
                 if failures == _MOST_TRIALS or (failures >= 2 and -size * slope < error):
                     if failures == _MOST_TRIALS:
                         directions.forget()
                     self.max_sweeps = min(2 * self.max_sweeps, _MOST_SWEEPS)
-                    value, size, allowed = math.inf, 0.0, min(allowed, error) / 10
+                    value = math.inf
+                    size = 0.0
+                    allowed = min(allowed, error) / 10
                 continue
             # Inference whose error is as large as J gives no slope to go by: look again.
             if (
@@ -67,11 +73,12 @@ class Descent:
             ):
                 self.max_sweeps = min(2 * self.max_sweeps, _MOST_SWEEPS)
                 continue
-            objective.mark()
+            objective.data.parts.send(LocalTerm.mark)
             if size > 0 and not failures:
                 self.max_sweeps = max(int(0.8 * self.max_sweeps), _FIRST_SWEEPS)
             slope = directions.accept(objective, v, size > 0)
-            value, failures, error = cut.upper, 0, cut.error
+            value, error = cut.upper, cut.error
+            failures = 0
             if not slope < 0:
                 return
             # J is never negative, which caps a useful step.

@@ -9,16 +9,17 @@ from typing import Protocol
 import numpy as np
 
 from skstruct._compiled.algebra.vectors import combine
-from skstruct._model.hessian import DoubtfulNodes, Variances
+from skstruct._model.data_term import LocalTerm
 from skstruct._model.objective import Objective
-from skstruct._model.weights.base import Preconditioner, Weights
+from skstruct._model.weights.blocks import Weights
+from skstruct._solvers.preconditioners import Preconditioner, choose_preconditioner
 
 
 def two_loops(
     out: np.ndarray,
     pairs: Sequence[tuple[np.ndarray, np.ndarray, float]],
     dot: Callable[[np.ndarray, np.ndarray], float],
-    precondition: Preconditioner,
+    precondition: Callable[[np.ndarray], object],
     scale: float = 1.0,
 ) -> None:
     """Apply the inverse Hessian of some steps, changes of gradient and their products, in place."""
@@ -36,7 +37,9 @@ class _Curvature:
     """The inverse Hessian that the last few steps and changes of gradient imply."""
 
     def __init__(self, weights: Weights, precondition: Preconditioner, length: int):
-        self.weights, self.precondition, self.length = weights, precondition, length
+        self.weights = weights
+        self.precondition = precondition
+        self.length = length
         self.pairs: deque[tuple[np.ndarray, np.ndarray, float]] = deque()
         self.scale = 1.0
 
@@ -59,7 +62,7 @@ class _Curvature:
             self.scale = product / max(dot(change, scratch), 1e-300)
 
     def descend(self, gradient: np.ndarray, out: np.ndarray) -> None:
-        """out = −H⁻¹ gradient."""
+        """Set out = −H⁻¹ gradient."""
         np.negative(gradient, out=out)
         two_loops(out, self.pairs, self.weights.dot, self.precondition, self.scale)
 
@@ -74,7 +77,7 @@ class Directions(Protocol):
         """Drop what was learned of the curvature."""
 
     def trial(self, size: float) -> np.ndarray:
-        """The weights a step away."""
+        """Return the weights a step away."""
 
     def is_rising(self, v: np.ndarray) -> bool:
         """Whether J rises at the trial, on the way from the point."""
@@ -88,15 +91,9 @@ class SmoothDirections:
         self.weights = weights = objective.weights
         self.penalty = objective.penalty
         length = 20 if weights.size < 2e5 else 6
-        objective.require_memory("L-BFGS", 2 * length + 8, objective.inference_numbers())
-        self.hessian: DoubtfulNodes | Variances | None = None
-        precondition: Preconditioner | None
-        if follows_marginals and weights.has_design:
-            precondition = self.hessian = DoubtfulNodes(objective)
-        elif not (precondition := weights.preconditioner(objective.moments)):
-            # Cold marginals leave few nodes in doubt, so their variances say less.
-            precondition = self.hessian = Variances(0.5 + 0.25 * min(objective.kappa, 1), 1.0)
-        self.curvature = _Curvature(weights, precondition, length)
+        objective.data.require_memory("L-BFGS", 2 * length + 8, LocalTerm.inference_size)
+        self.preconditioner = choose_preconditioner(objective.data, follows_marginals)
+        self.curvature = _Curvature(weights, self.preconditioner, length)
         self.w, self.next, self.gradient, self.direction = (weights.zeros() for _ in range(4))
 
     def begin(self, start: np.ndarray | None) -> None:
@@ -117,8 +114,7 @@ class SmoothDirections:
         return is_rising
 
     def accept(self, objective: Objective, v: np.ndarray, has_moved: bool) -> float:
-        if self.hessian is not None:
-            self.hessian.follow(objective)
+        self.preconditioner.follow(objective.data)
         stuck = self.penalty.stuck(self.next, v)
         combine(v, 1.0, self.next, -1.0, v)
         v[stuck] = self.gradient[stuck] = 0.0
@@ -127,7 +123,8 @@ class SmoothDirections:
             combine(step, 1.0, self.next, -1.0, self.w)
             combine(change, 1.0, v, -1.0, self.gradient)
             self.curvature.add(step, change, self.direction)
-        self.w, self.next, self.gradient[...] = self.next, self.w, v
+        self.w, self.next = self.next, self.w
+        self.gradient[...] = v
         self.curvature.descend(self.gradient, self.direction)
         self.direction[stuck] = self.direction[self.penalty.stuck(self.w, self.direction)] = 0.0
         return self.weights.dot(self.gradient, self.direction)

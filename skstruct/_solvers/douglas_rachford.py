@@ -13,84 +13,99 @@ import numpy as np
 from skstruct._compiled.toolchain.simd import padded, zeros
 from skstruct._model.objective import Objective
 from skstruct._model.penalty import DualWeights
-from skstruct._model.training import Training
 from skstruct._model.weights.edge_ridge import EdgeRidge
-from skstruct._model.weights.ridge import choose_ridge
+from skstruct._model.weights.ridge import DesignShape, choose_ridge
+from skstruct._model.weights.split import SplitWeights
 from skstruct._solvers.base import Solver, Step
 from skstruct._solvers.polish import polish
-from skstruct._solvers.sweeps import Progress, Sweeps
+from skstruct._solvers.sweeps import Progress, Sweeps, progress_size
 from skstruct._utils.blas import one_blas_thread
 from skstruct._utils.memory import fits
-from skstruct.inference._oracles.abilities import Abilities, Omega
+from skstruct._utils.parts import Parts
+from skstruct.inference._oracles.abilities import Omega
 from skstruct.inference._oracles.split_state import split_size
 from skstruct.inference._oracles.splitting import window_lengths
 
 
-class _Run:
+class _Sweeper:
     """The sweeps and bounds of one objective."""
 
     def __init__(
-        self, objective: Objective, sweeps: Sweeps, W: np.ndarray | None, held: DualWeights
+        self,
+        objective: Objective,
+        sweeps: Parts[Sweeps],
+        W: np.ndarray | None,
+        dual_weights: DualWeights,
     ) -> None:
-        self.objective, self.sweeps, self.held, self.w = objective, sweeps, held, held.w
+        self.objective = objective
+        self.sweeps = sweeps
+        self.dual_weights = dual_weights
+        self.w = dual_weights.w
         self.weights = weights = objective.weights
-        self.parts = sweeps.parts
-        self.design, n_edges = self.parts.design, objective.structure.n_edges
-        self.kind = choose_ridge(
-            self.design, weights.width, 40 * padded(n_edges) * weights.n_labels**2
-        )
-        self.W = zeros(self.design.n_columns, weights.width) if W is None else W
-        self.P = weights.edge_part(weights.zeros()).copy()
-        self.stride, self.last_step = np.ones(1), np.zeros(1)
+        self.split = SplitWeights(weights)
+        summary = objective.data.summary
+        self.shape = DesignShape.of(self.split, summary.n_features, sweeps.view(Sweeps.unweighted))
+        edge_work = 40 * padded(summary.n_edges) * weights.n_labels**2
+        self.kind = choose_ridge(self.shape, weights.width, edge_work)
+        # In this process, the solve leaves the change in the scores where the sweep needs it.
+        self.change = sweeps.local.change if sweeps.local else None
+        self.W = zeros(self.shape.n_columns, weights.width) if W is None else W
+        self.P = np.zeros_like(objective.data.truth_sums.edge_totals)
+        self.stride = np.ones(1)
+        self.last_step = np.zeros(1)
         self._split_rest()
 
     def _split_rest(self) -> None:
         """Find the part of the block u that sums to 0 over labels, as W and P do."""
         self.rest_W = self.rest_P = np.zeros(1)
-        if self.held.rest is not None:
-            self.rest_W, self.rest_P = self.parts.split(self.held.rest)
+        if self.dual_weights.rest is not None:
+            self.rest_W, self.rest_P = self.split.split(self.dual_weights.rest)
             on_labels = self.rest_W[:, : self.weights.n_labels]
             on_labels -= on_labels.mean(axis=1, keepdims=True)
 
     def _settle(self) -> None:
         """Join W and P in ``w``, and take the step of u."""
-        if self.held.rest is None:
-            return self.parts.join(self.W, self.P, self.w)
-        self.parts.join(self.W + self.rest_W, self.P + self.rest_P, self.w)
-        rest = self.held.rest
-        self.weights.tie(self.weights.edge_part(self.w))  # or long strides would magnify rounding
-        step, rest[...] = -rest, 0.0
-        self.held.settle()
+        if self.dual_weights.rest is None:
+            return self.split.join(self.W, self.P, self.w)
+        self.split.join(self.W + self.rest_W, self.P + self.rest_P, self.w)
+        rest = self.dual_weights.rest
+        edges = self.weights.edges
+        edges.tie(edges.of(self.w))  # or long strides would magnify rounding
+        step = -rest
+        rest[...] = 0.0
+        self.dual_weights.settle()
         # Large features fix a tiny weight whatever u is, and u would creep: take longer strides.
         step += rest
         is_steady = np.abs(step - self.last_step) < 0.05 * np.abs(step)
-        self.stride, self.last_step = np.where(is_steady, 1.3 * self.stride, 1.0), step
-        self.held.limit_rest(rest + (self.stride - 1) * step)
+        self.stride = np.where(is_steady, 1.3 * self.stride, 1.0)
+        self.last_step = step
+        self.dual_weights.limit_rest(rest + (self.stride - 1) * step)
         self._split_rest()
 
     def _solve(self, nodes: np.ndarray, edges: np.ndarray) -> None:
         """Solve for the change in W, so that one sweep mends the rounding of the last."""
         nodes -= self.W
         nodes -= self.rest_W
-        self.W += self.ridge.solve(nodes, self.sweeps.change)
-        if self.weights.n_tables:
-            self.P[...] = self.edge_ridge.solve(self.parts.interactions(edges) - self.rest_P)
-        if self.held.rest is not None:
+        self.W += self.ridge.solve(nodes, self.change)
+        if len(self.P):
+            self.P[...] = self.edge_ridge.solve(self.split.interactions(edges) - self.rest_P)
+        if self.dual_weights.rest is not None:
             self._settle()
 
     def run_window(self, window: int, length: int) -> None:
         """It ends early if a shard has lost the penalties for which the system was factored."""
         sweeps = self.sweeps
-        moments = sweeps.open_window(window, window > 0, self.W, self.P)
-        self.ridge = self.kind.of(self.design, sweeps.softness())
-        if self.weights.n_tables:
-            self.edge_ridge = EdgeRidge(self.weights, moments)
+        moments = sweeps.total(Sweeps.open_window, window, window > 0, self.W, self.P)
+        self.ridge = self.kind.of(self.shape, sweeps.view(Sweeps.system))
+        if len(self.P):
+            self.edge_ridge = EdgeRidge(self.weights.edges, moments)
         for sweep in range(length):
-            n_lost, nodes, edges = sweeps.propose(window, sweep == 0)
+            n_lost, nodes, edges = sweeps.total(Sweeps.propose, window, sweep == 0)
             if n_lost:
                 return
             self._solve(nodes, edges)
-            sweeps.accept(self.W if sweeps.change is None else None, self.P, sweep == length - 1)
+            W = self.W if self.change is None else None
+            sweeps.send(Sweeps.accept, W, self.P, sweep == length - 1)
 
     def bounds(self, tol: float, is_last: bool) -> tuple[float, float]:
         """Bound J at ``w``, whose zeros are exact, and find D at the marginals.
@@ -98,21 +113,22 @@ class _Run:
         They are polished if their nodes' error is what keeps the gap open.
         """
         objective, W, P = self.objective, self.W, self.P
-        if self.held.rest is None:
+        if self.dual_weights.rest is None:
             self._settle()
         else:
-            W, P = self.parts.split(self.w)
-        slack, vector, gain = self.sweeps.measure(W, P)
-        upper, lower = objective.upper_from_slack(self.w, slack), objective.lower(vector, gain)
-        error = vector - self.held.dual()
+            W, P = self.split.split(self.w)
+        slack, vector, loss_term = self.sweeps.total(Sweeps.measure, W, P)
+        upper = objective.upper_from_slack(self.w, slack)
+        lower = objective.lower(vector, loss_term)
+        error = vector - self.dual_weights.dual()
         whole = 0.5 * self.weights.dot(error, error)
-        of_edges = 0.5 * np.square(self.parts.interactions(self.weights.edge_part(error))).sum()
+        of_edges = 0.5 * np.square(self.split.interactions(self.weights.edges.of(error))).sum()
         gap, allowed = upper - lower, tol * upper
         rest = gap - whole
         if gap <= allowed or whole - of_edges < 0.1 * gap or (rest > allowed and not is_last):
             return upper, lower
         shift = polish(self.sweeps, self.ridge, self.W + self.rest_W, 0.3 * abs(allowed - rest))
-        return upper, max(lower, objective.lower(*self.sweeps.tilted_dual(shift)))
+        return upper, max(lower, objective.lower(*self.sweeps.total(Sweeps.tilted_dual, shift)))
 
 
 class DouglasRachford(Solver):
@@ -121,34 +137,35 @@ class DouglasRachford(Solver):
     name, default_max_iter = "douglas-rachford", 20_000
     omegas = (Omega.NONE, Omega.SQUARES)
     relaxes = True
+    needs_linear = True
     _progress: Progress | None = None
     _W: np.ndarray | None = None
 
     @classmethod
-    def obstacle(cls, training: Training, backend: Abilities) -> str | None:
-        linear = None if training.weights.has_design else "needs kernel='linear'"
-        return super().obstacle(training, backend) or linear
+    def cost(cls, objective: Objective) -> float:
+        summary = objective.data.summary
+        size = split_size(summary.n_nodes, summary.n_edges, objective.weights.n_labels)
+        return 1.0 if objective.data.parts.local is None or fits(size) else 1e9
 
-    @classmethod
-    def cost(cls, training: Training, backend: Abilities, C: float) -> float:
-        structure, n_labels = training.structure, training.weights.n_labels
-        return 1.0 if fits(split_size(structure.n_nodes, structure.n_edges, n_labels)) else 1e9
-
-    def _begin(self, objective: Objective) -> _Run:
-        progress = self._progress or Progress()
-        sweeps = objective.side(Sweeps, progress)
+    def _begin(self, objective: Objective) -> _Sweeper:
         if self._progress is None:
-            self._progress, self._held = progress, DualWeights(objective.penalty)
-        self._held.adopt(objective.penalty, 1.0)
-        run = _Run(objective, sweeps, self._W, self._held)
-        self._W = run.W
-        return run
+            objective.data.require_memory("Douglas-Rachford splitting", 9, progress_size)
+            self._progress = Progress()
+            self._dual = DualWeights(objective.penalty)
+        self._dual.adopt(objective.penalty, 1.0)
+        sweeps = objective.data.attach(Sweeps, self._progress)
+        sweeper = _Sweeper(objective, sweeps, self._W, self._dual)
+        self._W = sweeper.W
+        return sweeper
 
-    def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
-        run, count = self._begin(objective), 0
+    def steps(
+        self, objective: Objective, start: np.ndarray | None, tol: float, max_iter: int
+    ) -> Iterator[Step]:
+        sweeper = self._begin(objective)
+        count = 0
         for window, length in enumerate(window_lengths(max_iter)):
             with one_blas_thread():
-                run.run_window(window, length)
+                sweeper.run_window(window, length)
                 count += length
-                upper, lower = run.bounds(tol, count == max_iter)
-            yield Step(count, run.w, upper, lower)
+                upper, lower = sweeper.bounds(tol, count == max_iter)
+            yield Step(count, sweeper.w, upper, lower)

@@ -11,10 +11,16 @@ import numpy as np
 
 from skstruct._compiled.algebra.vectors import combine
 from skstruct._model.objective import Objective
-from skstruct._model.smoothing import Smoothing
 from skstruct._solvers.base import Solver, Step
 from skstruct._solvers.descent import Descent
 from skstruct._solvers.mixture import new_mixture
+from skstruct._solvers.smoothing import (
+    largest_entropy,
+    lipschitz,
+    maxima,
+    smoother_size,
+    uniform_weights,
+)
 from skstruct.inference._oracles.abilities import Omega
 
 _MOST_SWEEPS = 12  # of one inference on cycles; the next goes on from there
@@ -45,8 +51,8 @@ class Iterate(NamedTuple):
 class _Run:
     def __init__(self, objective: Objective, max_iter: int) -> None:
         self.objective, self.weights, self.max_iter = objective, objective.weights, max_iter
-        self.side = objective.side(Smoothing)
-        self.entropy = self.side.largest_entropy()
+        self.parts = objective.data.parts
+        self.entropy = self.parts.total(largest_entropy)
 
     def blend(self, old: np.ndarray, new: np.ndarray, tau: float) -> np.ndarray:
         out = self.weights.zeros()
@@ -63,7 +69,7 @@ class _Run:
             objective.accuracy(0.1 * tau * smoothing, _MOST_SWEEPS),
             self.weights.zeros(),
         )
-        _, inference, loss = objective.smoothed(temperature).infer(w, vector, accuracy)
+        _, inference, loss = objective.data.smoothed(temperature).infer(w, vector, accuracy)
         gibbs = Mix(vector, loss)
         alpha = gibbs if alpha is None else self.mix(alpha, gibbs, tau)
         smoothed = objective.upper(w, inference) - smoothing
@@ -76,7 +82,7 @@ class _Run:
         return self.move_to(w, (1 - tau) * at.temperature, at.alpha, tau)
 
     def upper(self, w: np.ndarray) -> float:
-        return self.objective.upper(w, self.side.maxima(w))
+        return self.objective.upper(w, self.parts.total(maxima, w))
 
 
 def _notes(smoothed: float, temperature: float, upper: float, dual: float) -> dict[str, float]:
@@ -91,7 +97,7 @@ def _notes(smoothed: float, temperature: float, upper: float, dual: float) -> di
 def _is_crawling(passes: int, upper: float, lower: float, is_high_dimensional: bool) -> bool:
     """Whether a gap that falls as 1/k² would take too long to reach one percent.
 
-    Wide features suit the paper's update, and long steps gain less on them.
+    Wide features suit the paper's update, and long steps loss_term less on them.
     """
     wait = _LONGEST_WAIT * (5 if is_high_dimensional else 1)
     patience = _PATIENCE if is_high_dimensional or lower > 0 else _PATIENCE // 2
@@ -124,7 +130,7 @@ class AdaptiveGap(Solver):
                 yield run.move_to(last.w, last.temperature * 2**power, alpha, 0.0)
             self._last = None
         w, temperature = (
-            run.objective.penalty.clip(run.side.uniform_weights()),
+            run.objective.penalty.clip(run.parts.total(uniform_weights)),
             self._first_temperature(run),
         )
         for power in itertools.count():
@@ -149,7 +155,12 @@ class AdaptiveGap(Solver):
             if (
                 self.takes_long_steps
                 and not self._restored
-                and _is_crawling(passes, best, lower, run.weights.is_high_dimensional)
+                and _is_crawling(
+                    passes,
+                    best,
+                    lower,
+                    (run.parts.local is not None and run.parts.local.nodes.is_high_dimensional),
+                )
             ):
                 self._restored = (run.weights.zeros(), _RESTART)
             if self._restored or tau < 1e-12 or at.temperature < 1e-100:
@@ -162,11 +173,13 @@ class AdaptiveGap(Solver):
     ) -> Iterator[Step]:
         """Each pass may improve the bounds, but the notes stay with the last excessive gap."""
         objective, passes, notes = run.objective, last.iteration, last.notes
-        descent = Descent(objective.smoothed(temperature), follows_marginals=True)
+        descent = Descent(
+            objective.with_data(objective.data.smoothed(temperature)), follows_marginals=True
+        )
         alpha, before, allowed = new_mixture(objective.penalty), None, 1e-2 * objective.total_weight
         while temperature > 1e-14:
             smooth, mixture = (
-                objective.smoothed(temperature),
+                objective.with_data(objective.data.smoothed(temperature)),
                 new_mixture(objective.penalty),
             )
             least = math.inf
@@ -178,7 +191,7 @@ class AdaptiveGap(Solver):
                     alpha.add(dual_weights, cut.loss),
                 )
                 smooth_dual, smoothed = (
-                    mixture.add(dual_weights, cut.gain),
+                    mixture.add(dual_weights, cut.loss_term),
                     cut.upper - temperature * run.entropy,
                 )
                 if cut.upper < least:
@@ -204,9 +217,10 @@ class AdaptiveGap(Solver):
             w, temperature = self._restored
             yield from self._long_steps(run, step, w, temperature)
 
-    def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
-        n_numbers = objective.inference_numbers(is_smoothed=True)
-        objective.require_memory("the excessive gap technique", 7, n_numbers)
+    def steps(
+        self, objective: Objective, start: np.ndarray | None, tol: float, max_iter: int
+    ) -> Iterator[Step]:
+        objective.data.require_memory("the excessive gap technique", 7, smoother_size)
         for step in self._all_steps(_Run(objective, max_iter)):
             yield step
             if step.iteration == max_iter:
@@ -219,7 +233,7 @@ class TheoryGap(AdaptiveGap):
     takes_long_steps = False
 
     def _first_temperature(self, run: _Run) -> float:
-        return run.side.lipschitz() or 1.0
+        return run.parts.total(lipschitz) or 1.0
 
     def _starts(self, run: _Run) -> Iterator[Iterate]:
         self._last = None

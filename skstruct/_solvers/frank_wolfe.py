@@ -19,23 +19,29 @@ from skstruct._compiled.trees.max_product import max_work
 from skstruct._data.samples import offsets
 from skstruct._model.objective import Objective
 from skstruct._model.penalty import DualWeights
-from skstruct._model.training import Training
-from skstruct._solvers.base import Solver, Step
+from skstruct._solvers.base import Solver, Step, stiffness
 from skstruct._solvers.loop import relative_gap
 from skstruct._utils.memory import fits
-from skstruct.inference._oracles.abilities import Abilities, Omega
+from skstruct.inference._oracles.abilities import Omega
 
 _FIRST_SLOTS = 4
 
 
-class _Run:
+class _Passes:
     """The passes and bounds of one objective."""
 
-    def __init__(self, objective: Objective, flow: Flow, grams: Grams, held: DualWeights) -> None:
-        self.objective, self.flow, self.grams = objective, flow, grams
-        self.held, self.w = held, held.w
-        weights, structure = objective.weights, objective.structure
-        self.forest, self.theta = structure.forest, objective.potentials(self.w)
+    def __init__(
+        self, objective: Objective, flow: Flow, grams: Grams, dual_weights: DualWeights
+    ) -> None:
+        self.objective = objective
+        self.flow = flow
+        self.grams = grams
+        self.dual_weights = dual_weights
+        self.w = dual_weights.w
+        self.term = term = objective.local
+        weights, structure = term.weights, term.structure
+        self.forest = structure.forest
+        self.theta = term.potentials(self.w)
         self.item_sizes = np.diff(self.forest.starts)
         self.gaps = np.zeros(len(self.item_sizes))
         size, width = structure.largest_tree, weights.width
@@ -49,13 +55,13 @@ class _Run:
             part=np.zeros((3, size), np.int64),
             saved=zeros(len(self.search_work.table)),
             direction=zeros(*self.theta.edge_table.shape),
-            probe=zeros(weights.n_block_rows, LANES),
+            probe=zeros(term.nodes.n_visited_rows, LANES),
             lanes=zeros(2, LANES),
         )
-        tables = held.table_rules()
+        tables = dual_weights.table_rules()
         self.rule = Rule(
-            weights.node_rows,
-            objective.node_weight,
+            term.nodes.rows,
+            term.workspace.node_weight,
             objective.kappa,
             tables,
             tables._replace(rest=NO_TABLE),
@@ -82,7 +88,7 @@ class _Run:
             visit(theta, self.forest, self.flow, self.grams, items, *work, rule, self.gaps)
 
     def marginals(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        sink, sizes = self.objective.sink, self.item_sizes[items]
+        sink, sizes = self.term.workspace.sink, self.item_sizes[items]
         expand(self.forest, self.flow, items, sink.marginals)
         shift = np.repeat(self.forest.starts[items] - offsets(sizes)[:-1], sizes)
         return self.forest.node[shift + np.arange(len(shift))], sink.marginals
@@ -91,23 +97,26 @@ class _Run:
         self.rule = self.rule._replace(searching=searching)
         if searching:
             self._make_room()
-        self.objective.weights.sweep(self.w, self.theta, trees, self.objective.sink, self)
-        self.held.settle()
+        self.term.nodes.sweep(self.w, self.theta, trees, self.term.workspace.sink, self)
+        self.dual_weights.settle()
 
     def bounds(self, w: np.ndarray) -> tuple[float, float]:
         """Bound J at some weights, and find D at the marginals."""
-        objective, theta = self.objective, self.objective.potentials(w)
+        objective, term = self.objective, self.term
+        theta = term.potentials(w)
 
         def part(span: Span) -> tuple[float, float]:
             own = theta._replace(edge_table=theta.edge_table.copy())
             data = (own, self.forest, self.flow, span, max_work(*self.shape))
             return measure(
-                *data, objective.kappa, objective.node_weight, zeros(len(self.work.saved))
+                *data, objective.kappa, term.workspace.node_weight, zeros(len(self.work.saved))
             )
 
-        threads = objective.threads
-        gain, bound = np.sum(threads.map(part, threads.spans(self.forest.starts)), axis=0).tolist()
-        lower = objective.lower(self.held.dual(), gain + objective.true_penalty)
+        threads = term.threads
+        loss_term, bound = np.sum(
+            threads.map(part, threads.spans(self.forest.starts)), axis=0
+        ).tolist()
+        lower = objective.lower(self.dual_weights.dual(), loss_term + term.truth_sums.regularizer)
         return objective.upper(w, bound), lower
 
 
@@ -116,15 +125,16 @@ class FrankWolfe(Solver):
 
     name, default_max_iter = "frank-wolfe", 5000
     omegas = (Omega.NONE, Omega.SQUARES)
-    can_stall, takes_shards = True, False
+    can_stall = True
+    takes_shards = False
     _flow: Flow | None = None
     _C: float
 
     @classmethod
-    def obstacle(cls, training: Training, backend: Abilities) -> str | None:
-        structure, most = training.structure, training.weights.largest_item
-        if reason := super().obstacle(training, backend):
+    def obstacle(cls, objective: Objective) -> str | None:
+        if reason := super().obstacle(objective):
             return reason
+        structure, most = objective.local.structure, objective.local.nodes.largest_item
         if not structure.is_forest:
             return f"needs forests, but X[{structure.has_cycle.argmax()}] has a cycle"
         if structure.largest_tree > most:
@@ -135,67 +145,72 @@ class FrankWolfe(Solver):
         return None
 
     @classmethod
-    def cost(cls, training: Training, backend: Abilities, C: float) -> float:
+    def cost(cls, objective: Objective) -> float:
         """It pays for no tables, but a tree's Gram matrix grows with the square of its size.
 
         One tree that is too large holds back the whole fit.
         """
-        structure, n_labels = training.structure, training.weights.n_labels
+        term = objective.local
+        structure, n_labels = term.structure, term.weights.n_labels
         sizes = np.diff(structure.forest.starts).astype(np.float64)
         typical_size = np.sqrt(np.sum(sizes**3) / sizes.sum())
-        if not structure.n_edges or typical_size > (20 if backend.kappa > 0 else 50) * n_labels:
+        if not structure.n_edges or typical_size > (20 if term.kappa > 0 else 50) * n_labels:
             return 1e4
-        stiffness = training.stiffness(C, backend.kappa) / (n_labels**3 / 10)
-        stiffness *= (
-            1 if training.weights.is_high_dimensional else 4
-        )  # few features make splitting cheap
-        return min(math.sqrt(stiffness) + 0.1, 1e3)
+        effort = stiffness(objective) / (n_labels**3 / 10)
+        if not term.nodes.is_high_dimensional:
+            effort *= 4  # few features make splitting cheap
+        return min(math.sqrt(effort) + 0.1, 1e3)
 
-    def _begin(self, objective: Objective) -> _Run:
+    def _begin(self, objective: Objective) -> _Passes:
         if self._flow is None:
-            forest = objective.structure.forest
+            term = objective.local
+            forest = term.structure.forest
             sizes = np.diff(forest.starts)
             starts = offsets(sizes**2)
-            objective.require_memory(
+            term.require_memory(
                 "Frank-Wolfe (for long chains, use solver='douglas-rachford')",
                 4,
-                starts[-1] + 4 * _FIRST_SLOTS * len(forest.node),
+                lambda _: starts[-1] + 4 * _FIRST_SLOTS * len(forest.node),
             )
             self._flow = empty_flow(np.full(len(forest.node), _FIRST_SLOTS))
-            truth = objective.training.loss.truth[forest.node]
+            truth = term.truth.loss.truth[forest.node]
             start_at(forest, self._flow, objective.weights.width, truth)
             self._grams = Grams(starts, np.empty(starts[-1]), np.zeros(len(sizes), bool))
-            self._held, self._C = DualWeights(objective.penalty), objective.C
-        self._held.adopt(objective.penalty, objective.C / self._C)
+            self._dual = DualWeights(objective.penalty)
+            self._C = objective.C
+        self._dual.adopt(objective.penalty, objective.C / self._C)
         self._C = objective.C
-        return _Run(objective, self._flow, self._grams, self._held)
+        return _Passes(objective, self._flow, self._grams, self._dual)
 
-    def resume(self, w: np.ndarray, shift: np.ndarray | None) -> None:
-        self._held.w += 0.0 if shift is None else shift
+    def resume(self, shift: np.ndarray | None) -> None:
+        self._dual.w += 0.0 if shift is None else shift
 
-    def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
-        run, mean = self._begin(objective), objective.weights.zeros()
-        shuffler = Shuffler(len(run.gaps), self.seed, run=1)
+    def steps(
+        self, objective: Objective, start: np.ndarray | None, tol: float, max_iter: int
+    ) -> Iterator[Step]:
+        passes = self._begin(objective)
+        mean = objective.weights.zeros()
+        shuffler = Shuffler(len(passes.gaps), self.seed, run=1)
         due, goal = 2, 0.0
         for iteration in range(1, max_iter + 1):
-            run.run_pass(shuffler.draw(), searching=True)
-            estimate = float(run.gaps.sum())
+            passes.run_pass(shuffler.draw(), searching=True)
+            estimate = float(passes.gaps.sum())
             # Trees that were far from their best get more steps, among the pairs that they have.
             # The more labels there are, the less that costs beside a search.
-            again = run.gaps > 0.5 * run.gaps.mean()
+            again = passes.gaps > 0.5 * passes.gaps.mean()
             for _ in range(2 + objective.weights.n_labels // 25):
                 order = shuffler.draw()
-                run.run_pass(order[again[order]], searching=False)
-            self._flow = run.flow
+                passes.run_pass(order[again[order]], searching=False)
+            self._flow = passes.flow
             share = 6 / (iteration + 5)  # the mean leans heavily on late iterates
-            combine(mean, 1 - share, mean, share, run.held.dual())
+            combine(mean, 1 - share, mean, share, passes.dual_weights.dual())
             # A bound costs most of a pass, so the gaps met along the way say when to try one.
             if iteration < min(due, max_iter) and estimate > goal:
                 continue
-            best = run.held.weights_of(mean)
-            upper, lower = run.bounds(best)
-            if upper - lower > estimate and (current := run.bounds(run.w)[0]) < upper:
-                best, upper = run.w, current
+            best = passes.dual_weights.weights_of(mean)
+            upper, lower = passes.bounds(best)
+            if upper - lower > estimate and (current := passes.bounds(passes.w)[0]) < upper:
+                best, upper = passes.w, current
             yield Step(iteration, best, upper, lower)
             due = iteration + max(2, iteration // 2)
             goal = estimate * min(tol / max(relative_gap(upper, lower), 1e-300), 0.95)

@@ -21,16 +21,16 @@ class Lbfgs(Solver):
     _is_resumed = False
     _descent: Descent | None = None  # kept only between runs that resume
 
-    def resume(self, w: np.ndarray, shift: np.ndarray | None) -> None:
+    def resume(self, shift: np.ndarray | None) -> None:
         """The truth adds a linear term, so the curvature stays the same."""
-        self.start, self._is_resumed = w, True
+        self._is_resumed = True
 
-    def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
-        descent = self._descent or Descent(objective, not objective.structure.is_forest)
-        self._descent, mixture = (
-            descent if self._is_resumed else None,
-            new_mixture(objective.penalty),
-        )
-        trials = descent.trials(objective, self.start, 1e-2 * objective.total_weight)
-        for iteration, (w, dual_weights, cut) in zip(range(1, max_iter + 1), trials):
-            yield Step(iteration, w, cut.upper, mixture.add(dual_weights, cut.gain))
+    def steps(
+        self, objective: Objective, start: np.ndarray | None, tol: float, max_iter: int
+    ) -> Iterator[Step]:
+        descent = self._descent or Descent(objective, not objective.data.summary.is_forest)
+        self._descent = descent if self._is_resumed else None
+        mixture = new_mixture(objective.penalty)
+        trials = descent.trials(objective, start, 1e-2 * objective.total_weight)
+        for iteration, (w, dual_vector, cut) in zip(range(1, max_iter + 1), trials):
+            yield Step(iteration, w, cut.upper, mixture.add(dual_vector, cut.loss_term))

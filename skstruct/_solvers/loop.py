@@ -21,6 +21,8 @@ _LONGEST_WAIT = 2000  # iterations still to go; a fresh start of another solver 
 
 
 class Fit(NamedTuple):
+    """The best weights found, with bounds in the user's units."""
+
     weights: np.ndarray
     upper: float
     lower: float
@@ -51,14 +53,18 @@ class _Record:
 
     def __init__(self, began: float) -> None:
         # The true labelling is feasible and has D = 0.
-        self.best, self.upper, self.lower, self.count = np.empty(0), math.inf, 0.0, 0
+        self.lower = 0.0
+        self.upper = math.inf
+        self.best = np.empty(0)
+        self.count = 0
         self.began = began
         self.history: dict[str, list[float]] = defaultdict(list)
 
     def add(self, step: Step, earlier: int) -> None:
         if step.upper < self.upper:
             self.best = self.best if self.best.size else np.empty_like(step.weights)
-            self.best[...], self.upper = step.weights, step.upper
+            self.best[...] = step.weights
+            self.upper = step.upper
         self.lower = step.lower if step.lower > self.lower else self.lower
         self.count = earlier + step.iteration
         row = {"iteration": self.count, "time": time.perf_counter() - self.began}
@@ -84,22 +90,32 @@ class _Record:
             )
 
 
+class Effort(NamedTuple):
+    """How long the solvers may go on, and whether they show it."""
+
+    tol: float
+    max_iter: int | None = None  # None for each solver's default
+    verbose: bool = False
+
+
 def minimize(
     solvers: Sequence[Solver],
     objective: Objective,
-    tol: float,
-    max_iter: int | None,
-    verbose: bool,
+    effort: Effort,
     began: float,
-    known: tuple[np.ndarray, float] | None = None,
+    start: np.ndarray | None = None,
+    known_upper: float = math.inf,
 ) -> Fit:
     """Run a solver until the gap is within tol, or the next one if it stalls.
 
-    ``began`` is when the fit's clock started, and ``known`` has weights with a bound on their J.
+    ``began`` is when the fit's clock started. ``start`` has weights to begin from, and
+    ``known_upper`` may bound their J.
     """
-    record, unit = _Record(began), objective.penalty.unit
-    if known is not None:
-        record.best, record.upper = known[0].copy(), known[1]
+    tol, max_iter, verbose = effort
+    unit = objective.penalty.unit
+    record = _Record(began)
+    if start is not None and known_upper < math.inf:
+        record.best, record.upper = start.copy(), known_upper
     with ExitStack() as stack:
         if verbose:
             from tqdm.auto import tqdm
@@ -109,13 +125,15 @@ def minimize(
                 tqdm(total=max_iter or first.default_max_iter, desc=first.name)
             )
         for solver in solvers:
-            earlier, limit = record.count, max_iter or solver.default_max_iter
-            for step in solver.steps(objective, tol, limit - earlier):
-                if objective.threads.interrupted[0]:
+            earlier = record.count
+            limit = max_iter or solver.default_max_iter
+            for step in solver.steps(objective, start, tol, limit - earlier):
+                if objective.data.threads.interrupted[0]:
                     raise CancelledError
                 record.add(step._replace(upper=unit * step.upper, lower=unit * step.lower), earlier)
                 if verbose:
-                    bar.desc, bar.total = solver.name, record.count if record.gap <= tol else limit
+                    bar.desc = solver.name
+                    bar.total = record.count if record.gap <= tol else limit
                     bar.set_postfix_str(f"J={record.upper:.6g}, gap={record.gap:.1e}", False)
                     bar.update(record.count - bar.n)
                 if record.gap <= tol or (solver is not solvers[-1] and record.has_stalled(tol)):
@@ -124,12 +142,5 @@ def minimize(
                 break
     record.check()
     history = {key: np.array(values) for key, values in record.history.items()}
-    return Fit(
-        record.best,
-        record.upper,
-        record.lower,
-        record.count,
-        history,
-        solver,
-        record.count >= limit,
-    )
+    is_cut_short = record.count >= limit
+    return Fit(record.best, record.upper, record.lower, record.count, history, solver, is_cut_short)

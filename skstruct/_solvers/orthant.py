@@ -14,9 +14,10 @@ import numpy as np
 from skstruct._compiled.algebra.shrinkage import list_free
 from skstruct._compiled.algebra.vectors import inner
 from skstruct._compiled.toolchain.simd import padded, zeros
-from skstruct._model.hessian import Variances
+from skstruct._model.data_term import LocalTerm
 from skstruct._model.objective import Objective
 from skstruct._solvers.directions import two_loops
+from skstruct._solvers.preconditioners import Variances
 
 _MEMORY = 10  # pairs of a step and the change in the gradient
 
@@ -32,10 +33,12 @@ class OrthantDirections:
     """But for ``w`` and ``variances``, vectors hold the free weights alone."""
 
     def __init__(self, objective: Objective) -> None:
-        weights, self.penalty = objective.weights, objective.penalty
-        objective.require_memory("L-BFGS", 2 * _MEMORY + 8, objective.inference_numbers())
+        weights = objective.weights
+        self.penalty = objective.penalty
+        objective.data.require_memory("L-BFGS", 2 * _MEMORY + 8, LocalTerm.inference_size)
         self.variances = Variances(power=0.6, factor=3.0)
-        self.w, self.listed = weights.zeros(), np.empty(weights.size + 1, np.int64)
+        self.w = weights.zeros()
+        self.listed = np.empty(weights.size + 1, np.int64)
         self.pairs: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_MEMORY)
         self.free = np.empty(0, np.int64)
 
@@ -55,7 +58,7 @@ class OrthantDirections:
         return self.w
 
     def _gradient(self, v: np.ndarray) -> np.ndarray:
-        """Of all but the L1 term."""
+        """Return the gradient of all but the L1 term, at the free weights."""
         return self.penalty.ridge * self.w[self.free] - v[self.free]
 
     def is_rising(self, v: np.ndarray) -> bool:
@@ -79,7 +82,7 @@ class OrthantDirections:
             self.pairs.append((_padded(pair[0]), _padded(pair[1])))
         v[self.penalty.stuck(self.w, v)] = 0.0
         self._list_free(v)
-        self.variances.follow(objective)
+        self.variances.follow(objective.data)
         self.at, self.gradient = self.w[self.free], self._gradient(v)
         is_zero = self.at == 0
         self.sign = np.sign(self.at - is_zero * self.gradient)

@@ -4,38 +4,31 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from skstruct._model.objective import Objective
-from skstruct._model.weights.design import column_squares
 from skstruct._solvers.loop import Fit, iterations_to_go, relative_gap
 
 _STIFF = 1e3
 
 
-def _largest_feature(objective: Objective) -> str:
-    batch = objective.weights.batch
-    squares = column_squares(batch.features, np.full(batch.n_nodes, 1 / batch.n_nodes))
-    column = int(squares.argmax())
-    name = column if batch.feature_names is None else repr(batch.feature_names[column])
-    return f"feature {name} is about {math.sqrt(squares[column]):.3g} in size"
-
-
 def _scale_at_fault(fit: Fit, objective: Objective) -> str | None:
-    """Whichever of the features, the edge features and C makes the penalty on w weakest."""
-    weights, C = objective.weights, objective.C
-    nodes, edges = weights.node_norms.mean(), weights.edge_norms.max(initial=0)
+    """Name whichever of the features, the edge features and C makes the penalty on w weakest."""
+    summary, C = objective.data.summary, objective.C
+    norms, edges, squares = objective.data.feature_sizes()
+    nodes = norms / summary.n_nodes
     if C * max(nodes, edges) < _STIFF:
         return None
     if max(nodes, edges) <= C:
-        cause, cure = f"C is {objective.given_C:g}", "lower it"
+        cause, cure = f"C is {C * objective.penalty.unit:g}", "lower it"
     elif edges > nodes:
         cause, cure = f"the edge features reach {math.sqrt(edges):.3g} in size", "scale them"
-    elif weights.has_design:
-        cause, cure = _largest_feature(objective), "scale the features"
+    elif objective.weights.is_linear:
+        column = int(squares.argmax())
+        name = column if summary.feature_names is None else repr(summary.feature_names[column])
+        size = math.sqrt(squares[column] / summary.n_rows)
+        cause, cure = f"feature {name} is about {size:.3g} in size", "scale the features"
     else:
         cause, cure = f"the kernel's values are about {nodes:.3g}", "scale the features"
-    if fit.solver.can_stall and weights.has_design:
+    if fit.solver.can_stall and objective.weights.is_linear:
         return f"This solver stalls because {cause}: use solver='douglas-rachford'."
     return f"The problem is ill-conditioned because {cause}: {cure}."
 
@@ -57,9 +50,12 @@ def _cause(fit: Fit, objective: Objective, tol: float, gap: float) -> str:
     return "The gap had all but stopped closing, so more iterations would gain little: raise tol."
 
 
-def explain_shortfall(name: str, fit: Fit, objective: Objective, tol: float) -> str:
+def explain_shortfall(fit: Fit, objective: Objective, tol: float) -> str | None:
+    """Return the rest of a sentence that starts with the model's name; None if tol was met."""
     gap = relative_gap(fit.upper, fit.lower)
+    if gap <= tol:
+        return None
     return (
-        f"{name} stopped after {fit.n_iter} iterations ({fit.solver.name}) at a duality gap of "
-        f"{gap:.2g}, above tol={tol:g}; its bounds still hold. {_cause(fit, objective, tol, gap)}"
+        f"stopped after {fit.n_iter} iterations ({fit.solver.name}) at a duality gap of {gap:.2g}, "
+        f"above tol={tol:g}; its bounds still hold. {_cause(fit, objective, tol, gap)}"
     )

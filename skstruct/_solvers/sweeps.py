@@ -10,7 +10,8 @@ import scipy.sparse as sp
 from skstruct._compiled.algebra.rows import PLAIN
 from skstruct._compiled.douglas_rachford.nodes import tilt_curvature, tilt_nodes
 from skstruct._compiled.toolchain.simd import zeros
-from skstruct._model.objective import Objective, Side
+from skstruct._model.data_term import LocalTerm
+from skstruct._model.weights.design import Design, WeightedDesign
 from skstruct._model.weights.split import SplitWeights
 from skstruct.inference._oracles.split_state import SplitState, split_size
 from skstruct.inference._oracles.splitting import Splitting
@@ -27,97 +28,107 @@ class Progress:
     window: int = -1  # whose ridge system has these penalties
 
 
-class Sweeps(Side):
-    commands = ("accept",)
-    vectors = ("softness",)
+def progress_size(term: LocalTerm) -> float:
+    """Count the numbers that the sweeps over a part hold."""
+    structure, n_labels = term.structure, term.weights.n_labels
+    return split_size(structure.n_nodes, structure.n_edges, n_labels, term.threads.n_parts)
 
-    def __init__(self, objective: Objective, progress: Progress) -> None:
-        super().__init__(objective)
-        weights, structure, threads = objective.weights, objective.structure, objective.threads
+
+class Sweeps:
+    """The passes over one part of the data. W and P are the parts of ``SplitWeights``."""
+
+    def __init__(self, term: LocalTerm, progress: Progress) -> None:
+        self.term = term
+        self.progress = progress
+        weights, structure, workspace = term.weights, term.structure, term.workspace
         if progress.state is None:
-            size = split_size(
-                structure.n_nodes, structure.n_edges, weights.n_labels, threads.n_parts
-            )
-            objective.require_memory("Douglas-Rachford splitting", 9, size)
             start = zeros(structure.n_nodes, weights.width)
-            start[np.arange(len(start)), objective.training.loss.truth] = 1.0
+            start[np.arange(len(start)), term.truth.loss.truth] = 1.0
             progress.state = SplitState(structure.edges, start, weights.n_labels, _FIRST_PENALTY)
-        theta, self.progress = objective.potentials(weights.zeros()), progress
-        self.split = split = Splitting(
-            progress.state, theta, objective.node_weight, objective.kappa, threads
-        )
+        theta = term.potentials(weights.zeros())
+        split = Splitting(progress.state, theta, workspace.node_weight, term.kappa, term.threads)
         if progress.rows is not None:
             split.nodes.scores[...], split.nodes.agreed[...] = progress.rows
         progress.rows = split.nodes.scores, split.nodes.agreed
         split.set_penalties()
-        self.parts, self.change = SplitWeights(weights, threads), split.spare
-        self.marginals, self.is_tilted = np.zeros_like(split.nodes.agreed), False
+        self.split = split
+        self.design = SplitWeights(weights).design(workspace.features, term.threads)
+        self.edge_features = term.edges.matrix()
+        self.change = split.spare  # (n_nodes, padded K)
+        self.marginals = np.zeros_like(split.nodes.agreed)  # ends in a spare row
+        self.is_tilted = False
+
+    def unweighted(self) -> Design:
+        return self.design
+
+    def system(self) -> WeightedDesign:
+        """Return the nodes' part of the ridge system, under the present penalties."""
+        return WeightedDesign(self.design, self.split.nodes.weight * self.split.nodes.softness)
 
     def _score(self, W: np.ndarray, P: np.ndarray) -> None:
-        self.parts.design.multiply(W, self.split.nodes.scores)
+        self.design.multiply(W, self.split.nodes.scores)
         self.split.interactions[...] = P
 
     def open_window(self, window: int, adapts: bool, W: np.ndarray, P: np.ndarray) -> sp.csr_array:
-        """Set the penalties, and return Σ weight / ρ · φ φᵀ over the edges."""
-        split, features = self.split, self.parts.features
+        """Set the penalties, and return the (n_tables, n_tables) sum of weight / ρ · z zᵀ."""
+        split, features = self.split, self.edge_features
         if adapts:
             split.adapt()
         split.set_penalties()
         self._score(W, P)
         self.progress.window = window
         weight = (split.edges.weight / split.edges.penalty)[: features.shape[0]]
-        if self.objective.weights.edge_rows.kind == PLAIN and features.shape[1]:
+        if self.term.edges.rows.kind == PLAIN and features.shape[1]:
             return sp.diags(features.T @ weight, format="csr")
         return features.T @ sp.csr_array(features.multiply(weight[:, None]))
 
-    def softness(self) -> np.ndarray:
-        """The nodes' weights in the ridge system."""
-        return self.split.nodes.weight * self.split.nodes.softness
-
     def propose(self, window: int, is_first: bool) -> tuple[int, np.ndarray, np.ndarray]:
-        """Return 1 if this window's state was lost, and the right sides for the nodes and edges."""
+        """Return 1 if this window's state was lost, and the right sides for W and for P."""
         self.split.propose(is_first)
-        nodes = self.parts.design.collect(self.change)
-        edges = self.objective.true_edges - self.split.take_totals()
+        nodes = self.design.collect(self.change)
+        edges = self.term.truth_sums.edge_totals - self.split.take_totals()
         return int(window != self.progress.window), nodes, edges
 
     def accept(self, W: np.ndarray | None, P: np.ndarray, is_last: bool) -> None:
         """End the sweep. Without W, ``change`` must hold the change in the scores."""
         if W is not None:
-            self.parts.design.multiply(W, self.change)
+            self.design.multiply(W, self.change)
             self.change -= self.split.nodes.scores
         self.split.interactions[...] = P
         self.split.accept(is_last)
 
     def _dual(self) -> tuple[np.ndarray, float]:
-        """w(μ) and the gain, once the edges are fitted to the node marginals."""
-        objective, sink = self.objective, self.objective.sink
+        """Return w(μ) and the loss term, once the edges are fitted to the node marginals."""
+        sink = self.term.workspace.sink
         sink.marginals[...] = self.marginals[:-1]
         sink.edge_totals[...], spread = self.split.repair(self.marginals)
-        gain = objective.collect(vector := objective.weights.zeros())
-        return vector, gain + objective.kappa * spread
+        vector = self.term.weights.zeros()
+        loss = self.term.collect(vector)
+        return vector, loss + self.term.kappa * spread
 
     def measure(self, W: np.ndarray, P: np.ndarray) -> tuple[float, np.ndarray, float]:
-        """Bound the weighted slacks at some weights, and give w(μ) and the gain at the iterate."""
+        """Bound the weighted slacks at some weights; also give the iterate's w(μ) and loss term."""
         self._score(W, P)
-        slack, self.marginals[:-1] = self.split.slack(), self.split.state.marginal
+        slack = self.split.slack()
+        self.marginals[:-1] = self.split.state.marginal
         return (slack, *self._dual())
 
     def _tilt(self, shift: np.ndarray) -> None:
         """Set the marginals to Π(μ + A · shift / D), and ``change`` to weight · (ŷ − those)."""
-        tilt = self.parts.design.multiply(shift, np.empty_like(self.change))
+        tilt = self.design.multiply(shift, np.empty_like(self.change))
         self.split.over_nodes(tilt_nodes, tilt, self.marginals, self.change)
         self.is_tilted = True
 
     def tilted_pull(self, shift: np.ndarray) -> np.ndarray:
+        """Return the W of the marginals that a shift, shaped like W, tilts."""
         self._tilt(shift)
-        return self.parts.design.collect(self.change)
+        return self.design.collect(self.change)
 
     def tilt_curvature(self, shift: np.ndarray, direction: np.ndarray) -> float:
-        """At the shift of the last pull, whose marginals a rebuilt shard has to find again."""
-        if not self.is_tilted:
+        """Return the curvature along a direction, at the shift of the last pull."""
+        if not self.is_tilted:  # this part was made anew since then
             self._tilt(shift)
-        along = self.parts.design.multiply(direction, self.change)
+        along = self.design.multiply(direction, self.change)
         return sum(self.split.over_nodes(tilt_curvature, self.marginals, along))
 
     def tilted_dual(self, shift: np.ndarray) -> tuple[np.ndarray, float]:

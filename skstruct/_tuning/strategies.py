@@ -24,10 +24,6 @@ _ALIKE = 0.05  # the share of edges, beyond chance, whose two ends get the same 
 _SURELY = 3.0  # that share over its standard error, taken as 1 / √nodes since hubs tie edges
 
 
-def without_edges(batch: Batch) -> Batch:
-    return batch.keep_edges(np.zeros(len(batch.edges), bool))
-
-
 def observing(data: Labelled, labels: np.ndarray) -> Batch:
     """The graphs, with the labels other than −1 observed."""
     known = labels >= 0
@@ -38,12 +34,13 @@ class Network:
     """Partly labelled graphs. The methods take the labels that they may see, and −1 elsewhere."""
 
     def __init__(self, data: Labelled, class_weight: ClassWeight) -> None:
-        self.data, known = data, data.labels >= 0
+        self.data = data
+        known = data.labels >= 0
         self.weight = np.repeat(data.graph_weight, data.sizes) * known
         if not self.weight.any():
             raise ValueError("sample_weight gives every labelled node zero weight.")
-        if class_weight is not None:
-            by_class = class_weights(class_weight, self.training(SUBGRAPH, data.labels))
+        by_class = class_weights(class_weight, data.classes, data.class_counts())
+        if by_class is not None:
             self.weight *= by_class[data.labels]
         self.guesser = Guesser(data.batch, data.classes) if len(data.batch.edges) else None
 
@@ -55,7 +52,7 @@ class Network:
             return data._replace(
                 labels=self.guesser.complete(labels, self.weight), graph_weight=weight
             )
-        batch = without_edges(data.batch) if strategy == NO_EDGES else data.batch
+        batch = data.batch.without_edges() if strategy == NO_EDGES else data.batch
         return data._replace(batch=batch.keep_nodes(known), labels=labels[known])
 
     def folds(self, cv: Any, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import pickle
 import time
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from skstruct._data.samples import offsets
-from skstruct._estimators.base import GraphClassifier
-from skstruct._estimators.crf import CRFClassifier
-from skstruct._estimators.stable import StableM3NClassifier
-from skstruct._solvers.base import Solver
+from skstruct._fitting.driver import fit_model
+from skstruct._fitting.spec import ModelSpec
+from skstruct._model.criteria import Likelihood, MaxMargin
+from skstruct._model.weights.form import Form
+from skstruct._model.weights.linear import LinearKind
+from skstruct._solvers.choice import only
 from skstruct._solvers.frank_wolfe import FrankWolfe
-from skstruct._solvers.loop import relative_gap
+from skstruct._solvers.loop import Effort
 from skstruct._utils.parameters import check_flag, check_integer, check_number, check_option
 from skstruct._utils.stored import StoredEstimator, narrowest, publish
 from skstruct.crfsuite._features import Vocabulary, as_sentences
@@ -30,11 +33,11 @@ from skstruct.crfsuite._training import (
     ImpatientLbfgs,
     find_support,
     read_training,
-    train,
     warn_of_large_feature,
 )
 from skstruct.crfsuite.metrics import flat_accuracy_score
 from skstruct.crfsuite.utils import flatten
+from skstruct.inference import LPInference, SumProductInference
 
 _CRFS, _M3NS = ("lbfgs", "l2sgd"), ("ap", "pa", "arow")
 _LEAST_PENALTY = 1e-9  # stands in for none, under which there may be no optimum
@@ -184,26 +187,30 @@ class CRF(StoredEstimator):
                 "trainer_cls has nothing to replace here; leave it out, and see history_."
             )
 
-    def _learner(self, n_tokens: int) -> tuple[GraphClassifier, Solver]:
-        is_crf = check_option("algorithm", _or(self.algorithm, "lbfgs"), _CRFS + _M3NS) in _CRFS
-        c1, c = check_number("c1", _or(self.c1, 0)), check_number("c", _or(self.c, 1), above=0)
+    def _spec(self, n_tokens: int, is_crf: bool) -> ModelSpec:
+        """Return the model that the parameters describe, with a weight for every pair."""
+        c1 = check_number("c1", _or(self.c1, 0))
+        c = check_number("c", _or(self.c, 1), above=0)
         usual = 1 if is_crf else min(n_tokens, 5000) / 1000 / c
         c2 = check_number("c2", _or(self.c2, usual), above=None if is_crf else 0)
         whole = max(c1 + 2 * c2, _LEAST_PENALTY)
         count = math.ceil(check_number("max_iterations", _or(self.max_iterations, 0)))
-        count = count or (5000 if is_crf else 100)
-        options: dict[str, Any] = {
-            "l1_ratio": c1 / whole,
-            "tol": check_number("epsilon", _or(self.epsilon, 3e-4 if is_crf else 0.05)),
-            "fit_intercept": False,
-            "n_jobs": self.n_jobs,
-            "verbose": bool(self.verbose),
-        }
-        if not is_crf:
-            return StableM3NClassifier(1 / whole, kappa=0, max_iter=count, **options), FrankWolfe(0)
-        period = check_integer("period", _or(self.period, 10), least=0)
-        solver = ImpatientLbfgs(period, check_number("delta", _or(self.delta, 1e-5)))
-        return CRFClassifier(1 / whole, max_iter=count, **options), solver
+        tol = check_number("epsilon", _or(self.epsilon, 3e-4 if is_crf else 0.05))
+        solvers = only(FrankWolfe)
+        if is_crf:
+            period = check_integer("period", _or(self.period, 10), least=0)
+            delta = check_number("delta", _or(self.delta, 1e-5))
+            solvers = only(partial(ImpatientLbfgs, period, delta))
+        return ModelSpec(
+            criterion=Likelihood() if is_crf else MaxMargin(),
+            C=1 / whole,
+            l1_ratio=c1 / whole,
+            form=Form(LinearKind()),
+            backend=(SumProductInference() if is_crf else LPInference())._abilities(1.0),
+            solvers=solvers,
+            effort=Effort(tol, count or (5000 if is_crf else 100), bool(self.verbose)),
+            n_jobs=self.n_jobs,
+        )
 
     def _flag(self, name: str) -> bool:
         value = _or(getattr(self, name), False)
@@ -225,19 +232,29 @@ class CRF(StoredEstimator):
             check_lengths(list(map(len, X_dev)), "X_dev", y_dev, "y_dev")
             Vocabulary([]).encode(X_dev, "X_dev[{}]".format)
         data, classes, names = read_training(X, y)
-        model, solver = self._learner(len(data.labels))
-        model._check_parameters()
-        fit, states, table = train(model, solver, data, find_support(data, min_freq, *flags), began)
+        is_crf = check_option("algorithm", _or(self.algorithm, "lbfgs"), _CRFS + _M3NS) in _CRFS
+        spec = self._spec(len(data.labels), is_crf)
+        spec = dataclasses.replace(spec, form=Form(find_support(data, is_crf, min_freq, *flags)))
+        cast(sp.csr_array, data.batch.features).eliminate_zeros()
+        fit: dict[str, Any] = fit_model(spec, spec.prepare(data), began=began).attributes
+        states = sp.csr_array(fit["coef_"].T)
         used = np.flatnonzero(np.diff(states.indptr))
         states = states[used]
         for name in self._not_stored:
             self.__dict__.pop(name, None)
-        self._classes, self._names, self._table = classes, [names[j] for j in used.tolist()], table
+        self._classes = classes
+        self._names = [names[j] for j in used.tolist()]
+        self._table = fit["pairwise_coef_"][0]
         self._states = states.data, *map(narrowest, (states.indices, np.diff(states.indptr)))
-        self.objective_, self.dual_objective_ = fit.upper / model.C, fit.lower / model.C
-        self.duality_gap_, self.n_iter_ = relative_gap(fit.upper, fit.lower), fit.n_iter
-        self.history_ = {k: v / model.C if "objective" in k else v for k, v in fit.history.items()}
-        if model._has_loss and not self.max_iterations and self.duality_gap_ > 0.5:
+        # CRFsuite's objective is ours over C.
+        self.objective_ = fit["objective_"] / spec.C
+        self.dual_objective_ = fit["dual_objective_"] / spec.C
+        self.duality_gap_ = fit["duality_gap_"]
+        self.n_iter_ = fit["n_iter_"]
+        self.history_ = {
+            k: v / spec.C if "objective" in k else v for k, v in fit["history_"].items()
+        }
+        if not is_crf and not self.max_iterations and self.duality_gap_ > 0.5:
             warn_of_large_feature(data, names)
         self._accuracy = self.score(X_dev, y_dev) if X_dev else None
         if self.verbose and X_dev:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -15,14 +14,12 @@ from sklearn.exceptions import ConvergenceWarning
 from skstruct._data.batch import MAX_ITEMS, Batch, chain_edges
 from skstruct._data.labelled import Labelled
 from skstruct._data.samples import offsets
-from skstruct._estimators.base import GraphClassifier
 from skstruct._model.objective import Objective
-from skstruct._model.weights.supported import RaggedWeights, Support, SupportedWeights
-from skstruct._solvers.base import Solver, Step
+from skstruct._model.weights.blocks import require_tables
+from skstruct._model.weights.supported import SupportedKind
+from skstruct._solvers.base import Step
 from skstruct._solvers.lbfgs import Lbfgs
-from skstruct._solvers.loop import Fit, minimize
 from skstruct._utils.memory import require_memory
-from skstruct._utils.threads import Threads
 from skstruct._utils.warn import warn
 from skstruct.crfsuite._features import Vocabulary, as_sentences
 from skstruct.crfsuite._labels import check_lengths, read_sentences
@@ -47,11 +44,12 @@ def read_training(X: Any, y: Any) -> tuple[Labelled, list[Any], list[str]]:
 
 
 def find_support(
-    data: Labelled, min_freq: float, all_states: bool, all_transitions: bool
-) -> Support:
+    data: Labelled, is_crf: bool, min_freq: float, all_states: bool, all_transitions: bool
+) -> SupportedKind:
     """A weight needs its pair to occur, if only with the value 0, and to sum to ``min_freq``."""
     features = cast(sp.csr_array, data.batch.features)
     labels, n_labels = data.labels, len(data.classes)
+    require_tables(n_labels, 1, has_edges=len(data.batch.edges) > 0)
     one_hot = sp.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
     sums = one_hot @ features
     if all_states and min_freq <= 0:
@@ -67,38 +65,27 @@ def find_support(
         states = sp.csr_array((keep[keep], (column[keep], label[keep])), sums.shape[::-1])
     counts = np.zeros((n_labels, n_labels))
     np.add.at(counts, tuple(labels[data.batch.edges].T), 1)
-    return Support(states, (counts >= min_freq) & ((counts > 0) | all_transitions))
+    transitions = (counts >= min_freq) & ((counts > 0) | all_transitions)
+    return SupportedKind(states, transitions, is_ragged=is_crf)
 
 
 class ImpatientLbfgs(Lbfgs):
     """Also stops when J has fallen by less than a share ``delta`` in ``period`` iterations."""
 
     def __init__(self, period: int, delta: float) -> None:
-        super().__init__(0)
+        super().__init__()
         self.period, self.delta = period, delta
 
-    def steps(self, objective: Objective, tol: float, max_iter: int) -> Iterator[Step]:
+    def steps(
+        self, objective: Objective, start: np.ndarray | None, tol: float, max_iter: int
+    ) -> Iterator[Step]:
         records = deque([math.inf], self.period + 1)
-        for step in super().steps(objective, tol, max_iter):
+        for step in super().steps(objective, start, tol, max_iter):
             yield step
             if step.upper < records[-1]:
                 records.append(step.upper)
                 if self.period and records[0] - step.upper < self.delta * step.upper:
                     return
-
-
-def train(
-    model: GraphClassifier, solver: Solver, data: Labelled, support: Support, began: float
-) -> tuple[Fit, sp.csr_array, np.ndarray]:
-    """Minimise a model's objective over a support; gives the state and the transition weights."""
-    cast(sp.csr_array, data.batch.features).eliminate_zeros()
-    kind = SupportedWeights if model._has_loss else RaggedWeights
-    training = model._prepare(data, partial(kind, support=support))
-    with Threads(model.n_jobs) as threads:
-        objective = Objective(training, model.C, model._backend(), threads)
-        fit = minimize([solver], objective, model.tol, model.max_iter, bool(model.verbose), began)
-    stored: dict[str, Any] = training.weights.export(fit.weights)
-    return fit, sp.csr_array(stored["coef_"].T), stored["pairwise_coef_"][0]
 
 
 def warn_of_large_feature(data: Labelled, names: list[str]) -> None:

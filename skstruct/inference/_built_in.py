@@ -21,7 +21,7 @@ from skstruct._utils.threads import Threads
 from skstruct.inference._base import Inference
 from skstruct.inference._decoding.ties import level_ties
 from skstruct.inference._oracles.abilities import Abilities, Omega
-from skstruct.inference._oracles.base import Accuracy, require_inference
+from skstruct.inference._oracles.base import Accuracy, Scope, require_inference
 from skstruct.inference._oracles.lp_qp import LpQpOracle
 from skstruct.inference._oracles.potentials import is_long_pass, make_sink
 from skstruct.inference._penalties import solve_within_range
@@ -50,7 +50,9 @@ class Declaring(StoredEstimator, Inference):
         declared = self._declare(kappa)
         home: Any = next(kind for kind in type(self).__mro__ if "_omega" in vars(kind))
         is_unchanged = type(self).solve is home.solve and type(self).regularizer is home.regularizer
-        return declared if is_unchanged else super()._abilities(kappa)
+        if not is_unchanged:
+            return super()._abilities(kappa)
+        return declared._replace(identity=(home, vars(self).copy()))
 
 
 class BuiltIn(Declaring):
@@ -151,10 +153,9 @@ class BuiltIn(Declaring):
         with Threads() as threads:
             threads.is_long = is_long_pass(theta.nodes, theta.edges, n_labels)
             kind = self._declare(kappa).oracle if n_nodes else LpQpOracle
-            oracle = kind(structure, n_labels, kappa, threads)
-            oracle.first = None
-            require_inference(oracle.n_numbers(), structure, n_labels)
-            bounds = oracle.run(theta, sink, accuracy)
+            oracle = kind(Scope(structure, n_labels, threads, first=None))
+            require_inference(oracle.n_numbers(kappa), structure, n_labels)
+            bounds = oracle.run(theta, kappa, sink, accuracy)
         node, edge = sink.marginals[:, :n_labels], unpad_tables(sink.edge_totals, n_labels)
         return Answer(node.copy(), edge.copy(), float(bounds.lower[0]), float(bounds.upper[0]))
 

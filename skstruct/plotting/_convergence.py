@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from skstruct._estimators.unwrap import unwrap
 from skstruct._utils.parameters import check_option
-from skstruct.plotting._common import add_legend, axes, fitted_model, plain, pyplot
+from skstruct.plotting._common import add_legend, axes, plain, pyplot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,15 +56,13 @@ class ConvergenceDisplay:
     ) -> ConvergenceDisplay:
         """Draw ``history_`` of a fitted estimator, pipeline or search.
 
+        A latent fit has no lower bound of its own, so the convex fit of its last round is drawn.
         Further keywords go to :meth:`plot`.
         """
-        history = fitted_model(estimator, "history_").history_
-        if "dual_objective" not in history:
-            raise TypeError(
-                "A latent fit has no lower bound to draw. Pass its estimator_ for the bounds of "
-                "its last round, or plot its history_['objective']."
-            )
-        return cls(history, name=name).plot(**kwargs)
+        _, model = unwrap(estimator, "history_")
+        if "dual_objective" not in model.history_:
+            model, name = model.estimator_, "last round" if name is None else name
+        return cls(model.history_, name=name).plot(**kwargs)
 
     def plot(
         self, ax: Axes | None = None, *, x: str = "iteration", kind: str = "gap", **kwargs: Any

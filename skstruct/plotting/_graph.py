@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 
 from skstruct._data.batch import check_edges
 from skstruct._data.labels import read_labels
+from skstruct._estimators.unwrap import refuse_multi_label, unwrap
 from skstruct.graph import Graph
 from skstruct.model_selection import _one_graph
 from skstruct.plotting._common import add_legend, axes, plain, pyplot
@@ -113,6 +114,7 @@ class GraphDisplay:
         Further keywords go to :meth:`plot`.
         """
         pyplot()
+        refuse_multi_label(unwrap(estimator, "predict")[1])
         y_pred = estimator.predict([_one_graph(graph)])[0]
         return cls(graph, y, y_pred, positions=positions).plot(**kwargs)
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from skstruct._estimators.unwrap import unwrap
 from skstruct._utils.parameters import check_integer
-from skstruct.plotting._common import axes, fitted_model, plain, pyplot
+from skstruct.plotting._common import axes, plain, pyplot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,17 +53,21 @@ class PairwiseDisplay:
     ) -> PairwiseDisplay:
         """Draw ``pairwise_coef_[edge_feature]`` of a fitted estimator, pipeline or search.
 
-        The labels default to ``classes_``. Further keywords go to :meth:`plot`.
+        The labels default to ``classes_``, or to each hidden state's class and number. For a
+        multi-label model, ``edge_feature`` is a row of ``pairs_``. Further keywords go to
+        :meth:`plot`.
         """
-        model = fitted_model(estimator, "pairwise_coef_")
+        _, model = unwrap(estimator, "pairwise_coef_")
         tables = model.pairwise_coef_
         if check_integer("edge_feature", edge_feature, least=0) >= len(tables):
             raise ValueError(
                 f"edge_feature is {edge_feature}, but the model has {len(tables)} tables "
                 f"(0 to {len(tables) - 1})."
             )
-        if display_labels is None and np.shape(model.classes_) == tables.shape[1:2]:
+        if display_labels is None and not hasattr(model, "pairs_"):
             display_labels = model.classes_
+            if len(display_labels) < tables.shape[1]:
+                display_labels = [f"{name} ({k})" for k, name in enumerate(model.state_classes_)]
         return cls(tables[edge_feature], display_labels=display_labels).plot(**kwargs)
 
     def plot(

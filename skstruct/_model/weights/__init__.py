@@ -1,1 +1,1 @@
-"""The kinds of weights. Each exports, loads and preconditions itself; none is type-tested."""
+"""The weights: their layout in a vector, and the maps between them and the potentials."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -46,27 +47,33 @@ def with_scale(rows: Rows, weight: np.ndarray) -> np.ndarray:
 class Design:
     """Row i is node i's features, its intercept and its extra columns.
 
-    A table of weights has a row for each column of A, and a column for each label.
+    A table of weights is (n_columns, padded K), and its scores are (n_nodes, padded K).
     """
 
-    is_local = True  # so it has a Gram matrix, and may be used from another thread
-
     def __init__(self, matrix: Matrix, rows: Rows, extra: sp.csr_array, threads: Threads) -> None:
-        self.matrix, self.rows, self.extra, self.threads = matrix, rows, extra, threads
+        self.matrix = matrix
+        self.rows = rows
+        self.extra = extra
+        self.threads = threads
         self.extra_rows = matrix_rows(extra)
-        self.n_nodes, self.split = len(rows.row), rows.n_blocks * (rows.width + 1)
+        self.n_nodes = len(rows.row)
+        self.split = rows.n_blocks * (rows.width + 1)  # the first of the extra columns
         self.n_columns = self.split + extra.shape[1]
         self.n_entries = rows.n_blocks * len(rows.data) + self.n_nodes + extra.nnz
         self.spans = threads.even_spans(self.n_nodes, self.n_entries)
 
+    def sizes(self) -> tuple[int, int, float]:
+        """Count the rows, the entries, and the work of the features' second moments."""
+        return self.n_nodes, self.n_entries, moments_work(self.matrix)
+
     def multiply(self, table: np.ndarray, out: np.ndarray) -> np.ndarray:
-        """out = A · table."""
+        """Set out = A · table, and return it."""
         arguments = self.rows, self.extra_rows, table, self.split
         self.threads.map(lambda span: multiply_rows(*arguments, span, out), self.spans)
         return out
 
     def collect(self, values: np.ndarray) -> np.ndarray:
-        """Aᵀ · values."""
+        """Return Aᵀ · values."""
 
         def part(span: Span) -> np.ndarray:
             table = zeros(self.n_columns, values.shape[1])
@@ -75,71 +82,9 @@ class Design:
 
         return functools.reduce(operator.iadd, self.threads.map(part, self.spans))
 
-    def image(
-        self, direction: np.ndarray, weight: np.ndarray, scores: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Aᵀ diag(weight) A · direction; ``scores``, if given, gets A · direction."""
-        scores = zeros(self.n_nodes, direction.shape[1]) if scores is None else scores
-        return self.collect(self.multiply(direction, scores) * weight[:, None])
-
-    def by_block(self, weight: np.ndarray) -> np.ndarray:
-        """For each block, the weight that each row of the matrix has in Aᵀ diag(weight) A."""
-        return with_scale(self.rows, weight).reshape(-1, self.rows.n_blocks).T
-
-    def diagonal(self, weight: np.ndarray) -> np.ndarray:
-        """The diagonal of Aᵀ diag(weight) A."""
-        blocks = [
-            np.append(column_squares(self.matrix, part), part.sum() * self.rows.intercept)
-            for part in self.by_block(weight)
-        ]
-        return np.concatenate([*blocks, column_squares(self.extra, weight)])
-
-    def columns(self, chosen: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        """Some columns of Aᵀ diag(weight) A."""
-        parts = [np.empty((self.n_columns, 0))]
-        for first in range(0, len(chosen), 2 * LANES):
-            some = chosen[first : first + 2 * LANES]
-            units = zeros(self.n_columns, padded(len(some)))
-            units[some, np.arange(len(some))] = 1.0
-            values = self.multiply(units, zeros(self.n_nodes, units.shape[1]))
-            values *= weight[:, None]
-            parts.append(self.collect(values)[:, : len(some)])
-        return np.hstack(parts)
-
-    @property
-    def moments_work(self) -> float:
-        return moments_work(self.matrix)
-
-    def block_moments(self, weight: np.ndarray) -> np.ndarray:
-        """The lower triangle of each block's features in Aᵀ diag(weight) A."""
-        return np.array(
-            [self._feature_moments(np.ascontiguousarray(x)) for x in self.by_block(weight)]
-        )
-
-    def _feature_moments(self, weight: np.ndarray) -> np.ndarray:
-        """The lower triangle of Xᵀ diag(weight) X, given a weight for each row of X."""
-        matrix, size = self.matrix, self.rows.width
-        step = max(2**21 // size, 256)
-
-        def part(span: Span) -> np.ndarray:
-            out = np.zeros((size, size))
-            for first in range(*span, step):
-                some = slice(first, min(first + step, span[1]))
-                if isinstance(matrix, np.ndarray):
-                    rows = matrix[some] * np.sqrt(weight[some, None])
-                    out += rows.T @ rows
-                else:
-                    add_moments(self.rows, weight, (some.start, some.stop), out)
-            return out
-
-        return functools.reduce(
-            operator.iadd,
-            self.threads.map(part, self.threads.even_spans(len(weight), len(self.rows.data))),
-        )
-
     @cached_property
     def gram(self) -> np.ndarray:
-        """A Aᵀ."""
+        """The (n_nodes, n_nodes) matrix A Aᵀ."""
         products = (
             safe_sparse_dot(self.matrix, self.matrix.T, dense_output=True) + self.rows.intercept
         )
@@ -147,3 +92,62 @@ class Design:
         if len(self.rows.scale):
             products *= np.outer(self.rows.scale, self.rows.scale)
         return products + (self.extra @ self.extra.T).toarray()
+
+
+class WeightedDesign(NamedTuple):
+    """The matrix Aᵀ diag(weight) A, which is a sum over the nodes."""
+
+    design: Design
+    weight: np.ndarray  # (n_nodes,)
+
+    def image(self, direction: np.ndarray, scores: np.ndarray | None = None) -> np.ndarray:
+        """Multiply a table of weights by the matrix; ``scores``, if given, gets A · direction."""
+        design = self.design
+        scores = zeros(design.n_nodes, direction.shape[1]) if scores is None else scores
+        return design.collect(design.multiply(direction, scores) * self.weight[:, None])
+
+    def _by_set(self) -> np.ndarray:
+        """Return the (n_sets, n_rows) weight that each row of features has in each set."""
+        rows = self.design.rows
+        return with_scale(rows, self.weight).reshape(-1, rows.n_blocks).T
+
+    def diagonal(self) -> np.ndarray:
+        design = self.design
+        sets = [
+            np.append(column_squares(design.matrix, part), part.sum() * design.rows.intercept)
+            for part in self._by_set()
+        ]
+        return np.concatenate([*sets, column_squares(design.extra, self.weight)])
+
+    def columns(self, chosen: np.ndarray) -> np.ndarray:
+        """Return some of the matrix's columns, as (n_columns, len(chosen))."""
+        n_columns = self.design.n_columns
+        parts = [np.empty((n_columns, 0))]
+        for first in range(0, len(chosen), 2 * LANES):
+            some = chosen[first : first + 2 * LANES]
+            units = zeros(n_columns, padded(len(some)))
+            units[some, np.arange(len(some))] = 1.0
+            parts.append(self.image(units)[:, : len(some)])
+        return np.hstack(parts)
+
+    def feature_moments(self) -> np.ndarray:
+        """Return the lower triangle for each set's features, (n_sets, n_features, n_features)."""
+        return np.array([self._moments(np.ascontiguousarray(part)) for part in self._by_set()])
+
+    def _moments(self, weight: np.ndarray) -> np.ndarray:
+        matrix, rows, threads = self.design.matrix, self.design.rows, self.design.threads
+        step = max(2**21 // rows.width, 256)
+
+        def part(span: Span) -> np.ndarray:
+            out = np.zeros((rows.width, rows.width))
+            for first in range(*span, step):
+                some = slice(first, min(first + step, span[1]))
+                if isinstance(matrix, np.ndarray):
+                    scaled = matrix[some] * np.sqrt(weight[some, None])
+                    out += scaled.T @ scaled
+                else:
+                    add_moments(rows, weight, (some.start, some.stop), out)
+            return out
+
+        spans = threads.even_spans(len(weight), len(rows.data))
+        return functools.reduce(operator.iadd, threads.map(part, spans))

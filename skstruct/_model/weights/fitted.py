@@ -13,7 +13,8 @@ from skstruct._data.batch import Batch, check_columns, check_names
 from skstruct._data.features import is_moderate
 from skstruct._data.samples import locate
 from skstruct._data.structure import Structure
-from skstruct._model.weights.base import Stored, edge_rows
+from skstruct._model.weights.blocks import Stored
+from skstruct._model.weights.maps import edge_rows
 
 
 def check_moderate(table: np.ndarray) -> np.ndarray:
@@ -31,10 +32,11 @@ class FittedWeights(ABC):
     holds_the_gil = True  # for most of the time that it takes to work out potentials
 
     def __init__(self, model: Stored) -> None:
-        self.model, self.n_labels = model, len(model.classes_)
-        n_blocks, n_tables = model._layout
+        self.model = model
+        self.n_labels = len(model.classes_)
+        n_sets, n_tables = model._layout
         shapes = {
-            "intercept_": (self.n_labels * n_blocks,),
+            "intercept_": (self.n_labels * n_sets,),
             "pairwise_coef_": (n_tables, self.n_labels, self.n_labels),
         }
         # The attributes are public and may have been set by hand; compiled code trusts them.
@@ -70,9 +72,10 @@ class FittedWeights(ABC):
         check_names(batch.edge_feature_names, model._edge_feature_names, batch, name)
 
     def potentials(self, batch: Batch, alone: bool = True) -> Potentials:
-        """``alone`` says that no other batch will follow."""
+        """Check a batch against the model, and score it. ``alone`` says that no other follows."""
         batch = check_columns(batch, self.model)
         if len(batch.edges):
             self._check_edge_columns(batch)
-        nodes, edges = self._node_part(batch, alone), (self._edge_rows(batch), self.edge_table)
+        nodes = self._node_part(batch, alone)
+        edges = self._edge_rows(batch), self.edge_table
         return Potentials(self.n_labels, *nodes, *edges, self.padding)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import uuid
 from functools import cached_property
@@ -14,9 +15,13 @@ from skstruct._compiled.algebra.rows import Rows, identity_rows, matrix_rows
 from skstruct._compiled.algebra.vectors import inner
 from skstruct._compiled.graphs.loss import Loss, weighted_loss
 from skstruct._compiled.graphs.potentials import Potentials, Sink
+from skstruct._compiled.toolchain.simd import padded
 from skstruct._data.batch import Batch
-from skstruct._model.weights.base import BlockSolver, Form, Stored, Weights
+from skstruct._data.structure import Structure
+from skstruct._model.weights.blocks import Block, Stored
 from skstruct._model.weights.fitted import FittedWeights, check_moderate
+from skstruct._model.weights.linear import LinearKind
+from skstruct._model.weights.maps import CoordinateSolver, NodeMap
 from skstruct._utils.memory import require_memory
 from skstruct._utils.threads import Threads
 from skstruct._utils.types import Matrix
@@ -40,30 +45,75 @@ def resolve_gamma(gamma: float | str, features: Matrix) -> float:
     return float(1 / (features.shape[1] * variance)) if variance > 0 else 1.0
 
 
-class KernelWeights(Weights):
-    """The node part is β followed by Gram · β, so unaries and inner products need no kernel.
+class KernelBlock(Block):
+    """A row of β for each training node, then a row of Gram · β for each.
 
-    The Gram matrix holds the intercept, and each node's scale on both sides.
+    So unaries and inner products need no kernel. The Gram matrix holds the intercept, and each
+    node's ``scale``, of shape (n_nodes, 1), on both sides.
     """
 
-    greatest_exact_step = 1e13  # Gram · β is updated, so it keeps the rounding of every step
+    is_linear = False
 
-    def __init__(self, batch: Batch, form: Form, kernel: Kernel, cache_size: float) -> None:
-        super().__init__(batch, form)
-        self.kernel, self.cache_size, self.n_nodes = kernel, cache_size, batch.n_nodes
-        self.node_rows, self.n_node_rows = identity_rows(self.n_nodes), 2 * self.n_nodes
-        self.factor = (self.scale if len(self.scale) else np.ones(self.n_nodes))[:, None]
-        self.largest_item = self.n_block_rows = _tile_side(cache_size)
+    def __init__(
+        self, n_labels: int, features: Matrix, gamma: float, intercept: bool, scale: np.ndarray
+    ) -> None:
+        super().__init__(2 * features.shape[0], padded(n_labels))
+        self.n_labels = n_labels
+        self.features = features
+        self.gamma = gamma
+        self.intercept = intercept
+        self.scale = scale
+
+    def beta(self, w: np.ndarray) -> np.ndarray:
+        return self.of(w)[: self.n_rows // 2]
+
+    def unary(self, w: np.ndarray) -> np.ndarray:
+        return self.of(w)[self.n_rows // 2 :]
+
+    def dot(self, left: np.ndarray, right: np.ndarray) -> float:
+        return inner(self.beta(left).reshape(-1), self.unary(right).reshape(-1))
+
+    def export(self, w: np.ndarray) -> dict[str, object]:
+        beta = self.beta(w)[:, : self.n_labels] * self.scale
+        support = beta.any(axis=1)
+        rows = self.features[support]
+        return {
+            "dual_coef_": beta[support].T,
+            # A sparse matrix, not a sparse array: skops has a format for the former alone.
+            "support_vectors_": sp.csr_matrix(rows) if sp.issparse(rows) else rows,
+            "intercept_": beta.sum(axis=0) * self.intercept,
+            "gamma_": self.gamma,
+        }
+
+
+class KernelNodes(NodeMap):
+    """Each unary is a row of Gram · β, which is kept up to date as β changes."""
+
+    block: KernelBlock
+    greatest_exact_step = 1e13  # Gram · β keeps the rounding of every step
+
+    def __init__(
+        self, block: KernelBlock, structure: Structure, kernel: Kernel, cache_size: float
+    ) -> None:
+        self.block = block
+        self.structure = structure
+        self.matrix = block.features
+        self.kernel = kernel
+        self.cache_size = cache_size
+        self.n_nodes = structure.n_nodes
+        self.rows = identity_rows(self.n_nodes)
+        self.is_scaled = bool((block.scale != 1).any())
+        self.largest_item = self.n_visited_rows = _tile_side(cache_size)
 
     def identity(self) -> object:
         # A function can change without any outward sign.
         kernel = uuid.uuid4() if callable(self.kernel.kernel) else repr(self.kernel)
-        return super().identity(), kernel
+        return kernel, self.matrix, self.block.intercept, self.block.scale
 
     @cached_property
     def _cached_rows(self) -> np.ndarray:
         """As many leading rows of the Gram matrix as fit beside the tiles in use."""
-        features, side = self.batch.features, self.n_block_rows
+        features, side = self.matrix, self.n_visited_rows
         room = max(self.cache_size * 2**20 / 8 - 4 * side**2, 0)
         count = min(int(room // self.n_nodes), self.n_nodes)
         require_memory(count * self.n_nodes, "The kernel cache", "Lower cache_size.")
@@ -75,54 +125,47 @@ class KernelWeights(Weights):
         return rows
 
     @cached_property
-    def node_norms(self) -> np.ndarray:
-        side = min(self.n_block_rows, 64)
-        blocks = (self.batch.features[i : i + side] for i in range(0, self.n_nodes, side))
+    def norms(self) -> np.ndarray:
+        side = min(self.n_visited_rows, 64)
+        blocks = (self.matrix[i : i + side] for i in range(0, self.n_nodes, side))
         norms = np.concatenate([self.kernel(block, block).diagonal().copy() for block in blocks])
         if (norms < 0).any():
             raise ValueError("The kernel is not positive semi-definite: k(x, x) < 0 for some x.")
-        return (norms + self.intercept) * self.factor[:, 0] ** 2
+        return (norms + self.block.intercept) * self.block.scale[:, 0] ** 2
 
-    def beta(self, w: np.ndarray) -> np.ndarray:
-        return self.node_part(w)[: self.n_nodes]
-
-    def node_table(self, w: np.ndarray) -> np.ndarray:
-        return self.node_part(w)[self.n_nodes :]
-
-    def dot(self, left: np.ndarray, right: np.ndarray) -> float:
-        size = self.n_nodes * self.width
-        return inner(left[:size], right[size : 2 * size]) + inner(
-            left[2 * size :], right[2 * size :]
-        )
+    def potentials(
+        self, w: np.ndarray, spare: np.ndarray, threads: Threads
+    ) -> tuple[Rows, np.ndarray]:
+        return self.rows, self.block.unary(w)
 
     def _add_product(self, unary: np.ndarray, nodes: np.ndarray, change: np.ndarray) -> None:
         """unary += Gram[:, nodes] · change."""
-        if not len(self.scale):
+        if not self.is_scaled:
             return self._add_unscaled(unary, nodes, change)
         product = np.zeros_like(unary)
-        self._add_unscaled(product, nodes, change * self.factor[nodes])
-        unary += self.factor * product
+        self._add_unscaled(product, nodes, change * self.block.scale[nodes])
+        unary += self.block.scale * product
 
     def _add_unscaled(self, unary: np.ndarray, nodes: np.ndarray, change: np.ndarray) -> None:
         moved = change.any(axis=1)
         nodes, change, cache = nodes[moved], change[moved], self._cached_rows
         cached = nodes < len(cache)
         if 2 * cached.sum() > len(cache):
-            spread = np.zeros((len(cache), self.width))
+            spread = np.zeros((len(cache), self.block.row_size))
             spread[nodes[cached]] = change[cached]
             unary += cache.T @ spread
         elif cached.any():
-            rows, side = nodes[cached], self.n_block_rows
+            rows, side = nodes[cached], self.n_visited_rows
             for i in range(0, len(rows), side):
                 part = change[cached][i : i + side]
                 for j in range(0, self.n_nodes, side):
                     unary[j : j + side] += cache[rows[i : i + side], j : j + side].T @ part
         if not cached.all():
-            features = self.batch.features
+            features = self.matrix
             unary += self.kernel.dot(
                 features, features[nodes[~cached]], change[~cached], cache_size=self.cache_size
             )
-        if self.intercept:
+        if self.block.intercept:
             unary += change.sum(axis=0)
 
     def _beta_of(self, marginals: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -132,54 +175,65 @@ class KernelWeights(Weights):
         return beta
 
     def collect(self, w: np.ndarray, loss: Loss, sink: Sink, threads: Threads) -> float:
-        beta, nodes = self.beta(w), np.arange(self.n_nodes)
+        beta, nodes = self.block.beta(w), np.arange(self.n_nodes)
         beta[...] = self._beta_of(sink.marginals, loss.truth, sink.weight)
-        self.node_table(w)[...] = 0.0
-        self._add_product(self.node_table(w), nodes, beta)
+        self.block.unary(w)[...] = 0.0
+        self._add_product(self.block.unary(w), nodes, beta)
         return weighted_loss(loss, sink.marginals, sink.weight)
 
     def sweep(
-        self, w: np.ndarray, theta: Potentials, order: np.ndarray, sink: Sink, solver: BlockSolver
+        self,
+        w: np.ndarray,
+        theta: Potentials,
+        order: np.ndarray,
+        sink: Sink,
+        solver: CoordinateSolver,
     ) -> None:
         """Solve for a block of items against its own Gram matrix, then tell all other nodes."""
         ends, first = np.cumsum(solver.item_sizes[order]), 0
         row = np.zeros(self.n_nodes, np.int32)
         while first < len(order):
             last = np.searchsorted(
-                ends, self.n_block_rows + (ends[first - 1] if first else 0), "right"
+                ends, self.n_visited_rows + (ends[first - 1] if first else 0), "right"
             )
             items, first = order[first:last], int(last)
             nodes = solver.marginals(items)[0]
             row[nodes] = np.arange(len(nodes))
-            block = self.batch.features[nodes]
+            block = self.matrix[nodes]
             gram = self.kernel(block, block)
-            gram += self.intercept
-            if len(self.scale):
-                gram *= self.factor[nodes] * self.scale[nodes]
+            gram += self.block.intercept
+            if self.is_scaled:
+                gram *= self.block.scale[nodes] * self.block.scale[nodes].T
             local = theta._replace(
-                nodes=self.node_rows._replace(row=row), node_table=self.node_table(w)[nodes]
+                nodes=self.rows._replace(row=row), node_table=self.block.unary(w)[nodes]
             )
             solver.visit(local, matrix_rows(gram)._replace(row=row), items, _REPEATS)
             marginals = solver.marginals(items)[1][nodes]
             beta = self._beta_of(marginals, theta.loss.truth[nodes], sink.weight[nodes])
-            self._add_product(self.node_table(w), nodes, beta - self.beta(w)[nodes])
-            self.beta(w)[nodes] = beta
+            self._add_product(self.block.unary(w), nodes, beta - self.block.beta(w)[nodes])
+            self.block.beta(w)[nodes] = beta
 
-    def _embed_nodes(self, part: np.ndarray, nodes: np.ndarray, out: np.ndarray) -> None:
-        self.beta(out)[nodes] = part[: len(nodes)]
-        self._add_product(self.node_table(out), nodes, part[: len(nodes)])
+    def embed(self, part: np.ndarray, nodes: np.ndarray, w: np.ndarray) -> None:
+        self.block.beta(w)[nodes] = part[: len(nodes)]
+        self._add_product(self.block.unary(w), nodes, part[: len(nodes)])
 
-    def _export_nodes(self, w: np.ndarray) -> dict[str, object]:
-        beta = self.beta(w)[:, : self.n_labels] * self.factor
-        support = beta.any(axis=1)
-        rows = self.batch.features[support]
-        return {
-            "dual_coef_": beta[support].T,
-            # A sparse matrix, not a sparse array: skops has a format for the former alone.
-            "support_vectors_": sp.csr_matrix(rows) if sp.issparse(rows) else rows,
-            "intercept_": beta.sum(axis=0) * self.intercept,
-            "gamma_": float(self.kernel.gamma),
-        }
+
+class KernelKind(LinearKind):
+    """``gamma`` may be a rule of scikit-learn's, which then takes the place of the kernel's own."""
+
+    def __init__(self, kernel: Kernel, gamma: float | str, cache_size: float) -> None:
+        self.kernel = kernel
+        self.gamma = gamma
+        self.cache_size = cache_size
+
+    def nodes(
+        self, batch: Batch, structure: Structure, n_labels: int, intercept: bool, scale: np.ndarray
+    ) -> NodeMap:
+        gamma = resolve_gamma(self.gamma, batch.features)
+        scale = scale if len(scale) else np.ones(batch.n_nodes)
+        block = KernelBlock(n_labels, batch.features, gamma, intercept, scale[:, None])
+        kernel = dataclasses.replace(self.kernel, gamma=gamma)
+        return KernelNodes(block, structure, kernel, self.cache_size)
 
 
 class FittedKernel(FittedWeights):

@@ -12,42 +12,58 @@ import numpy as np
 import scipy.sparse as sp
 
 from skstruct._compiled.algebra.layout import pad_rows, unpad_tables
-from skstruct._model.weights.base import Weights
+from skstruct._model.weights.blocks import Weights
+from skstruct._model.weights.design import Design
+from skstruct._model.weights.maps import FeatureMap
 from skstruct._utils.threads import Threads
-from skstruct.inference._oracles.potentials import edge_matrix, sums_by_node, take_means
+from skstruct.inference._oracles.potentials import sums_by_node, take_means
 
 
 class SplitWeights:
-    def __init__(self, weights: Weights, threads: Threads) -> None:
-        self.weights, structure = weights, weights.structure
-        self.features = edge_matrix(weights.edge_rows, slice(None), weights.n_tables)
-        mirror, self.free = weights.mirror, np.flatnonzero(weights.mirror == 0)
-        self.table_of_column = np.append(np.arange(weights.n_tables), self.free)
-        self.unit = np.sqrt(weights.n_labels * (1 + mirror**2))[self.table_of_column, None]
-        out, into = sums_by_node(structure.edges, structure.n_nodes, self.features)
-        columns = sp.csr_array(sp.hstack([out + into.multiply(mirror), into[:, self.free]]))
+    """W is (n_columns, padded K), and P is shaped like the block of tables."""
+
+    def __init__(self, weights: Weights) -> None:
+        self.nodes, self.edges = weights.nodes, weights.edges
+        self.n_labels = weights.n_labels
+        mirror = self.edges.mirror
+        self.free = np.flatnonzero(mirror == 0)  # the tables without a symmetry
+        self.table_of_column = np.append(np.arange(len(mirror)), self.free)  # for the extra ones
+        self.unit = np.sqrt(self.n_labels * (1 + mirror**2))[self.table_of_column, None]
+        self.n_columns = self.nodes.n_rows + len(self.table_of_column)
+
+    def extra_columns(self, features: FeatureMap) -> sp.csr_array:
+        """Return the (n_nodes, n_extra) features on which the tables' means act."""
+        structure = features.structure
+        out, into = sums_by_node(structure.edges, structure.n_nodes, features.edges.matrix())
+        columns = sp.hstack([out + into.multiply(self.edges.mirror), into[:, self.free]])
+        columns = sp.csr_array(columns)
         columns.data /= self.unit[columns.indices, 0]
-        self.design = weights.design(columns, threads)
+        return columns
+
+    def design(self, features: FeatureMap, threads: Threads) -> Design:
+        """Return the matrix that maps W to the scores of some nodes."""
+        nodes = features.nodes
+        return Design(nodes.matrix, nodes.rows, self.extra_columns(features), threads)
 
     def interactions(self, tables: np.ndarray) -> np.ndarray:
         """Reduce some tables to their part in P, in place."""
-        take_means(tables, self.weights.n_labels)
-        self.weights.tie(tables)
+        take_means(tables, self.n_labels)
+        self.edges.tie(tables)
         return tables
 
     def split(self, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        weights, P = self.weights, self.weights.edge_part(w).copy()
-        rows, columns = take_means(P, weights.n_labels)
-        means = rows, columns[self.free]
-        return np.vstack([weights.node_part(w), pad_rows(self.unit * np.vstack(means))]), P
+        """Return copies of a vector's W and P."""
+        P = self.edges.of(w).copy()
+        rows, columns = take_means(P, self.n_labels)
+        means = np.vstack([rows, columns[self.free]])
+        return np.vstack([self.nodes.of(w), pad_rows(self.unit * means)]), P
 
     def join(self, W: np.ndarray, P: np.ndarray, out: np.ndarray) -> None:
-        weights, first = self.weights, self.design.split
-        means = W[first:, : weights.n_labels] / self.unit
-        rows = means[: weights.n_tables]
-        columns = weights.mirror[:, None] * rows
-        columns[self.free] = means[weights.n_tables :]
-        weights.node_part(out)[...], weights.edge_part(out)[...] = W[:first], P
-        unpad_tables(weights.edge_part(out), weights.n_labels)[...] += (
-            rows[:, :, None] + columns[:, None]
-        )
+        """Set a vector to the weights whose parts are W and P."""
+        means = W[self.nodes.n_rows :, : self.n_labels] / self.unit
+        rows = means[: self.edges.n_rows]
+        columns = self.edges.mirror[:, None] * rows
+        columns[self.free] = means[self.edges.n_rows :]
+        self.nodes.of(out)[...] = W[: self.nodes.n_rows]
+        self.edges.of(out)[...] = P
+        unpad_tables(self.edges.of(out), self.n_labels)[...] += rows[:, :, None] + columns[:, None]

@@ -25,7 +25,7 @@ from skstruct.inference._decoding.warm_up import (
 )
 from skstruct.inference._exact.limits import Limits
 from skstruct.inference._oracles.abilities import Abilities, Omega
-from skstruct.inference._oracles.base import Oracle, require_inference
+from skstruct.inference._oracles.base import Bounds, Oracle, Scope, require_inference
 from skstruct.inference._oracles.exact import ExactOracle
 from skstruct.inference._oracles.lp_qp import label_trees
 from skstruct.inference._oracles.potentials import explicit, make_sink, with_unaries
@@ -34,15 +34,20 @@ _LEAST = 1e-100  # stands in for a weight or a marginal of 0, whose logarithm is
 
 
 class Job(NamedTuple):
+    """A batch of graphs with their potentials."""
+
     structure: Structure
     theta: Potentials
     first: int = 0  # the place in X of graph 0
     oracle: Oracle | None = None  # one that has run on this structure before
     unclamped: Potentials | None = None  # θ without the observed labels and candidates, if any
 
+    def scope(self, threads: Threads) -> Scope:
+        return Scope(self.structure, self.theta.n_labels, threads, self.first)
+
 
 def allowed_labels(job: Job) -> np.ndarray:
-    """Which labels each node may take."""
+    """Return an (n_nodes, K) mask of the labels that each node may take."""
     if job.unclamped is None:
         return np.ones((job.structure.n_nodes, job.theta.n_labels), bool)
     return job.theta.node_table[:, : job.theta.n_labels] > -np.inf
@@ -62,11 +67,13 @@ class Decoder:
         map_on_forests: bool,
         class_weight: np.ndarray | None = None,
     ) -> None:
-        self.backend, self.rules, self.accuracy = backend, rules, backend.accuracy
+        self.backend = backend
+        self.rules = rules
         self.class_weight = None if class_weight is None else np.maximum(class_weight, _LEAST)
         self.wants_map = backend.omega is Omega.NONE or (map_on_forests and class_weight is None)
         self.unconverged: list[int] = []  # the graphs on which inference stopped short
-        self.limits, is_exact = backend.exact or Limits(), backend.exact is not None
+        self.limits = backend.exact or Limits()
+        is_exact = backend.exact is not None
         is_relaxed = backend.is_compiled and not is_exact
         compile_decoding(backend.omega if is_relaxed else Omega.UNKNOWN, self.wants_map)
         if rules is not None or (is_exact and self.wants_map):
@@ -75,14 +82,11 @@ class Decoder:
             compile_elimination()
 
     def oracle(self, job: Job, threads: Threads) -> Oracle:
-        oracle = self.backend.oracle(job.structure, job.theta.n_labels, self.backend.kappa, threads)
-        oracle.first = job.first
-        return oracle
+        return job.oracle or self.backend.oracle(job.scope(threads))
 
-    def check_search(
-        self, job: Job, lower: np.ndarray, upper: np.ndarray, late: np.ndarray
-    ) -> None:
+    def check_search(self, job: Job, bounds: Bounds) -> None:
         """Refuse a graph for which no labelling was found, and warn if one is not proved."""
+        lower, upper, late = bounds
         limit = f"time limit of {self.limits.seconds:g} s"
         for graph in np.flatnonzero(lower == -np.inf)[:1]:
             if upper[graph] > -np.inf:
@@ -104,20 +108,22 @@ class Decoder:
             )
 
     def _infer(self, job: Job, oracle: Oracle) -> np.ndarray:
-        theta = job.theta
-        results = job.structure.n_nodes * (oracle.width + 1.2 * theta.n_labels)
-        require_inference(results + oracle.n_numbers(), job.structure, theta.n_labels)
-        sink = make_sink(job.structure.n_nodes, theta.n_labels, theta.edges)
-        lower, upper = oracle.run(theta, sink, self.accuracy)
-        allowed = max(self.accuracy.relative, UNCONVERGED_GAP) * np.maximum(np.abs(lower), 1)
-        if len(oracle.late):
-            self.check_search(job, lower, upper, oracle.late)
-        elif self.backend.is_compiled:
-            self.unconverged += (job.first + np.flatnonzero(upper - lower > allowed)).tolist()
-        return level_ties(sink.marginals[:, : theta.n_labels], self.backend.kappa)
+        theta, structure, backend = job.theta, job.structure, self.backend
+        results = structure.n_nodes * (oracle.width + 1.2 * theta.n_labels)
+        require_inference(results + oracle.n_numbers(backend.kappa), structure, theta.n_labels)
+        sink = make_sink(structure.n_nodes, theta.n_labels, theta.edges)
+        bounds = oracle.run(theta, backend.kappa, sink, backend.accuracy)
+        if len(bounds.late):
+            self.check_search(job, bounds)
+        elif backend.is_compiled:
+            share = max(backend.accuracy.relative, UNCONVERGED_GAP)
+            is_open = bounds.upper - bounds.lower > share * np.maximum(np.abs(bounds.lower), 1)
+            self.unconverged += (job.first + np.flatnonzero(is_open)).tolist()
+        return level_ties(sink.marginals[:, : theta.n_labels], backend.kappa)
 
     def marginals(self, job: Job, threads: Threads) -> np.ndarray:
-        marginals = self._infer(job, job.oracle or self.oracle(job, threads))
+        """Return the (n_nodes, K) marginals, under the class weights."""
+        marginals = self._infer(job, self.oracle(job, threads))
         if self.class_weight is not None:
             marginals *= self.class_weight
             marginals /= marginals.sum(axis=1, keepdims=True)
@@ -128,20 +134,22 @@ class Decoder:
         return np.zeros(n_labels) if self.class_weight is None else np.log(self.class_weight)
 
     def score_parts(self, job: Job, threads: Threads) -> tuple[Scores, np.ndarray]:
-        """The scores, and the marginals of inference that they rest on."""
-        structure, n_labels, oracle = job.structure, job.theta.n_labels, self.oracle(job, threads)
+        """Return the scores, and the (n_nodes, K) marginals of inference that they rest on."""
+        structure, n_labels = job.structure, job.theta.n_labels
         require_inference(10 * structure.n_nodes * n_labels, structure, n_labels)
-        marginals, theta = self._infer(job, oracle), job.unclamped or job.theta
-        own, allowed = explicit(theta).node_table[:, :n_labels], allowed_labels(job)
+        oracle = self.oracle(job, threads)
+        marginals = self._infer(job, oracle)
+        theta = job.unclamped or job.theta
+        own = explicit(theta).node_table[:, :n_labels]
+        allowed = allowed_labels(job)
         linked = with_pulls(own, structure, theta, marginals)
         free = (allowed.sum(axis=1) > 1) & (structure.degree > 0)
-        heat = (
-            1 + structure.degree
-            if self.backend.omega is Omega.SQUARES
-            else oracle.node_counting_numbers()
-        )
+        if self.backend.omega is Omega.SQUARES:
+            counts = 1 + structure.degree
+        else:
+            counts = oracle.node_counting_numbers()
         linked[free] = settled(
-            linked[free], marginals[free], self.backend, heat[free], allowed[free]
+            linked[free], marginals[free], self.backend, counts[free], allowed[free]
         )
         final = below_allowed(linked + self.class_shift(n_labels), allowed)
         return Scores(own, linked, final), marginals
@@ -156,13 +164,13 @@ class Decoder:
         return with_unaries(job.theta, unary)._replace(edge_table=0 * job.theta.edge_table)
 
     def labels(self, job: Job, threads: Threads) -> np.ndarray:
-        """Positions among the classes."""
+        """Return each node's label, as its position among the classes."""
         structure = job.structure
         if self.rules is not None or (self.wants_map and self.backend.exact is not None):
             theta = job.theta if self.class_weight is None else self._log_marginals(job, threads)
-            oracle = ExactOracle(structure, theta.n_labels, 0.0, threads, self.limits)
+            oracle = ExactOracle(job.scope(threads), self.limits)
             labels, bounds = oracle.label(with_rules(theta, structure, self.rules))
-            self.check_search(job, *bounds, oracle.late)
+            self.check_search(job, bounds)
             return labels
         if not self.wants_map:
             return self.marginals(job, threads).argmax(axis=1)
@@ -174,4 +182,20 @@ class Decoder:
         return np.where(cyclic, self.marginals(job, threads).argmax(axis=1), labels)
 
 
-Task = Callable[[Decoder, Job, Threads], np.ndarray]  # such as Decoder.labels
+class Task(NamedTuple):
+    """Something that a user asks of each batch, such as its labels."""
+
+    run: Callable[[Decoder, Job, Threads], np.ndarray]  # gives a row for each node, by default
+    is_per_graph: bool = False  # if it gives one item for each graph instead
+    per_class: str | None = None  # the name of its results, if they have a column for each class
+
+
+def named(
+    names: np.ndarray, labels: Callable[[Decoder, Job, Threads], np.ndarray] = Decoder.labels
+) -> Task:
+    """Return the task of giving each node the name of its label."""
+    return Task(lambda decoder, job, threads: names.take(labels(decoder, job, threads)))
+
+
+MARGINALS = Task(Decoder.marginals, per_class="marginals")
+SCORES = Task(Decoder.scores, per_class="scores")

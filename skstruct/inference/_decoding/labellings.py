@@ -19,6 +19,7 @@ from skstruct.inference._decoding.forbidden import with_rules
 from skstruct.inference._decoding.warm_up import compile_elimination, compile_search
 from skstruct.inference._exact.best import find_best
 from skstruct.inference._exact.plan import Plan
+from skstruct.inference._oracles.base import Bounds
 from skstruct.inference._oracles.exact import ExactEntropyOracle, as_field
 from skstruct.inference._oracles.potentials import make_sink
 
@@ -43,7 +44,7 @@ def top_k(k: int, classes: np.ndarray, decoder: Decoder, job: Job, threads: Thre
     size = k * (3 * structure.n_nodes + 4 * structure.n_graphs + 4)
     require_memory(size, f"The {k:,} best labellings of {structure.n_nodes:,} nodes", "Lower k.")
     found = find_best(plan, field, k, graphs, decoder.limits, threads)
-    decoder.check_search(job, found.scores.max(axis=1), found.upper, graphs[~found.proved])
+    decoder.check_search(job, Bounds(found.scores.max(axis=1), found.upper, graphs[~found.proved]))
     if job.unclamped is not None:
         plan, field = _by_graph(job.unclamped, structure)
     is_found = found.scores > -np.inf
@@ -96,17 +97,17 @@ def _log_partition(decoder: Decoder, job: Job, threads: Threads) -> np.ndarray:
     """Exact where that is quick, or where the backend is; otherwise the backend's bound."""
     compile_elimination()
     structure, n_labels = job.structure, job.theta.n_labels
-    oracle = ExactEntropyOracle(structure, n_labels, 1.0, threads, decoder.limits)
-    oracle.first, oracle.skips_wide = job.first, decoder.backend.exact is None
+    skips_wide = decoder.backend.exact is None
+    oracle = ExactEntropyOracle(job.scope(threads), decoder.limits, skips_wide)
     sink = make_sink(structure.n_nodes, n_labels, job.theta.edges)
-    values = oracle.run(job.theta, sink, decoder.accuracy).upper
+    values = oracle.run(job.theta, 1.0, sink, decoder.backend.accuracy).upper
     if not (is_wide := np.isnan(values)).any():
         return values
     warn(
         f"X[{job.first + is_wide.argmax()}] is too wide for its partition function to be found "
         "quickly, so its log probability is approximate: a lower bound, which may be far off.",
     )
-    bounds = decoder.oracle(job, threads).run(job.theta, sink, decoder.accuracy)
+    bounds = decoder.oracle(job, threads).run(job.theta, 1.0, sink, decoder.backend.accuracy)
     return np.where(is_wide, bounds.upper, values)
 
 

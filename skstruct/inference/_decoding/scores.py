@@ -1,8 +1,8 @@
 """Graded scores for each node: its unary, plus a pull from each of its edges.
 
 An edge's pull is its table, averaged over the neighbour's marginal. That is exact if the neighbour
-is decided. One that is in doubt also gives way to the node, so the sum is then moved to the nearest
-scores from which the node's own marginal follows, and that move is the doubtful neighbours'.
+is decided. An undecided neighbour also gives way to the node, so the sum is then moved to the
+nearest scores from which the node's own marginal follows. The undecided neighbours share that move.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ class Pulls(NamedTuple):
     """What some edges add to the scores of the nodes at one end."""
 
     scores: np.ndarray  # (m, K), each row summing to 0
-    doubt: np.ndarray  # (m,): how much they vary with the neighbour's label
+    variance: np.ndarray  # (m,): how much they vary with the neighbour's label
 
 
 def _centred(values: np.ndarray) -> np.ndarray:
@@ -46,8 +46,8 @@ def pulls_on(
     others = np.concatenate([structure.edges[e, 1 - side] for side, e in enumerate(sides)])
     tables = _centred(np.concatenate([_facing(theta, e, side) for side, e in enumerate(sides)]))
     scores = np.einsum("eab,eb->ea", tables, marginals[others])
-    doubt = np.einsum("eab,eb->e", (tables - scores[:, :, None]) ** 2, marginals[others])
-    return others, Pulls(scores, doubt)
+    variance = np.einsum("eab,eb->e", (tables - scores[:, :, None]) ** 2, marginals[others])
+    return others, Pulls(scores, variance)
 
 
 def with_pulls(
@@ -66,15 +66,15 @@ def settled(
     scores: np.ndarray,
     marginals: np.ndarray,
     backend: Abilities,
-    heat: np.ndarray,
+    counts: np.ndarray,
     allowed: np.ndarray,
 ) -> np.ndarray:
     """The nearest scores under which each node, alone, would take its marginal.
 
-    ``heat`` is how many times a node's own Ω counts. A score is that Ω's slope plus a constant,
-    or less where the marginal is 0.
+    ``counts`` has how many times each node's own Ω counts, and the other arrays are (n, K). A score
+    is that Ω's slope plus a constant, or less where the marginal is 0.
     """
-    stiffness = backend.kappa * heat[:, None]
+    stiffness = backend.kappa * counts[:, None]
     if backend.omega is Omega.ENTROPY:
         slope, is_clipped = stiffness * np.log(np.maximum(marginals, TINY)), marginals <= TINY
     else:
@@ -104,6 +104,6 @@ class Scores(NamedTuple):
 
 
 def share_out(total: np.ndarray, pulls: Pulls) -> np.ndarray:
-    """Add what some pulls lack of a total, each taking a share by its doubt."""
-    doubt = pulls.doubt + 1e-9 * pulls.doubt.sum() + TINY
-    return pulls.scores + np.outer(doubt / doubt.sum(), total - pulls.scores.sum(axis=0))
+    """Add what some pulls lack of a total, each taking a share by its variance."""
+    variance = pulls.variance + 1e-9 * pulls.variance.sum() + TINY
+    return pulls.scores + np.outer(variance / variance.sum(), total - pulls.scores.sum(axis=0))

@@ -14,7 +14,7 @@ from skstruct._data.structure import Structure
 from skstruct._utils.threads import Threads
 from skstruct.inference._exact.limits import Limits
 from skstruct.inference._oracles.abilities import Omega
-from skstruct.inference._oracles.base import Accuracy
+from skstruct.inference._oracles.base import Accuracy, Scope
 from skstruct.inference._oracles.entropic import EntropicOracle
 from skstruct.inference._oracles.exact import ExactEntropyOracle, ExactOracle
 from skstruct.inference._oracles.large_qp import LargeQp
@@ -37,17 +37,13 @@ def _sample() -> tuple[Structure, Potentials]:
 def compile_decoding(omega: Omega, wants_map: bool) -> None:
     structure, theta = _sample()
     with Threads() as threads:
-        oracles = {
-            Omega.NONE: LpQpOracle(structure, 2, 0.0, threads),
-            Omega.SQUARES: LpQpOracle(structure, 2, 1.0, threads),
-            Omega.ENTROPY: EntropicOracle(structure, 2, 1.0, threads, "tree-reweighted"),
-        }
-        if omega in oracles:
-            oracles[omega].run(
-                theta, make_sink(structure.n_nodes, 2, theta.edges), Accuracy(1e-3, 10)
-            )
+        scope = Scope(structure, 2, threads)
+        sink = make_sink(structure.n_nodes, 2, theta.edges)
+        if omega is Omega.ENTROPY:
+            EntropicOracle(scope, "tree-reweighted").run(theta, 1.0, sink, Accuracy(1e-3, 10))
+        elif omega is not Omega.UNKNOWN:
+            LpQpOracle(scope).run(theta, float(omega is Omega.SQUARES), sink, Accuracy(1e-3, 10))
         if omega is Omega.SQUARES:
-            sink = make_sink(structure.n_nodes, 2, theta.edges)
             LargeQp(structure, 2).run(theta, 1.0, sink, Accuracy(-1.0, 1), threads.interrupted)
         if wants_map:
             label_trees(theta, structure, threads)
@@ -61,7 +57,7 @@ def compile_search() -> None:
     theta.node_table[1, 0] = -np.inf
     with Threads() as threads:
         for limits in (Limits(), Limits(0.0, "highs")):
-            ExactOracle(structure, 2, 0.0, threads, limits).label(theta)
+            ExactOracle(Scope(structure, 2, threads), limits).label(theta)
 
 
 @cache
@@ -70,4 +66,5 @@ def compile_elimination() -> None:
     theta.node_table[1, 0] = -np.inf
     with Threads() as threads:
         sink = make_sink(structure.n_nodes, 2, theta.edges, 1)
-        ExactEntropyOracle(structure, 2, 1.0, threads, Limits()).run(theta, sink, Accuracy(0.0, 1))
+        oracle = ExactEntropyOracle(Scope(structure, 2, threads), Limits())
+        oracle.run(theta, 1.0, sink, Accuracy(0.0, 1))

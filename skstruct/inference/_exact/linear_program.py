@@ -13,7 +13,7 @@ from skstruct._compiled.toolchain.simd import padded
 from skstruct._data.structure import Structure
 from skstruct._utils.memory import fits
 from skstruct._utils.threads import Threads
-from skstruct.inference._oracles.base import Accuracy
+from skstruct.inference._oracles.base import Accuracy, Scope
 from skstruct.inference._oracles.lp_qp import LpQpOracle
 from skstruct.inference._oracles.potentials import make_sink
 
@@ -43,7 +43,7 @@ class LinearProgram:
         edges = Rows(PLAIN, field.table_of), pad_rows(tables)
         self.theta = Potentials(n_labels, *nodes, *edges, padding(n_labels))
         self.oracle = LpQpOracle(
-            Structure.of_one_graph(n_nodes, field.ends), n_labels, 0.0, threads
+            Scope(Structure.of_one_graph(n_nodes, field.ends), n_labels, threads)
         )
         self.sink = make_sink(n_nodes, n_labels, edges[0])
 
@@ -54,6 +54,6 @@ class LinearProgram:
 
     def run(self, n_sweeps: int) -> tuple[np.ndarray, np.ndarray, float]:
         """Return the messages, the rounded labels, and how far the LP is from solved."""
-        lower, upper = self.oracle.run(self.theta, self.sink, Accuracy(1e-9, n_sweeps))
+        lower, upper, _ = self.oracle.run(self.theta, 0.0, self.sink, Accuracy(1e-9, n_sweeps))
         labels = self.sink.marginals[:, : self.theta.n_labels].argmax(axis=1).astype(np.int32)
         return self.oracle.messages(), labels, float(upper[0] - lower[0])

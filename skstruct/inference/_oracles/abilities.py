@@ -6,10 +6,8 @@ import enum
 from collections.abc import Callable
 from typing import NamedTuple
 
-from skstruct._data.structure import Structure
-from skstruct._utils.threads import Threads
 from skstruct.inference._exact.limits import Limits
-from skstruct.inference._oracles.base import Accuracy, Oracle
+from skstruct.inference._oracles.base import Accuracy, Oracle, Scope
 from skstruct.inference._oracles.entropic import EntropicOracle
 
 
@@ -23,13 +21,15 @@ class Omega(enum.Enum):
 
 
 class Abilities(NamedTuple):
-    """A backend at one κ. Oracles are made from a structure, a number of labels, κ and threads."""
+    """A backend at one κ."""
 
     name: Callable[[], str]
     kappa: float  # as the backend acts on it
     omega: Omega
-    oracle: Callable[[Structure, int, float, Threads], Oracle]
+    oracle: Callable[[Scope], Oracle]
     is_compiled: bool = False  # so it is safe in threads, and solvers may run its steps themselves
     accuracy: Accuracy = Accuracy(0.0, 1)  # of prediction
-    smoother: Callable[[Structure, int, float, Threads], EntropicOracle] | None = None
+    smoother: Callable[[Scope], EntropicOracle] | None = None  # the same graphs, with an entropy
     exact: Limits | None = None  # of its search, if on cycles it keeps to true labellings
+    # The class and parameters of a built-in backend. Nothing can tell whether a user's has changed.
+    identity: object = None

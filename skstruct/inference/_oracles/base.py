@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skstruct._compiled.algebra.rows import NO_INDICES
 from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._compiled.graphs.stopping import Stopping
 from skstruct._compiled.toolchain.simd import padded
@@ -24,10 +25,23 @@ class Accuracy(NamedTuple):
 
 
 class Bounds(NamedTuple):
-    """For each graph: the value of the marginals found, and a bound on the best value."""
+    """What one run of inference proves of each graph."""
 
-    lower: np.ndarray
-    upper: np.ndarray
+    lower: np.ndarray  # (n_graphs,): the value of the marginals found
+    upper: np.ndarray  # (n_graphs,): a bound on the best value
+    late: np.ndarray = NO_INDICES  # the graphs whose search ran out of time
+
+
+class Scope(NamedTuple):
+    """The graphs that an oracle serves, and how it is used."""
+
+    structure: Structure
+    n_labels: int
+    threads: Threads
+    first: int | None = 0  # the place in X of graph 0, or None if there is no X
+    is_training: bool = False  # if so, a graph's rounding may depend on the other graphs
+    # Holds the messages, so that another oracle that is given it goes on from where this one is.
+    memory: dict[object, np.ndarray] | None = None
 
 
 def require_inference(n_numbers: float, structure: Structure, n_labels: int) -> None:
@@ -43,21 +57,20 @@ def require_inference(n_numbers: float, structure: Structure, n_labels: int) -> 
 class Oracle:
     """Maximises θ·μ − κΩ(μ) on every graph of a structure. Each run starts where the last ended."""
 
-    first: int | None = 0  # the place in X of graph 0, if there is an X
-    late = np.empty(0, int)  # the graphs whose search, in the last run, ran out of time
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.structure = scope.structure
+        self.threads = scope.threads
+        self.n_labels = scope.n_labels
+        self.width = padded(scope.n_labels)
+        self.work_shape = (self.n_labels, self.width, self.structure.n_edges > 0)
 
-    def __init__(self, structure: Structure, n_labels: int, kappa: float, threads: Threads) -> None:
-        self.structure, self.kappa, self.threads = structure, kappa, threads
-        self.n_labels, self.width = n_labels, padded(n_labels)
-        self.kept: dict[object, np.ndarray] = {}  # another oracle given this goes on from here
-        self.work_shape = (n_labels, self.width, structure.n_edges > 0)
-
-    def run(self, theta: Potentials, sink: Sink, accuracy: Accuracy) -> Bounds:
-        """Write feasible node marginals, and add the edge marginals to the sink's totals."""
+    def run(self, theta: Potentials, kappa: float, sink: Sink, accuracy: Accuracy) -> Bounds:
+        """Write feasible node marginals to the sink, and add the edge marginals to its totals."""
         raise NotImplementedError
 
-    def n_numbers(self) -> float:
-        """About how many numbers its runs hold, beside the sink."""
+    def n_numbers(self, kappa: float) -> float:
+        """Estimate how many numbers a run holds, beside the sink."""
         return self.structure.n_nodes * self.width
 
     def mark(self) -> None:
@@ -67,11 +80,11 @@ class Oracle:
         """Have the next run start from the mark, if that would help it."""
 
     def regularizer_at(self, labels: np.ndarray) -> np.ndarray:
-        """Ω of a labelling, for each graph."""
+        """Return the (n_graphs,) values of Ω at a labelling of shape (n_nodes,)."""
         return np.zeros(self.structure.n_graphs)
 
     def node_counting_numbers(self) -> np.ndarray:
-        """How many times each node's own Ω counts when its neighbours are decided."""
+        """Return, for each node, how many times its own Ω counts if its neighbours are decided."""
         return np.ones(self.structure.n_nodes)
 
     def _stopping(self, exact: np.ndarray, accuracy: Accuracy) -> Stopping:

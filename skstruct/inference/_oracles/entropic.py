@@ -20,8 +20,7 @@ from skstruct._compiled.trees.soft_messages import empty_factor
 from skstruct._compiled.trees.sum_product import sum_product, sum_work
 from skstruct._data.samples import offsets
 from skstruct._data.structure import Structure
-from skstruct._utils.threads import Threads
-from skstruct.inference._oracles.base import Accuracy, Bounds, Oracle
+from skstruct.inference._oracles.base import Accuracy, Bounds, Oracle, Scope
 from skstruct.inference._oracles.lp_qp import label_trees
 from skstruct.inference._oracles.many_chains import ManyChains
 from skstruct.inference._oracles.potentials import explicit, fill_in_parts
@@ -58,10 +57,8 @@ def entropy_counts(structure: Structure, entropy: str) -> tuple[np.ndarray, np.n
 class EntropicOracle(Oracle):
     """Ω = −entropy: exact on trees, and a concave stand-in on components with cycles."""
 
-    def __init__(
-        self, structure: Structure, n_labels: int, kappa: float, threads: Threads, entropy: str
-    ) -> None:
-        super().__init__(structure, n_labels, kappa, threads)
+    def __init__(self, scope: Scope, entropy: str) -> None:
+        super().__init__(scope)
         self.entropy = entropy
         self._mark: np.ndarray | None = None
 
@@ -83,6 +80,9 @@ class EntropicOracle(Oracle):
         share, total = 1 / degeneracy[order], np.ones(len(order))
         if self.entropy == "separable":
             share, total = np.ones(len(order)), total + degree
+        memory = zeros(len(order) + len(edges), self.width)
+        if self.scope.memory is not None:
+            memory = self.scope.memory.setdefault("messages", memory)
         return Loopy(
             graph_starts=structure.cyclic.node_starts,
             node=order,
@@ -95,7 +95,7 @@ class EntropicOracle(Oracle):
             edge=edges,
             later=ends.max(axis=1),
             from_source=ends[:, 0] < ends[:, 1],
-            memory=self.kept.setdefault("messages", zeros(len(order) + len(edges), self.width)),
+            memory=memory,
             forward=zeros(len(edges), self.width),
             belief=zeros(len(order), self.width),
         )
@@ -108,7 +108,7 @@ class EntropicOracle(Oracle):
     def _largest_memory(self) -> int:
         return int(np.diff(self._memory_starts).max())
 
-    def n_numbers(self) -> float:
+    def n_numbers(self, kappa: float) -> float:
         structure, width = self.structure, self.width
         work = 2 * structure.largest_tree * width + 4 * self.n_labels * width * self.work_shape[2]
         trees = work * min(self.threads.n_threads, max(len(structure.graph_of_tree), 1))
@@ -129,14 +129,12 @@ class EntropicOracle(Oracle):
         size, memory = self._largest_memory, self._loopy.memory.reshape(-1)
         return Jumps(memory, self._memory_starts, empty_history(size), zeros(size))
 
-    def run(self, theta: Potentials, sink: Sink, accuracy: Accuracy) -> Bounds:
-        # In prediction, even a graph's rounding must not depend on the others.
-        is_training, temperature = len(sink.edge_totals) > 0, float(self.kappa)
-        if (
-            is_training
-            and (exact := self._chains.run(theta, sink, temperature, self.threads)) is not None
-        ):
-            return Bounds(exact, exact)
+    def run(self, theta: Potentials, kappa: float, sink: Sink, accuracy: Accuracy) -> Bounds:
+        temperature = float(kappa)
+        if self.scope.is_training:
+            exact = self._chains.run(theta, sink, temperature, self.threads)
+            if exact is not None:
+                return Bounds(exact, exact)
         structure, forest = self.structure, self.structure.forest
         values = np.zeros(len(forest.starts) - 1)
         theta = theta if structure.is_forest else explicit(theta)
@@ -150,17 +148,22 @@ class EntropicOracle(Oracle):
         exact = structure.sum_by_graph(values)
         if structure.is_forest:
             return Bounds(exact, exact)
-        return self._run_cycles(theta, sink, accuracy, exact)
+        return self._run_cycles(theta, temperature, sink, accuracy, exact)
 
     def _run_cycles(
-        self, theta: Potentials, sink: Sink, accuracy: Accuracy, trees: np.ndarray
+        self,
+        theta: Potentials,
+        temperature: float,
+        sink: Sink,
+        accuracy: Accuracy,
+        trees: np.ndarray,
     ) -> Bounds:
         """Add the components with cycles to the value of each graph's trees."""
         state, stopping = self._loopy, self._stopping(trees, accuracy)
 
         def solve_cycles(span: Span, sink: Sink) -> None:
             work = self._loopy_work(), self._jumps()
-            pass_messages(theta, state, span, *work, float(self.kappa), stopping, sink)
+            pass_messages(theta, state, span, *work, temperature, stopping, sink)
 
         long = self._may_take_long(5 * len(state.edge), accuracy)
         fill_in_parts(self.threads, state.graph_starts, sink, solve_cycles, long)
@@ -183,10 +186,10 @@ class EntropicOracle(Oracle):
         return upper
 
     def node_counting_numbers(self) -> np.ndarray:
-        heat = super().node_counting_numbers()
+        counts = super().node_counting_numbers()
         if not self.structure.is_forest:
-            heat[self._loopy.node] = self._loopy.total
-        return heat
+            counts[self._loopy.node] = self._loopy.total
+        return counts
 
     def largest_entropy(self) -> np.ndarray:
         """For each graph: the entropy of uniform marginals."""

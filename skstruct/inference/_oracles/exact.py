@@ -16,13 +16,12 @@ from skstruct._compiled.exact.ordering import KEPT, LARGEST, WIDTH, WORK
 from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._data.structure import Structure
 from skstruct._utils.memory import require_memory
-from skstruct._utils.threads import Threads
 from skstruct.inference._exact.best import find_best
 from skstruct.inference._exact.fields import make_field
 from skstruct.inference._exact.limits import Limits
 from skstruct.inference._exact.plan import Plan
 from skstruct.inference._oracles.abilities import Abilities
-from skstruct.inference._oracles.base import Accuracy, Bounds, Oracle, require_inference
+from skstruct.inference._oracles.base import Accuracy, Bounds, Oracle, Scope, require_inference
 from skstruct.inference._oracles.entropic import EntropicOracle
 from skstruct.inference._oracles.lp_qp import label_trees
 from skstruct.inference._oracles.potentials import edge_matrix, explicit, write_labelling
@@ -62,13 +61,12 @@ class Cycles:
 class ExactOracle(Oracle):
     """The best labelling."""
 
-    def __init__(
-        self, structure: Structure, n_labels: int, kappa: float, threads: Threads, limits: Limits
-    ) -> None:
-        super().__init__(structure, n_labels, kappa, threads)
-        self.limits, self.cycles = limits, Cycles(structure)
+    def __init__(self, scope: Scope, limits: Limits) -> None:
+        super().__init__(scope)
+        self.limits = limits
+        self.cycles = Cycles(scope.structure)
 
-    def n_numbers(self) -> float:
+    def n_numbers(self, kappa: float) -> float:
         """Tables are checked once their sizes are known."""
         structure = self.structure
         if structure.is_forest:
@@ -87,31 +85,31 @@ class ExactOracle(Oracle):
             cycles.plan, field, 1, cycles.graph_of_run, self.limits, self.threads, per_node
         )
         labels[structure.cyclic.nodes] = found.labels[0, structure.cyclic.nodes]
-        self.late = np.unique(cycles.graph_of_run[~found.proved])
+        late = np.unique(cycles.graph_of_run[~found.proved])
         lower = trees + cycles.by_graph(cycles.plan.scores(field, found.labels)[:, 0])
         upper = trees + cycles.by_graph(found.upper)
         upper = np.where(np.isclose(upper, lower, 1e-13, 0), lower, np.maximum(upper, lower))
-        return labels, Bounds(lower, upper)
+        return labels, Bounds(lower, upper, late)
 
-    def run(self, theta: Potentials, sink: Sink, accuracy: Accuracy) -> Bounds:
+    def run(self, theta: Potentials, kappa: float, sink: Sink, accuracy: Accuracy) -> Bounds:
         labels, bounds = self.label(theta, accuracy.per_node)
         write_labelling(sink, self.structure.edges, labels)
         return bounds
 
 
 class ExactEntropyOracle(EntropicOracle):
-    """Ω = −entropy, by elimination on components with cycles."""
+    """Ω = −entropy, by elimination on components with cycles.
 
-    skips_wide = False  # whether a graph that would take long gets the value NaN
+    With ``skips_wide``, a graph that would take long gets the value NaN.
+    """
 
-    def __init__(
-        self, structure: Structure, n_labels: int, kappa: float, threads: Threads, limits: Limits
-    ) -> None:
-        super().__init__(structure, n_labels, kappa, threads, "exact")
-        self.maximum = ExactOracle(structure, n_labels, 0.0, threads, limits)
+    def __init__(self, scope: Scope, limits: Limits, skips_wide: bool = False) -> None:
+        super().__init__(scope, "exact")
+        self.maximum = ExactOracle(scope, limits)
+        self.skips_wide = skips_wide
 
     def _cycle_numbers(self) -> float:
-        return self.maximum.n_numbers()
+        return self.maximum.n_numbers(0.0)
 
     def _narrow_runs(self) -> np.ndarray:
         cycles = self.maximum.cycles
@@ -122,7 +120,7 @@ class ExactEntropyOracle(EntropicOracle):
             runs = runs[sizes <= _QUICK + cycles.plan.allowance(runs)]
         for run in runs[np.lexsort([costs[runs, WIDTH], sizes[runs]])[-1:]]:
             width, graph = int(costs[run, WIDTH]), cycles.graph_of_run[run]
-            name = "this graph" if self.first is None else f"X[{self.first + graph}]"
+            name = "this graph" if self.scope.first is None else f"X[{self.scope.first + graph}]"
             largest = Decimal(self.n_labels) ** (width + 1)  # it may be beyond any float
             require_memory(
                 min(self.threads.n_threads, len(runs))
@@ -134,12 +132,17 @@ class ExactEntropyOracle(EntropicOracle):
         return runs
 
     def _run_cycles(
-        self, theta: Potentials, sink: Sink, accuracy: Accuracy, trees: np.ndarray
+        self,
+        theta: Potentials,
+        temperature: float,
+        sink: Sink,
+        accuracy: Accuracy,
+        trees: np.ndarray,
     ) -> Bounds:
         cycles = self.maximum.cycles
         field, plan = cycles.field(theta), cycles.plan
         runs = self._narrow_runs()
-        values = trees + cycles.by_graph(plan.sums(field, runs, self.kappa, sink, self.threads))
+        values = trees + cycles.by_graph(plan.sums(field, runs, temperature, sink, self.threads))
         if len(sink.edge_totals):
             add_decided_edges(field, plan.links, self.structure.cyclic.edges, sink)
         return Bounds(values, values)

@@ -62,22 +62,21 @@ class LpQpOracle(Oracle):
         flags = (np.ones(count, bool) for count in (n_nodes, n_nodes, n_edges))
         return state, Schedule(np.zeros(self.structure.n_graphs), *flags)
 
-    def n_numbers(self) -> float:
+    def n_numbers(self, kappa: float) -> float:
         """The tables of ADMM and of splitting are checked once they turn out to be needed."""
-        is_exact = self.kappa == 0 and self.structure.is_forest
+        is_exact = kappa == 0 and self.structure.is_forest
         return self.width * (self.structure.largest_tree if is_exact else self.structure.n_nodes)
 
-    def run(self, theta: Potentials, sink: Sink, accuracy: Accuracy) -> Bounds:
-        structure, kappa = self.structure, self.kappa
+    def run(self, theta: Potentials, kappa: float, sink: Sink, accuracy: Accuracy) -> Bounds:
+        structure = self.structure
         exact = np.zeros(structure.n_graphs) if kappa > 0 else self._solve_trees(theta, sink)
         if kappa == 0 and structure.is_forest:
             return Bounds(exact, exact)
         theta, stopping = explicit(theta), self._stopping(exact, accuracy)
-        parts = (
-            self._solve_special_qps(theta, sink, accuracy, stopping)
-            if kappa > 0
-            else structure.cyclic
-        )
+        if kappa > 0:
+            parts = self._solve_special_qps(theta, kappa, sink, accuracy, stopping)
+        else:
+            parts = structure.cyclic
         if len(parts.nodes) == 0:
             return Bounds(stopping.lower, stopping.upper)
         state, schedule = self._state
@@ -92,22 +91,26 @@ class LpQpOracle(Oracle):
         return Bounds(stopping.lower, stopping.upper)
 
     def _solve_special_qps(
-        self, theta: Potentials, sink: Sink, accuracy: Accuracy, stopping: Stopping
+        self, theta: Potentials, kappa: float, sink: Sink, accuracy: Accuracy, stopping: Stopping
     ) -> Subgraphs:
         """Solve small trees and large graphs, and return what is left for ADMM."""
-        structure, solved = self.structure, self._mix_small_trees(theta, sink, stopping)
+        structure = self.structure
+        solved = self._mix_small_trees(theta, kappa, sink, stopping)
         for graph, large in self._large.items():
             if not large.suits(theta):
                 continue
-            bounds = large.run(theta, self.kappa, sink, accuracy, self.threads.interrupted)
-            (stopping.lower[graph], stopping.upper[graph]), solved[graph] = bounds, True
+            bounds = large.run(theta, kappa, sink, accuracy, self.threads.interrupted)
+            stopping.lower[graph], stopping.upper[graph] = bounds
+            solved[graph] = True
         return (
             structure.components(~solved[structure.graph_of_node])
             if solved.any()
             else structure.whole
         )
 
-    def _mix_small_trees(self, theta: Potentials, sink: Sink, stopping: Stopping) -> np.ndarray:
+    def _mix_small_trees(
+        self, theta: Potentials, kappa: float, sink: Sink, stopping: Stopping
+    ) -> np.ndarray:
         """Try Frank-Wolfe on graphs that are one small tree, and flag those that it solves."""
         structure, sizes = self.structure, np.diff(self.structure.node_starts)
         is_small = (
@@ -116,18 +119,14 @@ class LpQpOracle(Oracle):
         if not is_small.any():
             return is_small
         trees = np.flatnonzero((is_small & ~structure.has_cycle)[structure.graph_of_tree])
-        jobs, solved = (
-            np.column_stack([structure.graph_of_tree[trees], trees]),
-            np.zeros_like(is_small),
-        )
+        jobs = np.column_stack([structure.graph_of_tree[trees], trees])
+        solved = np.zeros_like(is_small)
 
         def solve(span: Span, sink: Sink) -> None:
-            own, work = (
-                theta._replace(edge_table=theta.edge_table.copy()),
-                mix_work(*self.work_shape),
-            )
+            own = theta._replace(edge_table=theta.edge_table.copy())
+            work = mix_work(*self.work_shape)
             part = jobs[span[0] : span[1]]
-            mix_labellings(own, structure.forest, part, work, self.kappa, stopping, sink, solved)
+            mix_labellings(own, structure.forest, part, work, kappa, stopping, sink, solved)
 
         long = self._may_take_long(int(sizes[is_small].sum()), Accuracy(0.0, 20))
         fill_in_parts(self.threads, offsets(sizes[jobs[:, 0]]), sink, solve, long)

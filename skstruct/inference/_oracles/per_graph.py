@@ -10,10 +10,8 @@ from numpy.typing import ArrayLike
 
 from skstruct._compiled.algebra.layout import pad_rows
 from skstruct._compiled.graphs.potentials import Potentials, Sink
-from skstruct._data.structure import Structure
 from skstruct._utils.memory import require_memory
-from skstruct._utils.threads import Threads
-from skstruct.inference._oracles.base import Accuracy, Bounds, Oracle
+from skstruct.inference._oracles.base import Accuracy, Bounds, Oracle, Scope
 from skstruct.inference._oracles.potentials import edge_matrix, edge_tables, explicit
 from skstruct.inference._result import InferenceResult
 
@@ -31,17 +29,11 @@ class OneGraphBackend(Protocol):
 class PerGraphOracle(Oracle):
     """For the reference engines and for users' own backends, which set their own accuracy."""
 
-    def __init__(
-        self,
-        structure: Structure,
-        n_labels: int,
-        kappa: float,
-        threads: Threads,
-        backend: OneGraphBackend,
-    ) -> None:
-        super().__init__(structure, n_labels, kappa, threads)
+    def __init__(self, scope: Scope, backend: OneGraphBackend) -> None:
+        super().__init__(scope)
         self.backend = backend
-        most = int(np.diff(structure.edge_starts).max())
+        n_labels = scope.n_labels
+        most = int(np.diff(scope.structure.edge_starts).max())
         require_memory(
             4 * most * n_labels * self.width,
             f"{type(backend).__name__} on {most:,} edges with {n_labels:,} classes",
@@ -55,12 +47,12 @@ class PerGraphOracle(Oracle):
             edges = slice(*structure.edge_starts[graph : graph + 2])
             yield graph, nodes, edges, structure.edges[edges].astype(np.int64) - nodes.start
 
-    def run(self, theta: Potentials, sink: Sink, accuracy: Accuracy) -> Bounds:
+    def run(self, theta: Potentials, kappa: float, sink: Sink, accuracy: Accuracy) -> Bounds:
         n_labels, unaries = self.n_labels, explicit(theta).node_table
         bounds = Bounds(np.zeros(self.structure.n_graphs), np.zeros(self.structure.n_graphs))
         for graph, nodes, edges, ends in self._graphs():
             unary, pairwise = unaries[nodes, :n_labels].copy(), edge_tables(theta, edges)
-            result = self.backend.solve(unary, ends, pairwise, kappa=self.kappa)
+            result = self.backend.solve(unary, ends, pairwise, kappa=kappa)
             self._check(result, unary.shape, ends)
             bounds.lower[graph], bounds.upper[graph] = result.value, result.upper_bound
             sink.marginals[nodes, :n_labels] = result.node_marginals

@@ -17,7 +17,7 @@ from skstruct._data.labels import (
 from skstruct._data.samples import as_samples, is_table
 
 
-class Truth(NamedTuple):
+class ScoredNodes(NamedTuple):
     """The nodes that count towards a score."""
 
     labels: np.ndarray  # their true labels
@@ -51,7 +51,9 @@ def read_by_graph(y: Any, sizes: np.ndarray, name: str) -> tuple[np.ndarray, np.
     return flatten_labels(y, sizes, name)
 
 
-def read_truth(y_true: Any, sizes: np.ndarray, sample_weight: ArrayLike | None, X: Any) -> Truth:
+def read_scored_nodes(
+    y_true: Any, sizes: np.ndarray, sample_weight: ArrayLike | None, X: Any
+) -> ScoredNodes:
     values, known = read_by_graph(y_true, sizes, "y_true")
     scored = known
     if X is not None and not is_table(X):
@@ -67,4 +69,4 @@ def read_truth(y_true: Any, sizes: np.ndarray, sample_weight: ArrayLike | None, 
             "No node is left to score: each is unlabelled in y_true, observed in X, or in a "
             "graph of weight zero. Label some nodes that are not observed."
         )
-    return Truth(values[scored[known]], graphs, scored, sizes, weights)
+    return ScoredNodes(values[scored[known]], graphs, scored, sizes, weights)

@@ -1,0 +1,1 @@
+"""From what a model is, and its data, to its fitted attributes."""

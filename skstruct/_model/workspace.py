@@ -1,0 +1,119 @@
+"""What the passes over some graphs share, and the truth against which they are measured."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from skstruct._compiled.algebra.layout import padding
+from skstruct._compiled.graphs.loss import Loss
+from skstruct._compiled.graphs.potentials import Sink, add_labelled_edges
+from skstruct._model.weights.maps import FeatureMap
+from skstruct._utils.threads import Threads
+from skstruct._utils.warn import warn
+from skstruct.inference._oracles.abilities import Abilities
+from skstruct.inference._oracles.base import Scope
+from skstruct.inference._oracles.entropic import EntropicOracle
+from skstruct.inference._oracles.potentials import is_long_pass, make_sink
+
+
+class Workspace:
+    """Weighted graphs, with the arrays that passes overwrite. None of it depends on the labels.
+
+    ``graph_weight`` is C s_g. Given a ``memory``, the last marginals and the messages are kept in
+    it, so that a later workspace for the same graphs goes on from them.
+    """
+
+    def __init__(
+        self,
+        features: FeatureMap,
+        graph_weight: np.ndarray,
+        backend: Abilities,
+        threads: Threads,
+        memory: dict[object, np.ndarray] | None = None,
+    ) -> None:
+        structure, n_labels = features.structure, features.weights.n_labels
+        self.features = features
+        self.backend = backend
+        self.graph_weight = graph_weight
+        self.node_weight = np.repeat(graph_weight, np.diff(structure.node_starts))
+        self.padding = padding(n_labels)
+        self.scope = Scope(structure, n_labels, threads, is_training=True, memory=memory)
+        threads.is_long = is_long_pass(features.nodes.rows, features.edges.rows, n_labels)
+
+    def check_scale(self, C: float) -> None:
+        """Refuse numbers that would overflow, and warn if rounding could spoil the bounds.
+
+        The messages name C, which is the user's own value.
+        """
+        nodes, edges, kappa = self.features.nodes, self.features.edges, self.backend.kappa
+        norm = float(max(nodes.norms.max(), edges.norms.max(initial=1.0)))
+        step = norm * float(self.node_weight.max())
+        if not step + kappa < 1e100:
+            raise ValueError(
+                f"C={C:g}, kappa={kappa:g} and features of length {math.sqrt(norm):.3g} would "
+                "overflow. Scale the features down, or lower C or kappa."
+            )
+        if step > nodes.greatest_exact_step:
+            warn(
+                f"With C={C:g} and kernel values up to {norm:.3g}, rounding is as large as the "
+                "margin, so the bounds may be false. Scale the features down, or lower C."
+            )
+
+    def new_sink(self, n_nodes: int) -> Sink:
+        edges = self.features.edges
+        n_labels, n_tables = self.scope.n_labels, edges.block.n_rows
+        return make_sink(n_nodes, n_labels, edges.rows, n_tables, self.node_weight)
+
+    @cached_property
+    def sink(self) -> Sink:
+        sink = self.new_sink(self.scope.structure.n_nodes)
+        if self.scope.memory is None:
+            return sink
+        return sink._replace(marginals=self.scope.memory.setdefault("marginals", sink.marginals))
+
+    def cleared_sink(self) -> Sink:
+        self.sink.edge_totals[...] = 0.0
+        return self.sink
+
+    @cached_property
+    def smoother(self) -> EntropicOracle:
+        """The oracle that adds an entropy to a backend that has none."""
+        assert self.backend.smoother is not None
+        return self.backend.smoother(self.scope)
+
+    def total(self, per_graph: np.ndarray) -> float:
+        """Return C Σ s_g · value, for an (n_graphs,) array of values."""
+        return float(np.sum(self.graph_weight * per_graph))
+
+
+class TruthSums(NamedTuple):
+    """All that the bounds need of the true labels."""
+
+    weight: float  # C Σ s_g, over the nodes
+    edge_totals: np.ndarray  # C Σ s_g f(ŷ) over the edges, shaped like the block of tables
+    regularizer: float  # C Σ s_g κ Ω(ŷ)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Truth:
+    """The true labels with their loss, and their sums. Other labels make another truth."""
+
+    loss: Loss
+    sums: TruthSums
+
+    @classmethod
+    def of(cls, loss: Loss, workspace: Workspace) -> Truth:
+        backend, scope = workspace.backend, workspace.scope
+        sink = workspace.new_sink(0)
+        add_labelled_edges(sink, scope.structure.edges, loss.truth)
+        regularizer = 0.0
+        if backend.kappa > 0:
+            values = backend.oracle(scope).regularizer_at(loss.truth)
+            regularizer = backend.kappa * workspace.total(values)
+        weight = float(workspace.node_weight.sum())
+        return cls(loss, TruthSums(weight, sink.edge_totals, regularizer))

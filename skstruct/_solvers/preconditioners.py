@@ -1,0 +1,206 @@
+"""Rough inverse Hessians of the entropy objectives, from which L-BFGS starts.
+
+The Hessian is about I + Σ weight · a aᵀ ⊗ (covariance of the label) / T, over the nodes' rows a.
+A preconditioner changes the speed, never the optimum.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from skstruct._compiled.algebra.layout import pad_rows
+from skstruct._compiled.algebra.rows import multiply
+from skstruct._compiled.algebra.vectors import TINY
+from skstruct._compiled.toolchain.simd import zeros
+from skstruct._model.data_term import DataTerm, LocalTerm
+from skstruct._model.weights.design import Design, WeightedDesign, column_squares, with_scale
+from skstruct._model.weights.ridge import DesignShape, choose_ridge
+from skstruct._model.weights.split import SplitWeights
+from skstruct._utils.blas import one_blas_thread
+
+_MOST_COLUMNS = 400  # for which their whole matrix of moments is inverted
+_ROWS_PER_COLUMN = 20  # enough to estimate it
+_NODE_VARIANCE, _EDGE_VARIANCE = 0.05, 0.5  # typical of a fitted model, summed over labels
+_LONGEST_PERIOD = 10  # passes between two updates of the ridge systems
+_OVERHEAD = 3e6  # the Python in one pass, as a number of multiplications
+
+
+class Preconditioner:
+    """This one is the identity, which serves kernels."""
+
+    def follow(self, data: DataTerm) -> None:
+        """Take account of the marginals of the last inference, if that is worth its cost."""
+
+    def __call__(self, vector: np.ndarray) -> None:
+        """Apply the inverse to a weight vector, in place."""
+
+
+def estimate_moments(term: LocalTerm) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weighted second moments of the features, as (n_features + 1, n_features + 1).
+
+    The intercept comes last. Also returns the (n_tables,) weighted squares of the edge features.
+    """
+    features, rows, n_labels = term.nodes.matrix, term.nodes.rows, term.weights.n_labels
+    n_rows, n_columns = features.shape
+    weight = term.workspace.node_weight / term.kappa
+    edge_mass = column_squares(term.edges.matrix(), weight[term.structure.edges[:, 0]])
+    weight = with_scale(rows, weight).reshape(-1, rows.n_blocks).mean(axis=1)
+    weight = weight * _NODE_VARIANCE / n_labels
+    stride = max(n_rows // (_ROWS_PER_COLUMN * (n_columns + 1)), 1)
+    sample = features[::stride]
+    sample = sample if isinstance(sample, np.ndarray) else sample.toarray()
+    sample = np.column_stack([sample, np.full(len(sample), float(rows.intercept))])
+    moments = (sample.T * (stride * weight[::stride])) @ sample
+    # The sample may miss a rare feature, so the diagonal is checked against all rows.
+    diagonal = np.arange(n_columns)
+    least = 0.5 * column_squares(features, weight)
+    moments[diagonal, diagonal] = np.maximum(moments.diagonal()[:-1], least)
+    return moments, _EDGE_VARIANCE / n_labels**2 * edge_mass
+
+
+class Moments(Preconditioner):
+    """Takes each covariance as a small multiple of the identity, which leaves a fixed matrix."""
+
+    def __init__(self, data: DataTerm) -> None:
+        self.weights = data.weights
+        moments, edge_mass = data.parts.total(estimate_moments)
+        self.edge_scale = 1 / (1 + edge_mass[:, None])
+        values, vectors = np.linalg.eigh(moments)
+        self.inverse = (vectors / (1 + np.maximum(values, 1e-13 * values[-1]))) @ vectors.T
+        if moments[-1, -1] == 0:  # there is no intercept
+            self.inverse[-1] = self.inverse[:, -1] = 0.0
+        self.before = zeros(len(moments), data.weights.width)
+
+    def __call__(self, vector: np.ndarray) -> None:
+        for table in self.weights.nodes.of(vector).reshape(-1, *self.before.shape):
+            self.before[...] = table
+            multiply(table, self.inverse, self.before)
+        self.weights.edges.of(vector)[...] *= self.edge_scale
+
+
+def weight_variances(term: LocalTerm) -> np.ndarray:
+    """Return a vector that is about the diagonal of the Hessian, at the last marginals."""
+    result, sink, block = term.weights.zeros(), term.workspace.sink, term.edges.block
+    term.nodes.add_variances(result, sink)
+    # An edge's entry varies about as much as its two labels do, wherever they are likely.
+    squares = np.einsum("ij,ij->j", sink.marginals, sink.marginals)
+    by_label = 1 - (squares / np.maximum(sink.marginals.sum(axis=0), TINY))[: block.n_labels]
+    by_pair = pad_rows(np.add.outer(by_label, by_label)[None])
+    edges = abs(term.edges.matrix())
+    size = edges.power(2).sum(axis=0) / np.maximum(edges.sum(axis=0), TINY)
+    tables = block.of(result)
+    tables += np.abs(sink.edge_totals) * size[:, None] * by_pair
+    block.tie(tables, np.abs(block.mirror))
+    return np.maximum(result, 0.0, out=result)
+
+
+class Variances(Preconditioner):
+    """A diagonal inverse for many features, in which each weight has its own variance.
+
+    The whole diagonal would overcorrect features that come together, so a power of it is taken.
+    """
+
+    def __init__(self, power: float, factor: float) -> None:
+        self.power = power
+        self.factor = factor
+        self.count = 0
+
+    def follow(self, data: DataTerm) -> None:
+        """Take the marginals of the last inference, ever more seldom as they settle."""
+        if self.count & (self.count - 1) == 0 and self.count != 1:
+            self.scale = data.parts.total(weight_variances)
+            self.scale *= self.factor / data.kappa
+            self.scale += 1
+            self.scale **= -self.power
+        self.count += 1
+
+    def __call__(self, vector: np.ndarray) -> None:
+        vector *= self.scale
+
+
+class LabelVariances:
+    """One part's share of ``UndecidedNodes``: the weighted variance of each node's label."""
+
+    def __init__(self, term: LocalTerm) -> None:
+        self.term = term
+        self.design = SplitWeights(term.weights).design(term.workspace.features, term.threads)
+        self.follow(term.kappa)
+
+    def follow(self, kappa: float) -> np.ndarray:
+        """Take the last marginals, and return the weighted squares of the extra columns."""
+        workspace, n_labels = self.term.workspace, self.term.weights.n_labels
+        marginals = workspace.sink.marginals[:, :n_labels].T
+        variances = np.maximum(marginals * (1 - marginals), 0) * (n_labels / (n_labels - 1))
+        variances += 1e-3 * variances.mean() + 1e-16
+        variances *= workspace.node_weight / kappa / self.term.oracle.node_counting_numbers()
+        self.variances = variances  # (K, n_nodes)
+        return column_squares(self.design.extra, variances.mean(axis=0))
+
+    def unweighted(self) -> Design:
+        return self.design
+
+    def weighted(self, label: int | None) -> WeightedDesign:
+        """Weigh the nodes by the variance of one label, or by the mean over the labels."""
+        weight = self.variances.mean(axis=0) if label is None else self.variances[label].copy()
+        return WeightedDesign(self.design, weight)
+
+
+class UndecidedNodes(Preconditioner):
+    """Keeps each covariance's diagonal, which leaves ridge systems over the undecided nodes.
+
+    This costs more than a fixed matrix, and pays where inference is iterative or nearly decided.
+    """
+
+    def __init__(self, data: DataTerm) -> None:
+        summary, n_labels, width = data.summary, data.weights.n_labels, data.weights.width
+        self.split = SplitWeights(data.weights)
+        self.parts = data.attach(LabelVariances)
+        designs = self.parts.view(LabelVariances.unweighted)
+        self.shape = shape = DesignShape.of(self.split, summary.n_features, designs)
+        inference = (10 if summary.is_forest else 100) * summary.n_edges * n_labels**2
+        self.kind = choose_ridge(shape, width, inference)
+        share = self.kind.cost(shape, width) / (
+            inference + 10 * width * shape.n_entries + _OVERHEAD
+        )
+        self.by_label = n_labels > 2 and n_labels * share <= _LONGEST_PERIOD / 2
+        share *= 2 * n_labels if self.by_label else 2
+        self.period = 1 if share == math.inf else min(math.ceil(share), _LONGEST_PERIOD)
+        self.count = 0
+
+    def follow(self, data: DataTerm) -> None:
+        self.count += 1
+        if self.count > 3 and self.count % self.period:
+            return
+        squares = self.parts.total(LabelVariances.follow, data.kappa)
+        labels = list(range(self.split.n_labels)) if self.by_label else [None]
+        systems = [self.parts.view(LabelVariances.weighted, label) for label in labels]
+        with one_blas_thread():
+            self.ridges = [self.kind.of(self.shape, system) for system in systems]
+        # An interaction moves a node about as much as a mean of the same table does.
+        tables = self.split.table_of_column
+        mass = np.bincount(tables, squares) / np.bincount(tables)
+        self.edge_scale = 1 / (1 + mass[:, None])
+
+    def __call__(self, vector: np.ndarray) -> None:
+        W, P = self.split.split(vector)
+        with one_blas_thread():
+            if self.by_label:
+                solved = [ridge.inverse(pad_rows(W[:, [k]])) for k, ridge in enumerate(self.ridges)]
+                columns = np.column_stack([table[:, 0] for table in solved])
+                W = pad_rows(columns - columns.mean(axis=1, keepdims=True))
+            else:
+                W = self.ridges[0].solve(W)
+        self.split.join(W, P * self.edge_scale, vector)
+
+
+def choose_preconditioner(data: DataTerm, follows_marginals: bool) -> Preconditioner:
+    if not data.weights.is_linear:
+        return Preconditioner()
+    if follows_marginals:
+        return UndecidedNodes(data)
+    if data.summary.n_features <= min(_MOST_COLUMNS, data.summary.n_rows):
+        return Moments(data)
+    # At a low temperature few nodes are undecided, so their variances say less.
+    return Variances(0.5 + 0.25 * min(data.kappa, 1), 1.0)
