@@ -20,8 +20,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skstruct import Graph
 from skstruct.inference import ExactInference, LPInference, SumProductInference
-from skstruct.inference._exact.fields import make_field
 from skstruct.inference._exact.integer_program import search_by_highs
+from skstruct.inference._exact.networks import make_network
 
 EXACT_SUMS = SumProductInference(entropy="exact")
 
@@ -281,7 +281,7 @@ def test_highs_ranks_labellings_beside_a_huge_penalty():
     edges = np.array(list(itertools.combinations(range(6), 2)))
     unary, _, pairwise = problem = random_field(np.random.default_rng(0), edges, 3)
     pairwise[0, 0, 0] = -1e12
-    searched = search_by_highs(make_field(unary, edges, pairwise), 3, 20.0)
+    searched = search_by_highs(make_network(unary, edges, pairwise), 3, 20.0)
     found = sorted({score(*problem, labels) for labels in searched.labellings})
     assert searched.proved
     assert_allclose(found[-3:], np.sort(enumerate_scores(*problem)[1])[-3:])

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from skstruct._compiled.admm.bounds import upper_bound
-from skstruct._compiled.admm.learning import Learner, feasible_gain, learn_edges, learn_nodes
+from skstruct._compiled.admm.learning import Learner, feasible_loss_term, learn_edges, learn_nodes
 from skstruct._compiled.admm.sweep import Admm, Sweep, admm_size, admm_work, empty_admm, open_window
 from skstruct._compiled.algebra.rows import Rows, Span
 from skstruct._compiled.algebra.vectors import combine
@@ -93,7 +93,7 @@ class _Sweeper:
 
         def below(span: Span, sink: Sink) -> float:
             work = admm_work(*self.shape)
-            return feasible_gain(state, theta, parts, span, work, kappa, rewind, sink)
+            return feasible_loss_term(state, theta, parts, span, work, kappa, rewind, sink)
 
         threads = term.threads
         upper = objective.upper(w, sum(threads.map(above, threads.spans(parts.node_starts))))

@@ -9,8 +9,14 @@ import numpy as np
 
 from skstruct._compiled.algebra.rows import Rows, Span
 from skstruct._compiled.algebra.vectors import combine
-from skstruct._compiled.frank_wolfe.flow import Flow, empty_flow, expand, measure, start_at
 from skstruct._compiled.frank_wolfe.learning import Grams, Rule, StepWork, visit
+from skstruct._compiled.frank_wolfe.sparse_marginals import (
+    SparseMarginals,
+    empty_marginals,
+    expand,
+    measure,
+    start_at,
+)
 from skstruct._compiled.graphs.loss import NO_TABLE
 from skstruct._compiled.graphs.potentials import Potentials
 from skstruct._compiled.graphs.shuffle import Shuffler
@@ -31,10 +37,10 @@ class _Passes:
     """The passes and bounds of one objective."""
 
     def __init__(
-        self, objective: Objective, flow: Flow, grams: Grams, dual_weights: DualWeights
+        self, objective: Objective, marginals: SparseMarginals, grams: Grams, dual_weights: DualWeights
     ) -> None:
         self.objective = objective
-        self.flow = flow
+        self.sparse_marginals = marginals
         self.grams = grams
         self.dual_weights = dual_weights
         self.w = dual_weights.w
@@ -70,26 +76,26 @@ class _Passes:
 
     def _make_room(self) -> None:
         """Once a position has filled its slots, give each twice as many as it uses, and more."""
-        old, slots = self.flow, np.diff(self.flow.starts)
+        old, slots = self.sparse_marginals, np.diff(self.sparse_marginals.starts)
         if not (old.used == slots).any():
             return
         slots = np.maximum(slots, 2 * old.used + 2)
         if fits(3 * slots.sum()):
-            self.flow = new = empty_flow(slots)
+            self.sparse_marginals = new = empty_marginals(slots)
             new.used[...] = old.used
             within = np.arange(old.used.sum()) - offsets(old.used)[:-1].repeat(old.used)
-            source, target = (flow.starts[:-1].repeat(old.used) + within for flow in (old, new))
+            source, target = (marginals.starts[:-1].repeat(old.used) + within for marginals in (old, new))
             for before, after in zip(old[2:], new[2:]):
                 after[target] = before[source]
 
     def visit(self, theta: Potentials, write: Rows, items: np.ndarray, repeats: int) -> None:
         rule, work = self.rule._replace(write=write), (self.work, self.search_work)
         for _ in range(repeats):
-            visit(theta, self.forest, self.flow, self.grams, items, *work, rule, self.gaps)
+            visit(theta, self.forest, self.sparse_marginals, self.grams, items, *work, rule, self.gaps)
 
     def marginals(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sink, sizes = self.term.workspace.sink, self.item_sizes[items]
-        expand(self.forest, self.flow, items, sink.marginals)
+        expand(self.forest, self.sparse_marginals, items, sink.marginals)
         shift = np.repeat(self.forest.starts[items] - offsets(sizes)[:-1], sizes)
         return self.forest.node[shift + np.arange(len(shift))], sink.marginals
 
@@ -107,7 +113,7 @@ class _Passes:
 
         def part(span: Span) -> tuple[float, float]:
             own = theta._replace(edge_table=theta.edge_table.copy())
-            data = (own, self.forest, self.flow, span, max_work(*self.shape))
+            data = (own, self.forest, self.sparse_marginals, span, max_work(*self.shape))
             return measure(
                 *data, objective.kappa, term.workspace.node_weight, zeros(len(self.work.saved))
             )
@@ -127,7 +133,7 @@ class FrankWolfe(Solver):
     omegas = (Omega.NONE, Omega.SQUARES)
     can_stall = True
     takes_shards = False
-    _flow: Flow | None = None
+    _marginals: SparseMarginals | None = None
     _C: float
 
     @classmethod
@@ -162,7 +168,7 @@ class FrankWolfe(Solver):
         return min(math.sqrt(effort) + 0.1, 1e3)
 
     def _begin(self, objective: Objective) -> _Passes:
-        if self._flow is None:
+        if self._marginals is None:
             term = objective.local
             forest = term.structure.forest
             sizes = np.diff(forest.starts)
@@ -172,15 +178,15 @@ class FrankWolfe(Solver):
                 4,
                 lambda _: starts[-1] + 4 * _FIRST_SLOTS * len(forest.node),
             )
-            self._flow = empty_flow(np.full(len(forest.node), _FIRST_SLOTS))
+            self._marginals = empty_marginals(np.full(len(forest.node), _FIRST_SLOTS))
             truth = term.truth.loss.truth[forest.node]
-            start_at(forest, self._flow, objective.weights.width, truth)
+            start_at(forest, self._marginals, objective.weights.width, truth)
             self._grams = Grams(starts, np.empty(starts[-1]), np.zeros(len(sizes), bool))
             self._dual = DualWeights(objective.penalty)
             self._C = objective.C
         self._dual.adopt(objective.penalty, objective.C / self._C)
         self._C = objective.C
-        return _Passes(objective, self._flow, self._grams, self._dual)
+        return _Passes(objective, self._marginals, self._grams, self._dual)
 
     def resume(self, shift: np.ndarray | None) -> None:
         self._dual.w += 0.0 if shift is None else shift
@@ -190,7 +196,7 @@ class FrankWolfe(Solver):
     ) -> Iterator[Step]:
         passes = self._begin(objective)
         mean = objective.weights.zeros()
-        shuffler = Shuffler(len(passes.gaps), self.seed, run=1)
+        shuffler = Shuffler(len(passes.gaps), self.seed, group_size=1)
         due, goal = 2, 0.0
         for iteration in range(1, max_iter + 1):
             passes.run_pass(shuffler.draw(), searching=True)
@@ -201,7 +207,7 @@ class FrankWolfe(Solver):
             for _ in range(2 + objective.weights.n_labels // 25):
                 order = shuffler.draw()
                 passes.run_pass(order[again[order]], searching=False)
-            self._flow = passes.flow
+            self._marginals = passes.sparse_marginals
             share = 6 / (iteration + 5)  # the mean leans heavily on late iterates
             combine(mean, 1 - share, mean, share, passes.dual_weights.dual())
             # A bound costs most of a pass, so the gaps met along the way say when to try one.

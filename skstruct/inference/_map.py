@@ -14,8 +14,8 @@ from skstruct._utils.warn import warn
 from skstruct.inference._base import Inference
 from skstruct.inference._built_in import Declaring
 from skstruct.inference._exact.best import find_best
-from skstruct.inference._exact.fields import make_field
 from skstruct.inference._exact.limits import TIME_LIMIT, Limits
+from skstruct.inference._exact.networks import make_network
 from skstruct.inference._exact.plan import Plan
 from skstruct.inference._oracles.abilities import Abilities, Omega
 from skstruct.inference._oracles.exact import exact_abilities
@@ -76,7 +76,7 @@ class ExactInference(Declaring):
         """
         check_number("kappa", kappa)
         limits, (problem, edges) = self._limits(), check_problem(unary, edges, pairwise)
-        plan = Plan(field := make_field(*problem))
+        plan = Plan(field := make_network(*problem))
         field = plan.fold(field)
         with Threads() as threads:
             found = find_best(plan, field, 1, np.zeros(len(plan.sizes), int), limits, threads)

@@ -81,7 +81,7 @@ def learn_edges(
 
 
 @entry
-def feasible_gain(
+def feasible_loss_term(
     state: Admm,
     theta: Potentials,
     parts: Subgraphs,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstruct._compiled.exact.field import Field, Links, pair
+from skstruct._compiled.exact.network import Links, MarkovNetwork, pair
 from skstruct._compiled.toolchain.jit import entry, inline, routine
 
 
@@ -41,15 +41,15 @@ def _send(dual: Dual, node: int, arc: int, cavity: np.ndarray, reply: np.ndarray
 
 
 @routine
-def sweep_edges(field: Field, edges: np.ndarray, dual: Dual, n_sweeps: int) -> None:
+def sweep_edges(network: MarkovNetwork, edges: np.ndarray, dual: Dual, n_sweeps: int) -> None:
     """Let each edge's two nodes share it out, so that all its rows and columns peak at 0."""
     reply, answer = dual.scratch[0], dual.scratch[1]
     for sweep in range(n_sweeps):
         side = sweep & 1
         for step in range(0 if dual.interrupted[0] else len(edges)):
             edge = edges[len(edges) - 1 - step if side else step]
-            table, arc = field.tables[field.table_of[edge]], 2 * edge + side
-            near, far = field.ends[edge, side], field.ends[edge, 1 - side]
+            table, arc = network.tables[network.table_of[edge]], 2 * edge + side
+            near, far = network.ends[edge, side], network.ends[edge, 1 - side]
             own, other = dual.belief[near], dual.belief[far]
             for a in range(len(own)):
                 own[a] -= dual.message[arc, a]
@@ -65,13 +65,13 @@ def sweep_edges(field: Field, edges: np.ndarray, dual: Dual, n_sweeps: int) -> N
 
 @routine
 def start_afresh(
-    field: Field, links: Links, nodes: np.ndarray, dual: Dual, edges: np.ndarray
+    network: MarkovNetwork, links: Links, nodes: np.ndarray, dual: Dual, edges: np.ndarray
 ) -> int:
     """Clear the messages of a run, list its edges, and return how many they are."""
     count = 0
     for node in nodes:
-        for a in range(field.unary.shape[1]):
-            dual.belief[node, a] = field.unary[node, a]
+        for a in range(network.unary.shape[1]):
+            dual.belief[node, a] = network.unary[node, a]
         for arc in links.arc[links.starts[node] : links.starts[node + 1]]:
             dual.message[arc] = 0.0
             if not arc & 1:
@@ -81,10 +81,10 @@ def start_afresh(
 
 
 @routine
-def rewrite(field: Field, edges: np.ndarray, dual: Dual, out: Field) -> None:
-    """Give some edges tables of their own in a field whose unaries are the beliefs."""
+def rewrite(network: MarkovNetwork, edges: np.ndarray, dual: Dual, out: MarkovNetwork) -> None:
+    """Give some edges tables of their own in a network whose unaries are the beliefs."""
     for place, edge in enumerate(edges):
-        table, out.table_of[edge] = field.tables[field.table_of[edge]], place
+        table, out.table_of[edge] = network.tables[network.table_of[edge]], place
         for a in range(len(table)):
             for b in range(len(table)):
                 moved = dual.message[2 * edge, a] + dual.message[2 * edge + 1, b]
@@ -92,12 +92,14 @@ def rewrite(field: Field, edges: np.ndarray, dual: Dual, out: Field) -> None:
 
 
 @entry
-def ascend(field: Field, edges: np.ndarray, dual: Dual, n_sweeps: int) -> None:
-    sweep_edges(field, edges, dual, n_sweeps)
+def ascend(network: MarkovNetwork, edges: np.ndarray, dual: Dual, n_sweeps: int) -> None:
+    sweep_edges(network, edges, dual, n_sweeps)
 
 
 @entry
-def move_nodes(field: Field, links: Links, dual: Dual, penalty: float, labels: np.ndarray) -> int:
+def move_nodes(
+    network: MarkovNetwork, links: Links, dual: Dual, penalty: float, labels: np.ndarray
+) -> int:
     """Give each node in turn its best label beside its neighbours', and count the changes.
 
     A neighbour whose label is −1 speaks through its message. A forbidden pair costs the penalty.
@@ -105,11 +107,11 @@ def move_nodes(field: Field, links: Links, dual: Dual, penalty: float, labels: n
     scores, changes = dual.scratch[0], 0
     for node in range(len(labels)):
         for a in range(len(scores)):
-            scores[a] = field.unary[node, a] if dual.belief[node, a] > -np.inf else -np.inf
+            scores[a] = network.unary[node, a] if dual.belief[node, a] > -np.inf else -np.inf
         for slot in range(links.starts[node], links.starts[node + 1]):
             arc, seen = links.arc[slot], labels[links.other[slot]]
             for a in range(len(scores)):
-                score = dual.message[arc, a] if seen < 0 else pair(field, arc, a, seen)
+                score = dual.message[arc, a] if seen < 0 else pair(network, arc, a, seen)
                 scores[a] += score if score > -np.inf else -penalty
         best = max(labels[node], 0)
         for a in range(len(scores)):

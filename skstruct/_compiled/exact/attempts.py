@@ -11,8 +11,8 @@ import numpy as np
 
 from skstruct._compiled.exact.ascent import Dual, rewrite, start_afresh, sweep_edges
 from skstruct._compiled.exact.buckets import Buckets
-from skstruct._compiled.exact.field import Field, Found, Links, Runs
 from skstruct._compiled.exact.maxima import OVERHEAD, eliminate
+from skstruct._compiled.exact.network import Found, Links, MarkovNetwork, Runs
 from skstruct._compiled.exact.search import Path, search
 from skstruct._compiled.toolchain.jit import entry
 
@@ -32,23 +32,25 @@ class Evened(NamedTuple):
 
     dual: Dual
     edges: np.ndarray
-    field: Field
+    network: MarkovNetwork
 
 
-def empty_evened(field: Field, effort: Effort, interrupted: np.ndarray) -> Evened:
-    n_labels, n_edges = field.unary.shape[1], len(field.ends)
+def empty_evened(network: MarkovNetwork, effort: Effort, interrupted: np.ndarray) -> Evened:
+    n_labels, n_edges = network.unary.shape[1], len(network.ends)
     messages, scratch = np.empty((2 * n_edges, n_labels)), np.empty((2, n_labels))
-    dual = Dual(np.empty_like(field.unary), messages, scratch, interrupted)
+    dual = Dual(np.empty_like(network.unary), messages, scratch, interrupted)
     room = min(n_edges, int(effort.tables / _FIRST_SWEEPS / n_labels**2) + 1)
-    tables, table_of = np.empty((room, n_labels, n_labels)), np.empty_like(field.table_of)
+    tables, table_of = np.empty((room, n_labels, n_labels)), np.empty_like(network.table_of)
     return Evened(
-        dual, np.empty(n_edges, np.int64), Field(dual.belief, field.ends, table_of, tables)
+        dual,
+        np.empty(n_edges, np.int64),
+        MarkovNetwork(dual.belief, network.ends, table_of, tables),
     )
 
 
 @entry
 def search_runs(
-    field: Field,
+    network: MarkovNetwork,
     links: Links,
     runs: Runs,
     chosen: np.ndarray,
@@ -68,7 +70,7 @@ def search_runs(
         cap, growth = float(most**3), float(most if most > 3 else most**2)
         while cap * most <= _FIRST_CAP:
             cap *= most
-        sweep, edges = n_slots * (field.unary.shape[1] ** 2 + 8), evened.edges[:0]
+        sweep, edges = n_slots * (network.unary.shape[1] ** 2 + 8), evened.edges[:0]
         expected, is_last = len(nodes) * (cap + 2 * OVERHEAD) + _FIRST_SWEEPS * sweep, False
         while not (is_last or found.proved[run]):
             is_last = exact_work[run] <= 3 * expected or expected > effort.tables or n_slots == 0
@@ -77,12 +79,12 @@ def search_runs(
             if not is_last:
                 if len(edges) == 0:
                     edges = evened.edges[
-                        : start_afresh(field, links, nodes, evened.dual, evened.edges)
+                        : start_afresh(network, links, nodes, evened.dual, evened.edges)
                     ]
                 n_sweeps = min(max(int(expected / sweep), _FIRST_SWEEPS), _MOST_SWEEPS)
-                sweep_edges(field, edges, evened.dual, n_sweeps)
-                rewrite(field, edges, evened.dual, evened.field)
-            own, limit = (field, np.inf) if is_last else (evened.field, effort.tables)
+                sweep_edges(network, edges, evened.dual, n_sweeps)
+                rewrite(network, edges, evened.dual, evened.network)
+            own, limit = (network, np.inf) if is_last else (evened.network, effort.tables)
             bound, work = eliminate(own, links, nodes, buckets, np.inf if is_last else cap, limit)
             if work == np.inf:
                 expected = np.inf

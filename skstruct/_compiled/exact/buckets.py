@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstruct._compiled.exact.field import Links
+from skstruct._compiled.exact.network import Links
 from skstruct._compiled.toolchain.jit import inline, routine, view
 from skstruct._compiled.toolchain.simd import LANES
 

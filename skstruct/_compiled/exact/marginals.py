@@ -7,7 +7,7 @@ import numpy as np
 from skstruct._compiled.algebra.rows import add_entry
 from skstruct._compiled.algebra.vectors import TINY, exp, fill, log
 from skstruct._compiled.exact.buckets import Buckets, open_buckets, scope, share_bucket, values
-from skstruct._compiled.exact.field import Field, Links, Runs
+from skstruct._compiled.exact.network import Links, MarkovNetwork, Runs
 from skstruct._compiled.exact.tables import build_table, shrink_table
 from skstruct._compiled.graphs.potentials import Sink
 from skstruct._compiled.toolchain.jit import entry, routine
@@ -79,7 +79,7 @@ def _distribute(links: Links, nodes: np.ndarray, buckets: Buckets, end: int, sin
 
 @entry
 def sum_runs(
-    field: Field,
+    network: MarkovNetwork,
     links: Links,
     runs: Runs,
     chosen: np.ndarray,
@@ -99,7 +99,7 @@ def sum_runs(
             buckets.start[at] = end
             message = values(buckets, at)
             table = buckets.numbers[end + len(message) :]
-            build_table(field, links, nodes, at, buckets, at, table)
+            build_table(network, links, nodes, at, buckets, at, table)
             _sum_out(table, buckets.n_labels[at], temperature, message)
             out[run] += message[0] if buckets.size[at] == 1 else 0.0
             end += len(message) * (1 + buckets.n_labels[at])
@@ -107,10 +107,10 @@ def sum_runs(
 
 
 @entry
-def add_decided_edges(field: Field, links: Links, edges: np.ndarray, sink: Sink) -> None:
+def add_decided_edges(network: MarkovNetwork, links: Links, edges: np.ndarray, sink: Sink) -> None:
     """Of some edges, add those that are no links: the product of their nodes' marginals."""
     for edge in edges:
-        source, target = field.ends[edge, 0], field.ends[edge, 1]
+        source, target = network.ends[edge, 0], network.ends[edge, 1]
         if min(links.n_allowed[source], links.n_allowed[target]) == 1:
             for a in links.allowed[source, : links.n_allowed[source]]:
                 for b in links.allowed[target, : links.n_allowed[target]]:

@@ -12,7 +12,7 @@ from skstruct._compiled.exact.buckets import (
     values,
     whole_lanes,
 )
-from skstruct._compiled.exact.field import Field, Links
+from skstruct._compiled.exact.network import Links, MarkovNetwork
 from skstruct._compiled.exact.tables import build_table
 from skstruct._compiled.toolchain.jit import routine
 from skstruct._compiled.toolchain.simd import LANES, load, maximum, splat, store
@@ -42,11 +42,16 @@ def _match(buckets: Buckets, at: int, tables: np.ndarray, shifts: np.ndarray) ->
 
 @routine
 def eliminate(
-    field: Field, links: Links, nodes: np.ndarray, buckets: Buckets, cap: float, effort: float
+    network: MarkovNetwork,
+    links: Links,
+    nodes: np.ndarray,
+    buckets: Buckets,
+    cap: float,
+    effort: float,
 ) -> tuple[float, float]:
     """Return a bound on the best score and the work done, which is infinite if it was given up."""
     open_buckets(links, nodes, buckets)
-    bound, work, end, spare = 0.0, 0.0, 0, field.unary.shape[1] ** 2 + LANES
+    bound, work, end, spare = 0.0, 0.0, 0, network.unary.shape[1] ** 2 + LANES
     for at in range(len(nodes)):
         looks = share_bucket(links, nodes[at], buckets, cap)
         if looks < 0:
@@ -65,7 +70,7 @@ def eliminate(
         tables, shifts = buckets.numbers[end:], buckets.numbers[end + size :]
         for message in range(first, last):
             table = tables[count * (buckets.start[message] - before) :]
-            build_table(field, links, nodes, at, buckets, message, table)
+            build_table(network, links, nodes, at, buckets, message, table)
         shifts[:count] = 0.0
         if last > first + 1:
             _match(buckets, at, tables, shifts)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstruct._compiled.exact.field import Field, Found, Links, Runs, pair, widened
+from skstruct._compiled.exact.network import Found, Links, MarkovNetwork, Runs, pair, widened
 from skstruct._compiled.toolchain.jit import entry, inline, routine
 
 _SOURCE, _SINK, _FREE = range(3)
@@ -42,12 +42,12 @@ def empty_flow(n_nodes: int, n_edges: int, interrupted: np.ndarray) -> Flow:
 
 
 @routine
-def _set_capacities(field: Field, links: Links, nodes: np.ndarray, flow: Flow) -> bool:
+def _set_capacities(network: MarkovNetwork, links: Links, nodes: np.ndarray, flow: Flow) -> bool:
     """Write each table as two unaries and two costs of disagreeing; False if one is not that."""
     for node in nodes:
         if links.n_allowed[node] != 2:
             return False
-        unary, labels = field.unary[node], links.allowed[node]
+        unary, labels = network.unary[node], links.allowed[node]
         flow.supply[node] = unary[labels[1]] - unary[labels[0]]
         if not abs(flow.supply[node]) < np.inf:
             return False
@@ -57,9 +57,9 @@ def _set_capacities(field: Field, links: Links, nodes: np.ndarray, flow: Flow) -
             if arc & 1:
                 continue
             own, far = links.allowed[node], links.allowed[other]
-            low, high = pair(field, arc, own[0], far[0]), pair(field, arc, own[1], far[1])
-            least = pair(field, arc, own[1], far[0]) - low
-            most = high - pair(field, arc, own[0], far[1])
+            low, high = pair(network, arc, own[0], far[0]), pair(network, arc, own[1], far[1])
+            least = pair(network, arc, own[1], far[0]) - low
+            most = high - pair(network, arc, own[0], far[1])
             size = abs(low) + abs(high)
             if not (size < np.inf and least <= most + _ROUNDING * (size + abs(most))):
                 return False
@@ -214,12 +214,12 @@ def _maximise_flow(links: Links, nodes: np.ndarray, flow: Flow) -> None:
 
 @entry
 def cut_runs(
-    field: Field, links: Links, runs: Runs, chosen: np.ndarray, flow: Flow, found: Found
+    network: MarkovNetwork, links: Links, runs: Runs, chosen: np.ndarray, flow: Flow, found: Found
 ) -> None:
     """Prove the best labelling of those runs that a cut can solve, without scoring it."""
     for run in chosen:
         nodes = runs.nodes[runs.starts[run] : runs.starts[run + 1]]
-        if _set_capacities(field, links, nodes, flow):
+        if _set_capacities(network, links, nodes, flow):
             _fill_short_paths(links, nodes, flow)
             _maximise_flow(links, nodes, flow)
             for node in nodes:

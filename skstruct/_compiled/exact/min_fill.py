@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstruct._compiled.exact.field import Links, widened
 from skstruct._compiled.exact.heap import Heap, empty_heap, push, replace_first
+from skstruct._compiled.exact.network import Links, widened
 from skstruct._compiled.toolchain.jit import inline, routine
 
 Cost = tuple[float, float, float, float]

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstruct._compiled.exact.field import Links, Runs
 from skstruct._compiled.exact.min_fill import Cost, Filled, order_by_fill
+from skstruct._compiled.exact.network import Links, Runs
 from skstruct._compiled.toolchain.jit import entry, routine
 
 WORK, KEPT, LARGEST, WIDTH = range(4)

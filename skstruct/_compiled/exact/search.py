@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skstruct._compiled.exact.buckets import Buckets, scope
-from skstruct._compiled.exact.field import Field, Found, Links, pair
 from skstruct._compiled.exact.heap import Heap, empty_heap, push, replace_first
+from skstruct._compiled.exact.network import Found, Links, MarkovNetwork, pair
 from skstruct._compiled.toolchain.jit import inline, routine
 
 _ROUNDING = 1e-14
@@ -45,17 +45,17 @@ def _entry(buckets: Buckets, path: Path, others: np.ndarray) -> int:
 
 
 @routine
-def _weigh(field: Field, links: Links, node: int, buckets: Buckets, path: Path) -> int:
+def _weigh(network: MarkovNetwork, links: Links, node: int, buckets: Buckets, path: Path) -> int:
     """Work out a node's regrets, given the labels of later nodes; returns the tables read."""
     at, labels, looks = buckets.position[node], links.allowed[node], 1
     count, scores, given = buckets.n_labels[at], path.regrets[at], buckets.first_in[at]
     for a in range(count):
-        scores[a] = field.unary[node, labels[a]]
+        scores[a] = network.unary[node, labels[a]]
     for slot in range(links.starts[node], links.starts[node + 1]):
         if buckets.slot_taker[slot] >= 0:
             arc, seen = links.arc[slot], path.label[buckets.position[links.other[slot]]]
             for a in range(count):
-                scores[a] += pair(field, arc, labels[a], seen)
+                scores[a] += pair(network, arc, labels[a], seen)
             looks += 1
     while given >= 0:
         start = buckets.start[given] + _entry(buckets, path, scope(buckets, given)[1:])
@@ -104,7 +104,7 @@ def _is_among(path: Path, nodes: np.ndarray, labels: np.ndarray) -> bool:
 
 @routine
 def search(
-    field: Field,
+    network: MarkovNetwork,
     links: Links,
     nodes: np.ndarray,
     buckets: Buckets,
@@ -124,7 +124,7 @@ def search(
     path.spent[n_nodes], slack = 0.0, _ROUNDING * abs(bound)
     while at < n_nodes:
         if is_new:
-            budget -= _STEP * _weigh(field, links, nodes[at], buckets, path)
+            budget -= _STEP * _weigh(network, links, nodes[at], buckets, path)
             if (budget < 0 and not is_exact) or buckets.interrupted[0]:
                 return False
         regrets, best = path.regrets[at], 0

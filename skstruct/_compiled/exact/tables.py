@@ -11,7 +11,7 @@ import numpy as np
 
 from skstruct._compiled.algebra.vectors import fill
 from skstruct._compiled.exact.buckets import Buckets, scope, values, whole_lanes
-from skstruct._compiled.exact.field import Field, Links, widened
+from skstruct._compiled.exact.network import Links, MarkovNetwork, widened
 from skstruct._compiled.toolchain.jit import inline, routine
 from skstruct._compiled.toolchain.simd import LANES, lane_sum, load, splat, store
 
@@ -99,7 +99,7 @@ def _exchange(
 
 @routine
 def _sum_edges(
-    field: Field,
+    network: MarkovNetwork,
     links: Links,
     node: int,
     other: int,
@@ -114,7 +114,7 @@ def _sum_edges(
     for slot in range(links.starts[node], links.starts[node + 1]):
         if links.other[slot] == other and buckets.slot_taker[slot] == message:
             arc = links.arc[slot]
-            table = field.tables[field.table_of[arc >> 1]]
+            table = network.tables[network.table_of[arc >> 1]]
             for a, label in enumerate(own):
                 row = out[a * count :]
                 if arc & 1:
@@ -129,7 +129,7 @@ def _sum_edges(
 
 @routine
 def build_table(
-    field: Field,
+    network: MarkovNetwork,
     links: Links,
     nodes: np.ndarray,
     at: int,
@@ -143,11 +143,11 @@ def build_table(
     edges = table[count * stride :]
     for a in range(count):
         is_first = message == buckets.first_out[at]
-        table[a * stride] = field.unary[node, links.allowed[node, a]] if is_first else 0.0
+        table[a * stride] = network.unary[node, links.allowed[node, a]] if is_first else 0.0
     for level in range(len(others), -1, -1):
         if level < len(others):
             n_other = buckets.n_labels[others[level]]
-            _sum_edges(field, links, node, nodes[others[level]], buckets, message, edges)
+            _sum_edges(network, links, node, nodes[others[level]], buckets, message, edges)
             for a in range(count):
                 row, shifts = table[a * stride :], edges[a * n_other :]
                 if length == 1:

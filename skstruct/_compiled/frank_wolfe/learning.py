@@ -12,9 +12,9 @@ import numpy as np
 
 from skstruct._compiled.algebra.rows import Rows, gather, read_entry, scatter
 from skstruct._compiled.algebra.vectors import fill, scale_into
-from skstruct._compiled.frank_wolfe.flow import (
+from skstruct._compiled.frank_wolfe.sparse_marginals import (
     Branches,
-    Flow,
+    SparseMarginals,
     best_labelling,
     drop_empty,
     edge_gradient,
@@ -95,7 +95,7 @@ def _shift_edges(
     """table += amount · (f(to) − f(away)) over the edge features."""
     for t, k in enumerate(move.at):
         for side in range(2 if tree.parent[k] != k else 0):
-            pair = tree.flow.pair[move.away[t] if side else move.to[t]]
+            pair = tree.marginals.pair[move.away[t] if side else move.to[t]]
             add_pair(
                 rows, table, tree.edge[k], pair, tree.width, -amount if side else amount, rules
             )
@@ -106,16 +106,20 @@ def _curvature(
     theta: Potentials, tree: Branches, gram: np.ndarray, move: Move, work: StepWork, rule: Rule
 ) -> float:
     """weight · ‖f(to) − f(away)‖² + 2κ‖to − away‖²."""
-    flow, size, norm, n_blocks = tree.flow, len(tree.node), 0.0, 0
+    marginals, size, norm, n_blocks = tree.marginals, len(tree.node), 0.0, 0
     _shift_edges(theta.edges, work.direction, tree, move, 1.0, rule.symmetry)
     for t, k in enumerate(move.at):
-        gained, lost = flow.label[move.to[t]], flow.label[move.away[t]]
+        gained, lost = marginals.label[move.to[t]], marginals.label[move.away[t]]
         n_blocks += int(gained != lost) + int(tree.parent[k] != k)
         if tree.parent[k] != k:
-            norm += read_entry(theta.edges, work.direction, tree.edge[k], flow.pair[move.to[t]])
-            norm -= read_entry(theta.edges, work.direction, tree.edge[k], flow.pair[move.away[t]])
+            norm += read_entry(
+                theta.edges, work.direction, tree.edge[k], marginals.pair[move.to[t]]
+            )
+            norm -= read_entry(
+                theta.edges, work.direction, tree.edge[k], marginals.pair[move.away[t]]
+            )
         for u in range(len(move.at) if gained != lost else 0):
-            to, away = flow.label[move.to[u]], flow.label[move.away[u]]
+            to, away = marginals.label[move.to[u]], marginals.label[move.away[u]]
             same = int(gained == to) + int(lost == away) - int(gained == away) - int(lost == to)
             norm += same * gram[k * size + move.at[u]]
     _shift_edges(theta.edges, work.direction, tree, move, -1.0, rule.symmetry)
@@ -127,12 +131,17 @@ def _step(
     theta: Potentials, tree: Branches, gram: np.ndarray, move: Move, work: StepWork, rule: Rule
 ) -> None:
     """Move the best amount of mass on one part."""
-    flow, size, weight, kappa = tree.flow, len(tree.node), rule.weight[tree.node[0]], rule.kappa
+    marginals, size, weight, kappa = (
+        tree.marginals,
+        len(tree.node),
+        rule.weight[tree.node[0]],
+        rule.kappa,
+    )
     slope, most = 0.0, np.inf
     for t, k in enumerate(move.at):
         to, away = move.to[t], move.away[t]
-        slope += work.gradient[k, flow.label[to]] - work.gradient[k, flow.label[away]]
-        most = min(most, flow.mass[away])
+        slope += work.gradient[k, marginals.label[to]] - work.gradient[k, marginals.label[away]]
+        most = min(most, marginals.mass[away])
         if tree.parent[k] != k:
             slope += edge_gradient(theta, tree, k, to, kappa)
             slope -= edge_gradient(theta, tree, k, away, kappa)
@@ -140,9 +149,9 @@ def _step(
         return
     step = min(slope / _curvature(theta, tree, gram, move, work, rule), most)
     for t, k in enumerate(move.at):
-        gained, lost = flow.label[move.to[t]], flow.label[move.away[t]]
-        flow.mass[move.to[t]] += step
-        flow.mass[move.away[t]] -= step
+        gained, lost = marginals.label[move.to[t]], marginals.label[move.away[t]]
+        marginals.mass[move.to[t]] += step
+        marginals.mass[move.away[t]] -= step
         if gained == lost:
             continue
         work.change[k, gained] += step
@@ -196,17 +205,17 @@ def _step_parts(
         if has_room:
             _step(theta, tree, gram, Move(at[:count], to[:count], away[:count]), work, rule)
         for k in at[:count]:
-            drop_empty(tree.flow, k)
+            drop_empty(tree.marginals, k)
 
 
 @inline
 def _mean_score(theta: Potentials, tree: Branches, gradient: np.ndarray, kappa: float) -> float:
     """(θ − 2κμ) · μ."""
-    flow, result = tree.flow, 0.0
+    marginals, result = tree.marginals, 0.0
     for k in range(len(tree.node)):
-        for slot in slots_of(flow, k):
+        for slot in slots_of(marginals, k):
             edge = edge_gradient(theta, tree, k, slot, kappa) if tree.parent[k] != k else 0.0
-            result += flow.mass[slot] * (gradient[k, flow.label[slot]] + edge)
+            result += marginals.mass[slot] * (gradient[k, marginals.label[slot]] + edge)
     return result
 
 
@@ -214,7 +223,7 @@ def _mean_score(theta: Potentials, tree: Branches, gradient: np.ndarray, kappa: 
 def visit(
     theta: Potentials,
     forest: Forest,
-    flow: Flow,
+    marginals: SparseMarginals,
     grams: Grams,
     order: np.ndarray,
     work: StepWork,
@@ -224,7 +233,7 @@ def visit(
 ) -> None:
     """Improve some trees in turn, and record the weighted Frank-Wolfe gap found at each."""
     for index in order:
-        tree, kappa = open_branches(forest, index, flow, len(theta.padding)), rule.kappa
+        tree, kappa = open_branches(forest, index, marginals, len(theta.padding)), rule.kappa
         read_gradient(theta, tree, kappa, work.gradient)
         worst = extreme_within(theta, tree, kappa, work.gradient, -1.0, search, work.away)
         if rule.searching:

@@ -6,7 +6,7 @@ import numpy as np
 
 from skstruct._compiled.toolchain.jit import entry, inline
 
-_RUN = 64  # neighbouring items that a shuffle keeps together, for the cache
+_GROUP_SIZE = 64  # neighbouring items that a shuffle keeps together, for the cache
 
 
 @inline
@@ -17,15 +17,15 @@ def _draw(state: np.ndarray, count: int) -> int:
 
 
 @entry
-def shuffle(order: np.ndarray, runs: np.ndarray, state: np.ndarray) -> None:
-    """Fill ``order`` with a permutation: runs of neighbours in random order, each shuffled."""
-    for i in range(len(runs)):
+def shuffle(order: np.ndarray, groups: np.ndarray, state: np.ndarray) -> None:
+    """Fill ``order`` with a permutation: groups of neighbours in random order, each shuffled."""
+    for i in range(len(groups)):
         j = _draw(state, i + 1)
-        runs[i] = runs[j]
-        runs[j] = i
+        groups[i] = groups[j]
+        groups[j] = i
     start = 0
-    for run in runs:
-        first, last = run * len(order) // len(runs), (run + 1) * len(order) // len(runs)
+    for group in groups:
+        first, last = group * len(order) // len(groups), (group + 1) * len(order) // len(groups)
         for i in range(last - first):
             j = _draw(state, i + 1)
             order[start + i] = order[start + j]
@@ -36,13 +36,15 @@ def shuffle(order: np.ndarray, runs: np.ndarray, state: np.ndarray) -> None:
 class Shuffler:
     """Fresh random orders of a range, from a seed."""
 
-    def __init__(self, count: int, seed: int, run: int = _RUN) -> None:
+    def __init__(self, count: int, seed: int, group_size: int = _GROUP_SIZE) -> None:
         self._order = np.zeros(count, np.int32)
-        # Few runs would give few distinct orders, and small problems fit the cache anyway.
-        self._runs = np.zeros(count // run if count > 64 * run else min(count, 1), np.int64)
+        # Few groups would give few distinct orders, and small problems fit the cache anyway.
+        self._groups = np.zeros(
+            count // group_size if count > 64 * group_size else min(count, 1), np.int64
+        )
         self._state = np.array([seed], np.uint64)
 
     def draw(self) -> np.ndarray:
         """The next order; it overwrites the one before."""
-        shuffle(self._order, self._runs, self._state)
+        shuffle(self._order, self._groups, self._state)
         return self._order

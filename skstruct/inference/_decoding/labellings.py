@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstruct._compiled.exact.field import Field
+from skstruct._compiled.exact.network import MarkovNetwork
 from skstruct._compiled.graphs.potentials import Potentials
 from skstruct._data.samples import locate, object_array
 from skstruct._data.structure import Structure
@@ -24,7 +24,7 @@ from skstruct.inference._oracles.exact import ExactEntropyOracle, as_field
 from skstruct.inference._oracles.potentials import make_sink
 
 
-def _by_graph(theta: Potentials, structure: Structure) -> tuple[Plan, Field]:
+def _by_graph(theta: Potentials, structure: Structure) -> tuple[Plan, MarkovNetwork]:
     plan = Plan(field := as_field(theta, structure), starts=structure.node_starts)
     return plan, plan.fold(field)
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from skstruct._compiled.exact.field import Field
+from skstruct._compiled.exact.network import MarkovNetwork
 from skstruct._utils.threads import aside
-from skstruct.inference._exact.fields import score
+from skstruct.inference._exact.networks import score
 
 _OPTIMAL, _INFEASIBLE = 0, 2
 _SIZE, _TOLERANCE = 1e4, 1e-6  # the largest cost is scaled, since HiGHS's tolerance is absolute
@@ -24,14 +24,14 @@ class Searched(NamedTuple):
     proved: bool
 
 
-def _agreement(field: Field, nodes: np.ndarray, pairs: np.ndarray) -> sp.csr_array:
+def _agreement(network: MarkovNetwork, nodes: np.ndarray, pairs: np.ndarray) -> sp.csr_array:
     """Rows that sum each node's labels, then each table's rows and columns less their labels."""
     (n_nodes, n_labels), n_edges = nodes.shape, len(pairs)
     column = np.cumsum(nodes).reshape(nodes.shape) - 1
     edge, *labels = np.nonzero(pairs)
     rows, columns, signs = [np.nonzero(nodes)[0]], [column[nodes]], [1.0]
     for side, label in enumerate(labels):
-        first, ends = n_nodes + side * n_edges * n_labels, field.ends[:, side]
+        first, ends = n_nodes + side * n_edges * n_labels, network.ends[:, side]
         rows += [first + edge * n_labels + label, first + np.flatnonzero(nodes[ends])]
         columns += [nodes.sum() + np.arange(len(edge)), column[ends][nodes[ends]]]
         signs += [1.0, -1.0]
@@ -42,20 +42,20 @@ def _agreement(field: Field, nodes: np.ndarray, pairs: np.ndarray) -> sp.csr_arr
     )
 
 
-def _solve(field: Field, k: int, seconds: float) -> Searched:
+def _solve(network: MarkovNetwork, k: int, seconds: float) -> Searched:
     """Find the best labelling k times, each time ruling out those before."""
     from scipy.optimize import Bounds, LinearConstraint, milp
 
-    deadline, nodes = time.monotonic() + seconds, field.unary > -np.inf
-    source, target = nodes[field.ends.T]
-    pairs = (field.tables > -np.inf)[field.table_of] & source[:, :, None] & target[:, None, :]
+    deadline, nodes = time.monotonic() + seconds, network.unary > -np.inf
+    source, target = nodes[network.ends.T]
+    pairs = (network.tables > -np.inf)[network.table_of] & source[:, :, None] & target[:, None, :]
     if not nodes.any(axis=1).all():
         return Searched([], -np.inf, True)
     if pairs.sum() > _PER_SECOND * max(seconds, 1):
         return Searched([], np.inf, False)
     edge, a, b = np.nonzero(pairs)
-    scores = np.append(field.unary[nodes], field.tables[field.table_of[edge], a, b])
-    unit, matrix = np.abs(scores).max() / _SIZE or 1.0, _agreement(field, nodes, pairs)
+    scores = np.append(network.unary[nodes], network.tables[network.table_of[edge], a, b])
+    unit, matrix = np.abs(scores).max() / _SIZE or 1.0, _agreement(network, nodes, pairs)
     right = (np.arange(matrix.shape[0]) < len(nodes)).astype(np.float64)
     constraints = [LinearConstraint(matrix, right, right)]
     labellings: list[np.ndarray] = []
@@ -86,18 +86,18 @@ def _solve(field: Field, k: int, seconds: float) -> Searched:
     return Searched(labellings, upper + 10 * unit * is_blurred, is_proved)
 
 
-def search_by_highs(field: Field, k: int, seconds: float) -> Searched:
+def search_by_highs(network: MarkovNetwork, k: int, seconds: float) -> Searched:
     """If huge costs blur the answer, search again without those that the k found avoid."""
-    deadline, searched = time.monotonic() + seconds, _solve(field, k, seconds)
+    deadline, searched = time.monotonic() + seconds, _solve(network, k, seconds)
     if searched.proved or len(searched.labellings) < k or time.monotonic() >= deadline:
         return searched
-    tops = field.unary.max(axis=1, keepdims=True), field.tables.max(axis=(1, 2), keepdims=True)
-    worst = min(score(field, labels) for labels in searched.labellings)
-    depth = 2 * (tops[0].sum() + tops[1][field.table_of].sum() - worst) + 1e-9 * abs(worst)
-    unary, tables = (np.where(x < top - depth, -np.inf, x) for x, top in zip(field[::3], tops))
-    if np.array_equal(unary, field.unary) and np.array_equal(tables, field.tables):
+    tops = network.unary.max(axis=1, keepdims=True), network.tables.max(axis=(1, 2), keepdims=True)
+    worst = min(score(network, labels) for labels in searched.labellings)
+    depth = 2 * (tops[0].sum() + tops[1][network.table_of].sum() - worst) + 1e-9 * abs(worst)
+    unary, tables = (np.where(x < top - depth, -np.inf, x) for x, top in zip(network[::3], tops))
+    if np.array_equal(unary, network.unary) and np.array_equal(tables, network.tables):
         return searched
     again = search_by_highs(
-        field._replace(unary=unary, tables=tables), k, deadline - time.monotonic()
+        network._replace(unary=unary, tables=tables), k, deadline - time.monotonic()
     )
     return again._replace(labellings=searched.labellings + again.labellings)

@@ -7,7 +7,7 @@ import numpy as np
 from skstruct._compiled.admm.sweep import admm_size
 from skstruct._compiled.algebra.layout import pad_rows, padding
 from skstruct._compiled.algebra.rows import PLAIN, Rows, identity_rows
-from skstruct._compiled.exact.field import Field
+from skstruct._compiled.exact.network import MarkovNetwork
 from skstruct._compiled.graphs.potentials import Potentials
 from skstruct._compiled.toolchain.simd import padded
 from skstruct._data.structure import Structure
@@ -20,10 +20,10 @@ from skstruct.inference._oracles.potentials import make_sink
 _HUGE = 1e6  # times the usual depth
 
 
-def _moderate(field: Field) -> tuple[np.ndarray, np.ndarray]:
+def _moderate(network: MarkovNetwork) -> tuple[np.ndarray, np.ndarray]:
     """Finite tables, without huge entries. Any messages give a true bound, so these may differ."""
     depths = []
-    for part, axes in ((field.unary, (1,)), (field.tables, (1, 2))):
+    for part, axes in ((network.unary, (1,)), (network.tables, (1, 2))):
         depth = np.full(part.shape, np.inf)
         depths.append(np.subtract(part.max(axes, keepdims=True), part, depth, where=part > -np.inf))
     sizes = np.concatenate([depth[(depth > 0) & (depth < np.inf)] for depth in depths])
@@ -35,22 +35,22 @@ def _moderate(field: Field) -> tuple[np.ndarray, np.ndarray]:
 
 
 class LinearProgram:
-    """ADMM on a field's components with cycles, each run going on from the last."""
+    """ADMM on a network's components with cycles, each run going on from the last."""
 
-    def __init__(self, field: Field, threads: Threads) -> None:
-        (n_nodes, n_labels), (unary, tables) = field.unary.shape, _moderate(field)
+    def __init__(self, network: MarkovNetwork, threads: Threads) -> None:
+        (n_nodes, n_labels), (unary, tables) = network.unary.shape, _moderate(network)
         nodes = identity_rows(n_nodes), pad_rows(unary)
-        edges = Rows(PLAIN, field.table_of), pad_rows(tables)
+        edges = Rows(PLAIN, network.table_of), pad_rows(tables)
         self.theta = Potentials(n_labels, *nodes, *edges, padding(n_labels))
         self.oracle = LpQpOracle(
-            Scope(Structure.of_one_graph(n_nodes, field.ends), n_labels, threads)
+            Scope(Structure.of_one_graph(n_nodes, network.ends), n_labels, threads)
         )
         self.sink = make_sink(n_nodes, n_labels, edges[0])
 
     @staticmethod
-    def can_hold(field: Field) -> bool:
-        n_nodes, n_labels = field.unary.shape
-        return fits(2 * admm_size(n_nodes, len(field.ends), n_labels, padded(n_labels)))
+    def can_hold(network: MarkovNetwork) -> bool:
+        n_nodes, n_labels = network.unary.shape
+        return fits(2 * admm_size(n_nodes, len(network.ends), n_labels, padded(n_labels)))
 
     def run(self, n_sweeps: int) -> tuple[np.ndarray, np.ndarray, float]:
         """Return the messages, the rounded labels, and how far the LP is from solved."""

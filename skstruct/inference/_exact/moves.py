@@ -5,18 +5,20 @@ from __future__ import annotations
 import numpy as np
 
 from skstruct._compiled.exact.attempts import Effort
-from skstruct._compiled.exact.field import Field
-from skstruct.inference._exact.fields import held, score
+from skstruct._compiled.exact.network import MarkovNetwork
 from skstruct.inference._exact.limits import Clock
+from skstruct.inference._exact.networks import held, score
 from skstruct.inference._exact.plan import Plan
 
 _EFFORT = Effort(2.0**18, 2.0**19)
 _PATIENCE, _MOST_ROUNDS = 8, 100
 
 
-def move_regions(field: Field, labels: np.ndarray, penalty: float, clock: Clock) -> np.ndarray:
+def move_regions(
+    network: MarkovNetwork, labels: np.ndarray, penalty: float, clock: Clock
+) -> np.ndarray:
     """The parts grow while they can be solved. A forbidden entry costs the penalty."""
-    soft = field._replace(tables=np.where(field.tables > -np.inf, field.tables, -penalty))
+    soft = network._replace(tables=np.where(network.tables > -np.inf, network.tables, -penalty))
     labels, rng, share, idle = labels.copy(), np.random.default_rng(0), 0.6, 0
     value, enough = score(soft, labels), clock.left / 2
     for _ in range(_MOST_ROUNDS):

@@ -1,4 +1,4 @@
-"""Run the compiled methods over the components, or the graphs, of a field."""
+"""Run the compiled methods over the components, or the graphs, of a network."""
 
 from __future__ import annotations
 
@@ -9,24 +9,24 @@ import numpy as np
 
 from skstruct._compiled.exact.attempts import Effort, empty_evened, search_runs
 from skstruct._compiled.exact.buckets import empty_buckets
-from skstruct._compiled.exact.field import (
-    Field,
+from skstruct._compiled.exact.marginals import sum_runs
+from skstruct._compiled.exact.min_cut import cut_runs, empty_flow
+from skstruct._compiled.exact.min_fill import empty_filled
+from skstruct._compiled.exact.network import (
     Found,
+    MarkovNetwork,
     Runs,
     fold_decided,
     group_components,
     score_runs,
 )
-from skstruct._compiled.exact.marginals import sum_runs
-from skstruct._compiled.exact.min_cut import cut_runs, empty_flow
-from skstruct._compiled.exact.min_fill import empty_filled
 from skstruct._compiled.exact.ordering import KEPT, LARGEST, WORK, OrderWork, plan_runs
 from skstruct._compiled.exact.search import empty_path
 from skstruct._compiled.graphs.potentials import Sink
 from skstruct._data.samples import offsets
 from skstruct._utils.memory import fits, require_memory
 from skstruct._utils.threads import LONG_WORK, Threads
-from skstruct.inference._exact.fields import induced, make_links
+from skstruct.inference._exact.networks import induced, make_links
 
 QUICK = Effort(2.0**23, 2.0**24)
 _WIDE = 2.0**28  # entries of a table; a large graph that needs one is not ordered with care
@@ -37,13 +37,16 @@ class Plan:
     """Runs of nodes and their orders, for any potentials on the same edges and allowed labels.
 
     The runs are the components that are left of ``nodes`` without the decided ones, or else those
-    that ``starts`` gives. Methods take fields that ``fold`` has returned.
+    that ``starts`` gives. Methods take networks that ``fold`` has returned.
     """
 
     def __init__(
-        self, field: Field, nodes: np.ndarray | None = None, starts: np.ndarray | None = None
+        self,
+        network: MarkovNetwork,
+        nodes: np.ndarray | None = None,
+        starts: np.ndarray | None = None,
     ) -> None:
-        self.links, (self.n_nodes, self.n_labels) = make_links(field), field.unary.shape
+        self.links, (self.n_nodes, self.n_labels) = make_links(network), network.unary.shape
         nodes = np.arange(self.n_nodes, dtype=np.int32) if nodes is None else nodes
         if starts is None:
             runs = Runs(np.zeros(len(nodes) + 1, np.int64), np.empty_like(nodes))
@@ -61,15 +64,15 @@ class Plan:
         starts = self.runs.starts
         return np.sort(np.concatenate([self.runs.nodes[starts[r] : starts[r + 1]] for r in runs]))
 
-    def fold(self, field: Field) -> Field:
+    def fold(self, network: MarkovNetwork) -> MarkovNetwork:
         if self.links.starts[-1] == len(self.links.arc):
-            return field
-        field = field._replace(unary=field.unary.copy())
-        fold_decided(field, self.links)
-        return field
+            return network
+        network = network._replace(unary=network.unary.copy())
+        fold_decided(network, self.links)
+        return network
 
-    def part(self, field: Field, nodes: np.ndarray) -> Field:
-        """The field of some runs alone, given their rising nodes."""
+    def part(self, network: MarkovNetwork, nodes: np.ndarray) -> MarkovNetwork:
+        """The network of some runs alone, given their rising nodes."""
         first, counts = (
             self.links.starts[nodes],
             self.links.starts[nodes + 1] - self.links.starts[nodes],
@@ -77,12 +80,12 @@ class Plan:
         arcs = self.links.arc[
             np.repeat(first - offsets(counts)[:-1], counts) + np.arange(counts.sum())
         ]
-        return induced(field, nodes, np.sort(arcs[arcs & 1 == 0] >> 1))
+        return induced(network, nodes, np.sort(arcs[arcs & 1 == 0] >> 1))
 
-    def scores(self, field: Field, labels: np.ndarray) -> np.ndarray:
+    def scores(self, network: MarkovNetwork, labels: np.ndarray) -> np.ndarray:
         """(runs, k), for k rows of labels."""
         scores = np.empty((len(self.sizes), len(labels)))
-        score_runs(field, self.links, self.runs, labels, scores)
+        score_runs(network, self.links, self.runs, labels, scores)
         return scores
 
     def _share(
@@ -119,27 +122,34 @@ class Plan:
         scores[self.sizes == 0, 0] = 0.0
         return Found(labels, scores, np.full(n_runs, np.inf), self.sizes == 0)
 
-    def _cut(self, field: Field, found: Found, threads: Threads) -> None:
+    def _cut(self, network: MarkovNetwork, found: Found, threads: Threads) -> None:
         chosen = np.flatnonzero(~found.proved & (self.sizes > 2))
-        flow = empty_flow(self.n_nodes, len(field.ends), threads.interrupted)
+        flow = empty_flow(self.n_nodes, len(network.ends), threads.interrupted)
 
         def cut(runs: np.ndarray) -> None:
-            cut_runs(field, self.links, self.runs, runs, flow, found)
+            cut_runs(network, self.links, self.runs, runs, flow, found)
 
-        self._share(chosen, threads, _EDGE_WORK * len(field.ends), cut)
+        self._share(chosen, threads, _EDGE_WORK * len(network.ends), cut)
         if len(solved := chosen[found.proved[chosen]]):
-            found.scores[solved] = self.scores(field, found.labels)[solved]
+            found.scores[solved] = self.scores(network, found.labels)[solved]
 
-    def search(self, field: Field, found: Found, effort: Effort, threads: Threads) -> None:
+    def search(
+        self, network: MarkovNetwork, found: Found, effort: Effort, threads: Threads
+    ) -> None:
         """Improve on what is found, and prove what cuts, elimination and a bounded search can."""
         if len(found.labels) == 1:
-            self._cut(field, found, threads)
+            self._cut(network, found, threads)
         if len(chosen := np.flatnonzero(~found.proved)):
-            self._eliminate(field, chosen, found, effort, threads)
+            self._eliminate(network, chosen, found, effort, threads)
         np.copyto(found.upper, found.scores.max(axis=1), where=found.proved)
 
     def _eliminate(
-        self, field: Field, chosen: np.ndarray, found: Found, effort: Effort, threads: Threads
+        self,
+        network: MarkovNetwork,
+        chosen: np.ndarray,
+        found: Found,
+        effort: Effort,
+        threads: Threads,
     ) -> None:
         costs, allowance = self.order(chosen, threads), self.allowance(chosen)
         held, n_threads = costs[:, KEPT] + costs[:, LARGEST], threads.n_threads
@@ -164,14 +174,19 @@ class Plan:
                 self.links, self.longest, n_numbers, largest, threads.interrupted
             )
             path = empty_path(self.longest, self.n_labels, len(found.labels))
-            work = buckets, path, empty_evened(field, effort, threads.interrupted)
-            search_runs(field, self.links, self.runs, runs, exact_work, *work, effort, found)
+            work = buckets, path, empty_evened(network, effort, threads.interrupted)
+            search_runs(network, self.links, self.runs, runs, exact_work, *work, effort, found)
 
         work = np.minimum(costs[:, WORK], effort.search + allowance).sum()
         self._share(chosen, threads, work + 100 * self.n_labels * found.labels.size, search)
 
     def sums(
-        self, field: Field, chosen: np.ndarray, temperature: float, sink: Sink, threads: Threads
+        self,
+        network: MarkovNetwork,
+        chosen: np.ndarray,
+        temperature: float,
+        sink: Sink,
+        threads: Threads,
     ) -> np.ndarray:
         """T log Z of each run that is chosen, and NaN for the others. Their tables must fit."""
         costs, values = self.order(chosen, threads), np.full(len(self.sizes), np.nan)
@@ -184,7 +199,7 @@ class Plan:
             )
             totals[runs[0]] = np.zeros_like(sink.edge_totals)
             own = sink._replace(edge_totals=totals[runs[0]])
-            sum_runs(field, self.links, self.runs, runs, buckets, float(temperature), values, own)
+            sum_runs(network, self.links, self.runs, runs, buckets, float(temperature), values, own)
 
         self._share(chosen, threads, 10 * costs[:, WORK].sum(), add_up)
         for first in sorted(totals):

@@ -1,14 +1,14 @@
-"""A field rewritten as a bound less costs that are never negative."""
+"""A network rewritten as a bound less costs that are never negative."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from skstruct._compiled.exact.ascent import Dual, ascend, move_nodes
-from skstruct._compiled.exact.field import Field
+from skstruct._compiled.exact.network import MarkovNetwork
 from skstruct._utils.memory import require_memory
 from skstruct._utils.threads import LONG_WORK, Threads
-from skstruct.inference._exact.fields import edges_among, make_field, make_links, terms
+from skstruct.inference._exact.networks import edges_among, make_links, make_network, terms
 
 _ROUNDING = 1e-12
 _MOST_PASSES = 20
@@ -17,40 +17,42 @@ _MOST_PASSES = 20
 class Relaxation:
     """Any labelling's score is ``bound`` less the costs of its nodes and edges, after a sweep."""
 
-    def __init__(self, field: Field, threads: Threads) -> None:
-        (n_nodes, n_labels), n_edges = field.unary.shape, len(field.ends)
+    def __init__(self, network: MarkovNetwork, threads: Threads) -> None:
+        (n_nodes, n_labels), n_edges = network.unary.shape, len(network.ends)
         require_memory(
             n_labels * (2 * n_edges + 5 * n_nodes) + 15 * n_edges,
             f"Searching {n_nodes:,} nodes and {n_edges:,} edges with {n_labels:,} labels",
             "Use fewer classes or smaller graphs.",
         )
-        self.field, self.threads, self.work = field, threads, 10 * n_edges * n_labels**2
+        self.network, self.threads, self.work = network, threads, 10 * n_edges * n_labels**2
         messages, scratch = np.zeros((2 * n_edges, n_labels)), np.empty((2, n_labels))
-        self.dual = Dual(field.unary.copy(), messages, scratch, threads.interrupted)
-        self.links = make_links(field._replace(unary=np.zeros_like(field.unary)))
-        sizes = (np.abs(x).max(initial=0, where=x > -np.inf) for x in (field.unary, field.tables))
+        self.dual = Dual(network.unary.copy(), messages, scratch, threads.interrupted)
+        self.links = make_links(network._replace(unary=np.zeros_like(network.unary)))
+        sizes = (
+            np.abs(x).max(initial=0, where=x > -np.inf) for x in (network.unary, network.tables)
+        )
         self.penalty = 4 * sum(sizes) * np.diff(self.links.starts).max() + 1  # outweighs a move
 
     def tighten(self, n_sweeps: int) -> None:
-        edges, is_long = np.arange(len(self.field.ends)), n_sweeps * self.work > LONG_WORK
-        self.threads.map(lambda n: ascend(self.field, edges, self.dual, n), [n_sweeps], is_long)
+        edges, is_long = np.arange(len(self.network.ends)), n_sweeps * self.work > LONG_WORK
+        self.threads.map(lambda n: ascend(self.network, edges, self.dual, n), [n_sweeps], is_long)
         self.tops = self.dual.belief.max(axis=1)
         self.bound = float(self.tops.sum())
 
     def restart(self, messages: np.ndarray) -> None:
         """Take other messages, which the next sweep makes good."""
-        is_alive, ends = self.dual.belief > -np.inf, self.field.ends.ravel()
+        is_alive, ends = self.dual.belief > -np.inf, self.network.ends.ravel()
         self.dual.message[...] = np.where(is_alive[ends], messages, 0.0)
         gains = np.column_stack(
             [np.bincount(ends, row, len(is_alive)) for row in self.dual.message.T]
         )
-        self.dual.belief[...] = np.where(is_alive, self.field.unary + gains, -np.inf)
+        self.dual.belief[...] = np.where(is_alive, self.network.unary + gains, -np.inf)
 
     def settled(self, labels: np.ndarray | None = None) -> np.ndarray:
         """Move single nodes until none gains, from some labels or else from the messages."""
         labels = np.full(len(self.tops), -1, np.int32) if labels is None else labels.copy()
         for _ in range(_MOST_PASSES):
-            if not move_nodes(self.field, self.links, self.dual, self.penalty, labels):
+            if not move_nodes(self.network, self.links, self.dual, self.penalty, labels):
                 break
         return labels
 
@@ -60,26 +62,26 @@ class Relaxation:
 
     def costs(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of each node and each edge under a labelling; 0 where that is but rounding."""
-        field, arcs = self.field, np.arange(len(self.dual.message))
-        nodes, edges = terms(field._replace(unary=self.dual.belief), labels)
-        source, target = self.dual.message[arcs, labels[field.ends.ravel()]].reshape(-1, 2).T
+        network, arcs = self.network, np.arange(len(self.dual.message))
+        nodes, edges = terms(network._replace(unary=self.dual.belief), labels)
+        source, target = self.dual.message[arcs, labels[network.ends.ravel()]].reshape(-1, 2).T
         nodes, edges = self.tops - nodes, source + target - edges
         nodes[nodes <= _ROUNDING * np.abs(self.tops)] = 0.0
         edges[edges <= _ROUNDING * (np.abs(source) + np.abs(target))] = 0.0
         return nodes, edges
 
-    def part(self, mask: np.ndarray, most: np.ndarray) -> Field:
+    def part(self, mask: np.ndarray, most: np.ndarray) -> MarkovNetwork:
         """Minus the costs among some nodes, without those above the ``most`` of their node."""
-        field, nodes, edges = self.field, np.flatnonzero(mask), edges_among(self.field, mask)
-        n_labels, most = field.unary.shape[1], most * (1 + 1e-9) + 1e-9 * np.abs(self.tops).mean()
+        network, nodes, edges = self.network, np.flatnonzero(mask), edges_among(self.network, mask)
+        n_labels, most = network.unary.shape[1], most * (1 + 1e-9) + 1e-9 * np.abs(self.tops).mean()
         require_memory(
             3 * len(edges) * n_labels**2,
             f"Searching {len(edges):,} edges with {n_labels:,} labels",
             "Use fewer classes or smaller graphs.",
         )
-        unary, tables = -self.node_costs()[nodes], field.tables[field.table_of[edges]]
+        unary, tables = -self.node_costs()[nodes], network.tables[network.table_of[edges]]
         tables -= self.dual.message[2 * edges, :, None]
         tables -= self.dual.message[2 * edges + 1, None, :]
         unary[unary < -most[nodes, None]] = -np.inf
-        tables[tables < -most[field.ends[edges, 0], None, None]] = -np.inf
-        return make_field(unary, np.searchsorted(nodes, field.ends[edges]), tables)
+        tables[tables < -most[network.ends[edges, 0], None, None]] = -np.inf
+        return make_network(unary, np.searchsorted(nodes, network.ends[edges]), tables)

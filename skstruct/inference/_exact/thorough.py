@@ -1,15 +1,15 @@
-"""Search each component of a field for as long as the clock allows."""
+"""Search each component of a network for as long as the clock allows."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from skstruct._compiled.exact.attempts import Effort
-from skstruct._compiled.exact.field import Field, Found
+from skstruct._compiled.exact.network import Found, MarkovNetwork
 from skstruct._utils.memory import fits
-from skstruct.inference._exact.fields import best_distinct
 from skstruct.inference._exact.integer_program import search_by_highs
 from skstruct.inference._exact.limits import Clock
+from skstruct.inference._exact.networks import best_distinct
 from skstruct.inference._exact.plan import QUICK, Plan
 
 _MOST_TABLES = 2.0**26
@@ -22,23 +22,23 @@ def _effort(seconds: float) -> Effort:
     return Effort(min(search, _MOST_TABLES if fits(4 * _MOST_TABLES) else QUICK.tables), search)
 
 
-def _search_run(field: Field, found: Found, clock: Clock, share: float) -> None:
+def _search_run(network: MarkovNetwork, found: Found, clock: Clock, share: float) -> None:
     """Improve what is found for one component, within a share of the time that is left."""
     k, until = len(found.labels), clock.left * (1 - share) if clock.left < np.inf else 0.0
     if clock.limits.engine == "auto":
-        whole = Plan(field, starts=np.array([0, len(field.unary)]))
-        whole.search(whole.fold(field), found, _effort(clock.left * share), clock.threads)
+        whole = Plan(network, starts=np.array([0, len(network.unary)]))
+        whole.search(whole.fold(network), found, _effort(clock.left * share), clock.threads)
     if found.proved[0] or clock.left <= until:
         return
-    searched = search_by_highs(field, k, clock.left - until)
+    searched = search_by_highs(network, k, clock.left - until)
     known = [*found.labels[found.scores[0] > -np.inf], *searched.labellings]
-    rows, scores = best_distinct(field, known, k)
+    rows, scores = best_distinct(network, known, k)
     found.labels[: len(rows)], found.scores[0, : len(rows)] = rows, scores
     found.proved[0] = searched.proved
     found.upper[0] = found.scores.max() if searched.proved else min(found.upper[0], searched.upper)
 
 
-def search_thoroughly(plan: Plan, field: Field, found: Found, clock: Clock) -> None:
+def search_thoroughly(plan: Plan, network: MarkovNetwork, found: Found, clock: Clock) -> None:
     """Take the runs that are not proved, the smallest first, each with half the time or more."""
     left = np.flatnonzero(~found.proved)
     left = left[np.argsort(plan.sizes[left], kind="stable")]
@@ -48,5 +48,5 @@ def search_thoroughly(plan: Plan, field: Field, found: Found, clock: Clock) -> N
         nodes = plan.nodes_of(np.array([run]))
         own = Found(found.labels.take(nodes, axis=1), *(part[run : run + 1] for part in found[1:]))
         share = max(len(nodes) / rest, 0.5)
-        _search_run(plan.part(field, nodes), own, clock, share)
+        _search_run(plan.part(network, nodes), own, clock, share)
         found.labels[:, nodes] = own.labels

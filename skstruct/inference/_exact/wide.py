@@ -11,12 +11,12 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from skstruct._compiled.exact.field import Field, Found
-from skstruct.inference._exact.fields import best_distinct, edges_among, held, score
+from skstruct._compiled.exact.network import Found, MarkovNetwork
 from skstruct.inference._exact.integer_program import Searched
 from skstruct.inference._exact.limits import Clock
 from skstruct.inference._exact.linear_program import LinearProgram
 from skstruct.inference._exact.moves import move_regions
+from skstruct.inference._exact.networks import best_distinct, edges_among, held, score
 from skstruct.inference._exact.plan import QUICK, Plan
 from skstruct.inference._exact.relaxation import Relaxation
 from skstruct.inference._exact.thorough import search_thoroughly
@@ -50,9 +50,9 @@ def _best_sums(plan: Plan, found: Found) -> np.ndarray:
 class WideSearch:
     """Holds the best labelling so far, and a true bound. It ends within ``tolerance`` of that."""
 
-    def __init__(self, field: Field, clock: Clock, tolerance: float = 0.0) -> None:
-        self.field, self.clock, self.tolerance = field, clock, tolerance
-        self.relaxation, n_nodes = Relaxation(field, clock.threads), len(field.unary)
+    def __init__(self, network: MarkovNetwork, clock: Clock, tolerance: float = 0.0) -> None:
+        self.network, self.clock, self.tolerance = network, clock, tolerance
+        self.relaxation, n_nodes = Relaxation(network, clock.threads), len(network.unary)
         self.labels, self.value, self.upper = np.zeros(n_nodes, np.int32), -np.inf, np.inf
         self.core, self.is_solved = np.zeros(n_nodes, bool), np.zeros(n_nodes, bool)
         self.least_cost = np.zeros(n_nodes)  # of each part of the core, at one of its nodes
@@ -64,7 +64,7 @@ class WideSearch:
         return self.upper - self.value <= max(self.tolerance, _ROUNDING * abs(self.value))
 
     def offer(self, labels: np.ndarray) -> None:
-        if (value := score(self.field, labels)) > self.value or self.value == -np.inf:
+        if (value := score(self.network, labels)) > self.value or self.value == -np.inf:
             self.labels, self.value = labels, value
 
     def _affordable(self, n_sweeps: int, seconds: float) -> int:
@@ -81,9 +81,9 @@ class WideSearch:
         """Lower the bound until little of the gap is the LP's own, or half the time is gone."""
         relaxation, enough = self.relaxation, min(self.clock.left / 2, 1e9)
         self._sweep()
-        if self.is_done or not self.clock.left or not LinearProgram.can_hold(self.field):
+        if self.is_done or not self.clock.left or not LinearProgram.can_hold(self.network):
             return
-        program, count = LinearProgram(self.field, self.clock.threads), 0
+        program, count = LinearProgram(self.network, self.clock.threads), 0
         while not self.is_done and count < _MOST_SWEEPS and self.clock.left > enough:
             length = self._affordable(max(count, 5 * _SWEEPS), self.clock.left - enough)
             messages, labels, gap = program.run(length)
@@ -97,16 +97,16 @@ class WideSearch:
     def _grow(self, labels: np.ndarray) -> bool:
         """Take into the core all that has a cost under some labels; False if it has already."""
         (nodes, edges), grown = self.relaxation.costs(labels), self.core.copy()
-        grown[nodes > 0] = grown[self.field.ends[edges > 0]] = True
+        grown[nodes > 0] = grown[self.network.ends[edges > 0]] = True
         grown |= grown.mean() > 0.5
         self.core, before = grown, self.core
         return not np.array_equal(grown, before)
 
     def _solve_core(self, labels: np.ndarray, is_thorough: bool) -> None:
         """Relabel the components of the core that are new, or not yet solved."""
-        field, relaxation, n_nodes = self.field, self.relaxation, len(labels)
-        inner = edges_among(field, self.core)
-        ends = field.ends[inner].T
+        network, relaxation, n_nodes = self.network, self.relaxation, len(labels)
+        inner = edges_among(network, self.core)
+        ends = network.ends[inner].T
         links = sp.coo_array((np.ones(len(inner)), tuple(ends)), (n_nodes, n_nodes))
         component = connected_components(links, directed=False)[1]
         due = np.isin(component, component[self.core & ~self.is_solved])
@@ -124,7 +124,7 @@ class WideSearch:
         self.upper = min(self.upper, relaxation.bound - self.least_cost.sum())
         self.offer(relaxation.settled(labels))
 
-    def _search(self, plan: Plan, part: Field, found: Found, is_thorough: bool) -> None:
+    def _search(self, plan: Plan, part: MarkovNetwork, found: Found, is_thorough: bool) -> None:
         if self.clock.limits.engine == "auto":
             plan.search(part, found, QUICK, self.clock.threads)
         if is_thorough:
@@ -142,7 +142,7 @@ class WideSearch:
             else:
                 if not is_thorough:
                     self.offer(
-                        move_regions(self.field, self.labels, self.relaxation.penalty, self.clock)
+                        move_regions(self.network, self.labels, self.relaxation.penalty, self.clock)
                     )
                 if not self.is_done:
                     self._solve_core(labels, is_thorough := True)
@@ -162,7 +162,7 @@ class WideSearch:
         rows, count, n_core = self.labels[None], 2, int(self.core.sum()) * first.proved
         while True:
             found, is_proved = self._best_within(order[:count], k)
-            rows, scores = best_distinct(self.field, [*rows, *found], k)
+            rows, scores = best_distinct(self.network, [*rows, *found], k)
             needed = (
                 np.searchsorted(margin[order], self.value - scores[-1])
                 if len(rows) == k
@@ -178,7 +178,7 @@ class WideSearch:
         """The k best labellings that change only some nodes, and whether that is proved."""
         free = np.zeros(len(self.labels), bool)
         free[nodes] = True
-        plan = Plan(part := held(self.field, self.labels, free))
+        plan = Plan(part := held(self.network, self.labels, free))
         part, found = plan.fold(part), plan.nothing_found(k)
         found.labels[0] = self.labels[free]
         found.scores[:, :1] = plan.scores(part, found.labels[:1])

@@ -10,15 +10,15 @@ import numpy as np
 
 from skstruct._compiled.algebra.layout import unpad_tables
 from skstruct._compiled.algebra.rows import PLAIN
-from skstruct._compiled.exact.field import Field
 from skstruct._compiled.exact.marginals import add_decided_edges
+from skstruct._compiled.exact.network import MarkovNetwork
 from skstruct._compiled.exact.ordering import KEPT, LARGEST, WIDTH, WORK
 from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._data.structure import Structure
 from skstruct._utils.memory import require_memory
 from skstruct.inference._exact.best import find_best
-from skstruct.inference._exact.fields import make_field
 from skstruct.inference._exact.limits import Limits
+from skstruct.inference._exact.networks import make_network
 from skstruct.inference._exact.plan import Plan
 from skstruct.inference._oracles.abilities import Abilities
 from skstruct.inference._oracles.base import Accuracy, Bounds, Oracle, Scope, require_inference
@@ -29,7 +29,7 @@ from skstruct.inference._oracles.potentials import edge_matrix, explicit, write_
 _QUICK = 2**25  # numbers
 
 
-def as_field(theta: Potentials, structure: Structure) -> Field:
+def as_field(theta: Potentials, structure: Structure) -> MarkovNetwork:
     """Edges that share their features still share a table."""
     n_labels, tables, table_of = theta.n_labels, theta.edge_table, theta.edges.row
     if theta.edges.kind != PLAIN:
@@ -37,7 +37,7 @@ def as_field(theta: Potentials, structure: Structure) -> Field:
         require_inference(2 * len(edges) * tables.shape[1], structure, n_labels)
         tables = edge_matrix(theta.edges, edges, len(tables)) @ tables
     unary = explicit(theta).node_table[:, :n_labels]
-    return make_field(unary, structure.edges, unpad_tables(tables, n_labels), table_of)
+    return make_network(unary, structure.edges, unpad_tables(tables, n_labels), table_of)
 
 
 class Cycles:
@@ -46,7 +46,7 @@ class Cycles:
     def __init__(self, structure: Structure) -> None:
         self.structure, self.allowed = structure, np.empty(0, bool)
 
-    def field(self, theta: Potentials) -> Field:
+    def field(self, theta: Potentials) -> MarkovNetwork:
         """The folded field, which ``plan`` then serves."""
         field = as_field(theta, self.structure)
         if not np.array_equal(allowed := field.unary > -np.inf, self.allowed):

@@ -13,7 +13,7 @@ from skstruct._compiled.toolchain.jit import entry, inline
 widened = cast(Callable[[object], int], np.int64)
 
 
-class Field(NamedTuple):
+class MarkovNetwork(NamedTuple):
     """Potentials without padding, in which −∞ forbids a label or a pair."""
 
     unary: np.ndarray  # (n, K)
@@ -49,47 +49,47 @@ class Found(NamedTuple):
 
 
 @inline
-def pair(field: Field, arc: int, own: int, other: int) -> float:
+def pair(network: MarkovNetwork, arc: int, own: int, other: int) -> float:
     """An edge's potential, as seen from one end."""
-    table = field.table_of[arc >> 1]
-    return field.tables[table, other, own] if arc & 1 else field.tables[table, own, other]
+    table = network.table_of[arc >> 1]
+    return network.tables[table, other, own] if arc & 1 else network.tables[table, own, other]
 
 
 @entry
-def link(field: Field, links: Links) -> None:
+def link(network: MarkovNetwork, links: Links) -> None:
     """Fill in the links, whose ``starts`` begin at 0. A node with no label is given the first."""
-    n_nodes, starts, n_allowed = len(field.unary), links.starts, links.n_allowed
+    n_nodes, starts, n_allowed = len(network.unary), links.starts, links.n_allowed
     for node in range(n_nodes):
         count = links.allowed[node, 0] = 0
-        for label in range(field.unary.shape[1]):
-            if field.unary[node, label] > -np.inf:
+        for label in range(network.unary.shape[1]):
+            if network.unary[node, label] > -np.inf:
                 links.allowed[node, count] = label
                 count += 1
         n_allowed[node] = max(count, 1)
-    for edge in range(len(field.ends)):
-        source, target = field.ends[edge, 0], field.ends[edge, 1]
+    for edge in range(len(network.ends)):
+        source, target = network.ends[edge, 0], network.ends[edge, 1]
         if n_allowed[source] > 1 and n_allowed[target] > 1:
             starts[source] += 1
             starts[target] += 1
     for node in range(n_nodes):
         starts[node + 1] += starts[node]
-    for arc in range(2 * len(field.ends) - 1, -1, -1):
-        node, other = field.ends[arc >> 1, arc & 1], field.ends[arc >> 1, 1 - (arc & 1)]
+    for arc in range(2 * len(network.ends) - 1, -1, -1):
+        node, other = network.ends[arc >> 1, arc & 1], network.ends[arc >> 1, 1 - (arc & 1)]
         if n_allowed[node] > 1 and n_allowed[other] > 1:
             starts[node] -= 1
             links.arc[starts[node]], links.other[starts[node]] = arc, other
 
 
 @entry
-def fold_decided(field: Field, links: Links) -> None:
+def fold_decided(network: MarkovNetwork, links: Links) -> None:
     """Add the table of each edge that is no link to the unary of one of its nodes."""
-    for edge in range(len(field.ends)):
-        side = int(links.n_allowed[field.ends[edge, 0]] == 1)
-        node, other = field.ends[edge, side], field.ends[edge, 1 - side]
+    for edge in range(len(network.ends)):
+        side = int(links.n_allowed[network.ends[edge, 0]] == 1)
+        node, other = network.ends[edge, side], network.ends[edge, 1 - side]
         if links.n_allowed[other] == 1:
-            for label in range(field.unary.shape[1]):
+            for label in range(network.unary.shape[1]):
                 seen = links.allowed[other, 0]
-                field.unary[node, label] += pair(field, 2 * edge + side, label, seen)
+                network.unary[node, label] += pair(network, 2 * edge + side, label, seen)
 
 
 @inline
@@ -124,15 +124,17 @@ def group_components(links: Links, nodes: np.ndarray, runs: Runs, leader: np.nda
 
 
 @entry
-def score_runs(field: Field, links: Links, runs: Runs, labels: np.ndarray, out: np.ndarray) -> None:
-    """Write each run's score under each row of labels, for a field that has been folded."""
+def score_runs(
+    network: MarkovNetwork, links: Links, runs: Runs, labels: np.ndarray, out: np.ndarray
+) -> None:
+    """Write each run's score under each row of labels, for a network that has been folded."""
     for k, row in enumerate(labels):
         for run in range(len(out)):
             score = 0.0
             for node in runs.nodes[runs.starts[run] : runs.starts[run + 1]]:
-                own = field.unary[node, row[node]]
+                own = network.unary[node, row[node]]
                 for slot in range(links.starts[node], links.starts[node + 1]):
                     if not links.arc[slot] & 1:
-                        own += pair(field, links.arc[slot], row[node], row[links.other[slot]])
+                        own += pair(network, links.arc[slot], row[node], row[links.other[slot]])
                 score += own
             out[run, k] = score

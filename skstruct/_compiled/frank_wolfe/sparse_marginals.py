@@ -27,7 +27,7 @@ from skstruct._compiled.trees.max_product import MaxWork, best_child, send_best
 _DUST = 1e-16
 
 
-class Flow(NamedTuple):
+class SparseMarginals(NamedTuple):
     """Position k has the slots from ``starts[k]``, and fills the first ``used[k]``."""
 
     starts: np.ndarray
@@ -38,35 +38,44 @@ class Flow(NamedTuple):
     mass: np.ndarray
 
 
-def empty_flow(slots: np.ndarray) -> Flow:
+def empty_marginals(slots: np.ndarray) -> SparseMarginals:
     starts = np.append(0, slots.cumsum(dtype=np.int64))
     label, above, pair = np.zeros((3, starts[-1]), np.int32)
-    return Flow(starts, np.zeros(len(slots), np.int32), label, above, pair, np.zeros(starts[-1]))
+    return SparseMarginals(
+        starts, np.zeros(len(slots), np.int32), label, above, pair, np.zeros(starts[-1])
+    )
 
 
 class Branches(NamedTuple):
-    """One tree's share of the forest and of the flow."""
+    """One tree's share of the forest and of the marginals."""
 
     node: np.ndarray
     parent: np.ndarray
     edge: np.ndarray
     is_source: np.ndarray
-    flow: Flow
+    marginals: SparseMarginals
     width: int
 
 
 @inline
-def open_branches(forest: Forest, index: int, flow: Flow, width: int) -> Branches:
+def open_branches(forest: Forest, index: int, marginals: SparseMarginals, width: int) -> Branches:
     a, b = forest.starts[index], forest.starts[index + 1]
-    own = Flow(flow.starts[a : b + 1], flow.used[a:b], flow.label, flow.above, flow.pair, flow.mass)
+    own = SparseMarginals(
+        marginals.starts[a : b + 1],
+        marginals.used[a:b],
+        marginals.label,
+        marginals.above,
+        marginals.pair,
+        marginals.mass,
+    )
     return Branches(
         forest.node[a:b], forest.parent[a:b], forest.edge[a:b], forest.is_source[a:b], own, width
     )
 
 
 @inline
-def slots_of(flow: Flow, k: int) -> range:
-    return range(flow.starts[k], flow.starts[k] + flow.used[k])
+def slots_of(marginals: SparseMarginals, k: int) -> range:
+    return range(marginals.starts[k], marginals.starts[k] + marginals.used[k])
 
 
 @inline
@@ -80,28 +89,31 @@ def pair_at(tree: Branches, k: int, labels: np.ndarray) -> int:
 @inline
 def find_slot(tree: Branches, k: int, labels: np.ndarray) -> int:
     """The slot of a labelling's pair, which is made if need be; −1 if there is no room."""
-    flow, pair = tree.flow, pair_at(tree, k, labels)
-    for slot in slots_of(flow, k):
-        if flow.pair[slot] == pair:
+    marginals, pair = tree.marginals, pair_at(tree, k, labels)
+    for slot in slots_of(marginals, k):
+        if marginals.pair[slot] == pair:
             return slot
-    slot = flow.starts[k] + flow.used[k]
-    if slot == flow.starts[k + 1]:
+    slot = marginals.starts[k] + marginals.used[k]
+    if slot == marginals.starts[k + 1]:
         return -1
-    flow.label[slot], flow.above[slot] = labels[k], labels[tree.parent[k]]
-    flow.pair[slot], flow.mass[slot] = pair, 0.0
-    flow.used[k] += 1
+    marginals.label[slot], marginals.above[slot] = labels[k], labels[tree.parent[k]]
+    marginals.pair[slot], marginals.mass[slot] = pair, 0.0
+    marginals.used[k] += 1
     return slot
 
 
 @inline
-def drop_empty(flow: Flow, k: int) -> None:
+def drop_empty(marginals: SparseMarginals, k: int) -> None:
     """What rounding leaves of a pair that was emptied goes too."""
-    for slot in range(flow.starts[k] + flow.used[k] - 1, flow.starts[k] - 1, -1):
-        if flow.mass[slot] < _DUST:
-            flow.used[k] -= 1
-            last = flow.starts[k] + flow.used[k]
-            flow.label[slot], flow.above[slot] = flow.label[last], flow.above[last]
-            flow.pair[slot], flow.mass[slot] = flow.pair[last], flow.mass[last]
+    for slot in range(marginals.starts[k] + marginals.used[k] - 1, marginals.starts[k] - 1, -1):
+        if marginals.mass[slot] < _DUST:
+            marginals.used[k] -= 1
+            last = marginals.starts[k] + marginals.used[k]
+            marginals.label[slot], marginals.above[slot] = (
+                marginals.label[last],
+                marginals.above[last],
+            )
+            marginals.pair[slot], marginals.mass[slot] = marginals.pair[last], marginals.mass[last]
 
 
 @inline
@@ -109,22 +121,24 @@ def read_gradient(theta: Potentials, tree: Branches, kappa: float, out: np.ndarr
     """out = unary − 2κμ at each position."""
     for k in range(len(tree.node)):
         read_unary(theta, tree.node[k], out[k])
-        for slot in slots_of(tree.flow, k):
-            out[k, tree.flow.label[slot]] -= 2 * kappa * tree.flow.mass[slot]
+        for slot in slots_of(tree.marginals, k):
+            out[k, tree.marginals.label[slot]] -= 2 * kappa * tree.marginals.mass[slot]
 
 
 @inline
-def _dent(table: np.ndarray, flow: Flow, k: int, by: float, saved: np.ndarray) -> None:
+def _dent(
+    table: np.ndarray, marginals: SparseMarginals, k: int, by: float, saved: np.ndarray
+) -> None:
     """table −= by · μ_edge. That touches a few entries, where a copy would touch them all."""
-    for slot in slots_of(flow, k):
-        saved[flow.pair[slot]] = table[flow.pair[slot]]
-        table[flow.pair[slot]] -= by * flow.mass[slot]
+    for slot in slots_of(marginals, k):
+        saved[marginals.pair[slot]] = table[marginals.pair[slot]]
+        table[marginals.pair[slot]] -= by * marginals.mass[slot]
 
 
 @inline
-def _restore(table: np.ndarray, flow: Flow, k: int, saved: np.ndarray) -> None:
-    for slot in slots_of(flow, k):
-        table[flow.pair[slot]] = saved[flow.pair[slot]]
+def _restore(table: np.ndarray, marginals: SparseMarginals, k: int, saved: np.ndarray) -> None:
+    for slot in slots_of(marginals, k):
+        table[marginals.pair[slot]] = saved[marginals.pair[slot]]
 
 
 @routine
@@ -144,20 +158,20 @@ def best_labelling(
     for k in range(root):
         table = gather(theta.edges, theta.edge_table, tree.edge[k], work.table)
         if kappa > 0:
-            _dent(table, tree.flow, k, 2 * kappa, saved)
+            _dent(table, tree.marginals, k, 2 * kappa, saved)
         parent = belief[tree.parent[k]]
         send_best(parent, belief[k], table, tree.is_source[k], n_labels, work.message)
         if kappa > 0:
-            _restore(table, tree.flow, k, saved)
+            _restore(table, tree.marginals, k, saved)
     work.labels[root] = first_largest(belief[root])
     for k in range(root - 1 if backtrack else -1, -1, -1):
         table = gather(theta.edges, theta.edge_table, tree.edge[k], work.table)
         if kappa > 0:
-            _dent(table, tree.flow, k, 2 * kappa, saved)
+            _dent(table, tree.marginals, k, 2 * kappa, saved)
         above = work.labels[tree.parent[k]]
         work.labels[k] = best_child(above, belief[k], table, tree.is_source[k], n_labels)
         if kappa > 0:
-            _restore(table, tree.flow, k, saved)
+            _restore(table, tree.marginals, k, saved)
     return largest(belief[root])
 
 
@@ -172,45 +186,47 @@ def extreme_within(
     labels: np.ndarray,
 ) -> float:
     """Maximise sign · (θ − 2κμ) over the labellings whose pairs all have mass."""
-    flow, belief, root = tree.flow, work.belief, len(tree.node) - 1
+    marginals, belief, root = tree.marginals, work.belief, len(tree.node) - 1
     for k in range(root + 1):
         scale_into(belief[k], sign, gradient[k])
     for k in range(root):
         fill(work.message, -np.inf)
-        for slot in slots_of(flow, k):
-            score = belief[k, flow.label[slot]] + sign * edge_gradient(theta, tree, k, slot, kappa)
-            work.message[flow.above[slot]] = max(work.message[flow.above[slot]], score)
+        for slot in slots_of(marginals, k):
+            score = belief[k, marginals.label[slot]] + sign * edge_gradient(
+                theta, tree, k, slot, kappa
+            )
+            work.message[marginals.above[slot]] = max(work.message[marginals.above[slot]], score)
         add_into(belief[tree.parent[k]], 1.0, work.message)
     for k in range(root, -1, -1):
         best, labels[k] = -np.inf, 0
-        for slot in slots_of(flow, k):
-            score = belief[k, flow.label[slot]]
+        for slot in slots_of(marginals, k):
+            score = belief[k, marginals.label[slot]]
             if k < root:
                 score += sign * edge_gradient(theta, tree, k, slot, kappa)
-                score = score if flow.above[slot] == labels[tree.parent[k]] else -np.inf
-            labels[k] = flow.label[slot] if score > best else labels[k]
+                score = score if marginals.above[slot] == labels[tree.parent[k]] else -np.inf
+            labels[k] = marginals.label[slot] if score > best else labels[k]
             best = max(best, score)
     return sign * belief[root, labels[root]]
 
 
 @inline
 def edge_gradient(theta: Potentials, tree: Branches, k: int, slot: int, kappa: float) -> float:
-    score = read_entry(theta.edges, theta.edge_table, tree.edge[k], tree.flow.pair[slot])
-    return score - 2 * kappa * tree.flow.mass[slot]
+    score = read_entry(theta.edges, theta.edge_table, tree.edge[k], tree.marginals.pair[slot])
+    return score - 2 * kappa * tree.marginals.mass[slot]
 
 
 @inline
-def _write_marginal(flow: Flow, k: int, out: np.ndarray) -> None:
+def _write_marginal(marginals: SparseMarginals, k: int, out: np.ndarray) -> None:
     fill(out, 0.0)
-    for slot in slots_of(flow, k):
-        out[flow.label[slot]] += flow.mass[slot]
+    for slot in slots_of(marginals, k):
+        out[marginals.label[slot]] += marginals.mass[slot]
 
 
 @entry
 def measure(
     theta: Potentials,
     forest: Forest,
-    flow: Flow,
+    marginals: SparseMarginals,
     span: Span,
     work: MaxWork,
     kappa: float,
@@ -223,13 +239,13 @@ def measure(
     """
     gain = bound = 0.0
     for index in range(span[0], span[1]):
-        tree, loss, norm = open_branches(forest, index, flow, len(theta.padding)), 0.0, 0.0
+        tree, loss, norm = open_branches(forest, index, marginals, len(theta.padding)), 0.0, 0.0
         for k, node in enumerate(tree.node):
-            _write_marginal(tree.flow, k, work.message)
+            _write_marginal(tree.marginals, k, work.message)
             loss += expected_cost(theta.loss, node, work.message)
             norm += expectation(work.message, work.message)
-            for slot in slots_of(tree.flow, k):
-                norm += flow.mass[slot] ** 2 if tree.parent[k] != k else 0.0
+            for slot in slots_of(tree.marginals, k):
+                norm += marginals.mass[slot] ** 2 if tree.parent[k] != k else 0.0
         read_gradient(theta, tree, kappa, work.belief)
         best = best_labelling(theta, tree, kappa, work, saved, index < 0)
         gain += weight[tree.node[0]] * (loss - kappa * norm)
@@ -238,17 +254,17 @@ def measure(
 
 
 @entry
-def start_at(forest: Forest, flow: Flow, width: int, labels: np.ndarray) -> None:
+def start_at(forest: Forest, marginals: SparseMarginals, width: int, labels: np.ndarray) -> None:
     """Put all mass on one labelling, which is listed by position."""
     for index in range(len(forest.starts) - 1):
-        tree = open_branches(forest, index, flow, width)
+        tree = open_branches(forest, index, marginals, width)
         for k in range(len(tree.node)):
-            flow.mass[find_slot(tree, k, labels[forest.starts[index] :])] = 1.0
+            marginals.mass[find_slot(tree, k, labels[forest.starts[index] :])] = 1.0
 
 
 @entry
-def expand(forest: Forest, flow: Flow, trees: np.ndarray, out: np.ndarray) -> None:
+def expand(forest: Forest, marginals: SparseMarginals, trees: np.ndarray, out: np.ndarray) -> None:
     """Write the node marginals of some trees."""
     for index in trees:
         for k in range(forest.starts[index], forest.starts[index + 1]):
-            _write_marginal(flow, k, out[forest.node[k]])
+            _write_marginal(marginals, k, out[forest.node[k]])
