@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from skstruct._compiled.algebra.rows import add_entry, gather
-from skstruct._compiled.algebra.vectors import fill, first_largest, largest
+from skstruct._compiled.algebra.vectors import fill
+from skstruct._compiled.frank_wolfe.search import define_search
 from skstruct._compiled.graphs.ordering import Forest
 from skstruct._compiled.graphs.potentials import Potentials, Sink
-from skstruct._compiled.toolchain.jit import inline, routine
-from skstruct._compiled.trees.max_product import MaxWork, best_child, send_best
+from skstruct._compiled.toolchain.jit import inline, view
+from skstruct._compiled.trees.max_product import MaxWork
 
 
 class Atoms(NamedTuple):
@@ -107,52 +108,24 @@ def add_scores(
             scores[slot] += row[labels[slot]] + table[pairs[slot]]
 
 
-@inline
-def _dent(table: np.ndarray, tree: Tree, k: int, count: int, by: float, saved: np.ndarray) -> None:
-    """table −= by · μ_edge. That touches a few entries, where a copy would touch them all."""
-    for slot in range(count):
-        at = tree.pairs[k, slot]
-        saved[slot] = table[at]
-        table[at] -= by * tree.mass[slot]
+@view
+def _edge_marginal(tree: Tree, k: int) -> tuple[np.ndarray, np.ndarray]:
+    return tree.pairs[k], tree.mass
+
+
+_search = define_search(_edge_marginal)
 
 
 @inline
-def _restore(table: np.ndarray, tree: Tree, k: int, count: int, saved: np.ndarray) -> None:
-    for slot in range(count - 1, -1, -1):
-        table[tree.pairs[k, slot]] = saved[slot]
-
-
-@routine
-def search(
-    theta: Potentials,
-    tree: Tree,
-    count: int,
-    kappa: float,
-    work: MaxWork,
-    saved: np.ndarray,
-    backtrack: bool,
+def best_labelling(
+    theta: Potentials, tree: Tree, count: int, kappa: float, work: MaxWork, saved: np.ndarray
 ) -> float:
-    """Maximise θ − 2κμ over labellings, given its node part in ``work.belief``.
-
-    The edge table is changed for a moment, so no other thread may be reading it.
-    """
-    belief, root, n_labels = work.belief, len(tree.node) - 1, theta.n_labels
-    dents = count if kappa > 0 else 0
-    for k in range(root):
-        table = gather(theta.edges, theta.edge_table, tree.edge[k], work.table)
-        _dent(table, tree, k, dents, 2 * kappa, saved)
-        parent = belief[tree.parent[k]]
-        send_best(parent, belief[k], table, tree.is_source[k], n_labels, work.message)
-        _restore(table, tree, k, dents, saved)
-    if backtrack:
-        work.labels[root] = first_largest(belief[root])
-        for k in range(root - 1, -1, -1):
-            table = gather(theta.edges, theta.edge_table, tree.edge[k], work.table)
-            _dent(table, tree, k, dents, 2 * kappa, saved)
-            above = work.labels[tree.parent[k]]
-            work.labels[k] = best_child(above, belief[k], table, tree.is_source[k], n_labels)
-            _restore(table, tree, k, dents, saved)
-    return largest(belief[root])
+    """Maximise θ − 2κμ over labellings, where μ mixes the first ``count`` atoms."""
+    mass = tree.mass[:count]
+    mixture = Tree(
+        tree.node, tree.parent, tree.edge, tree.is_source, tree.labels, tree.pairs, mass, tree.width
+    )
+    return _search(theta, mixture, kappa, work, saved, True)
 
 
 @inline

@@ -17,11 +17,11 @@ from skstruct._compiled.frank_wolfe.atoms import (
     add_marginals,
     add_scores,
     admit,
+    best_labelling,
     empty_atoms,
     extremes,
     open_tree,
     prune,
-    search,
 )
 from skstruct._compiled.graphs.ordering import Forest
 from skstruct._compiled.graphs.potentials import Potentials, Sink
@@ -138,7 +138,7 @@ def mix_labellings(
         lower, upper, norm = -np.inf, np.inf, 0.0
         for _ in range(min(2 * _SLOTS, stopping.max_sweeps)):
             _read_unaries(theta, tree, count, 2 * kappa, work.search.belief)
-            best = search(theta, tree, count, kappa, work.search, work.scores, kappa > 0)
+            best = best_labelling(theta, tree, count, kappa, work.search, work.scores)
             upper = min(upper, best + kappa * norm)
             if is_close(stopping, graph, lower, upper):
                 if _has_twins(work.linear[:count]):

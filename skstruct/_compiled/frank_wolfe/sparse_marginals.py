@@ -9,20 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstruct._compiled.algebra.rows import Span, gather, read_entry
+from skstruct._compiled.algebra.rows import Span, read_entry
 from skstruct._compiled.algebra.vectors import (
     add_into,
     expectation,
     fill,
-    first_largest,
-    largest,
     scale_into,
 )
+from skstruct._compiled.frank_wolfe.search import define_search
 from skstruct._compiled.graphs.loss import expected_cost
 from skstruct._compiled.graphs.ordering import Forest
 from skstruct._compiled.graphs.potentials import Potentials, read_unary
-from skstruct._compiled.toolchain.jit import entry, inline, routine
-from skstruct._compiled.trees.max_product import MaxWork, best_child, send_best
+from skstruct._compiled.toolchain.jit import entry, inline, routine, view
+from skstruct._compiled.trees.max_product import MaxWork
 
 _DUST = 1e-16
 
@@ -125,54 +124,14 @@ def read_gradient(theta: Potentials, tree: Branches, kappa: float, out: np.ndarr
             out[k, tree.marginals.label[slot]] -= 2 * kappa * tree.marginals.mass[slot]
 
 
-@inline
-def _dent(
-    table: np.ndarray, marginals: SparseMarginals, k: int, by: float, saved: np.ndarray
-) -> None:
-    """table −= by · μ_edge. That touches a few entries, where a copy would touch them all."""
-    for slot in slots_of(marginals, k):
-        saved[marginals.pair[slot]] = table[marginals.pair[slot]]
-        table[marginals.pair[slot]] -= by * marginals.mass[slot]
+@view
+def _edge_marginal(tree: Branches, k: int) -> tuple[np.ndarray, np.ndarray]:
+    first = tree.marginals.starts[k]
+    last = first + tree.marginals.used[k]
+    return tree.marginals.pair[first:last], tree.marginals.mass[first:last]
 
 
-@inline
-def _restore(table: np.ndarray, marginals: SparseMarginals, k: int, saved: np.ndarray) -> None:
-    for slot in slots_of(marginals, k):
-        table[marginals.pair[slot]] = saved[marginals.pair[slot]]
-
-
-@routine
-def best_labelling(
-    theta: Potentials,
-    tree: Branches,
-    kappa: float,
-    work: MaxWork,
-    saved: np.ndarray,
-    backtrack: bool,
-) -> float:
-    """Maximise θ − 2κμ over all labellings, given its node part in ``work.belief``.
-
-    The edge table is changed for a moment, so no other thread may be reading it.
-    """
-    belief, root, n_labels = work.belief, len(tree.node) - 1, theta.n_labels
-    for k in range(root):
-        table = gather(theta.edges, theta.edge_table, tree.edge[k], work.table)
-        if kappa > 0:
-            _dent(table, tree.marginals, k, 2 * kappa, saved)
-        parent = belief[tree.parent[k]]
-        send_best(parent, belief[k], table, tree.is_source[k], n_labels, work.message)
-        if kappa > 0:
-            _restore(table, tree.marginals, k, saved)
-    work.labels[root] = first_largest(belief[root])
-    for k in range(root - 1 if backtrack else -1, -1, -1):
-        table = gather(theta.edges, theta.edge_table, tree.edge[k], work.table)
-        if kappa > 0:
-            _dent(table, tree.marginals, k, 2 * kappa, saved)
-        above = work.labels[tree.parent[k]]
-        work.labels[k] = best_child(above, belief[k], table, tree.is_source[k], n_labels)
-        if kappa > 0:
-            _restore(table, tree.marginals, k, saved)
-    return largest(belief[root])
+best_labelling = define_search(_edge_marginal)
 
 
 @routine
