@@ -92,18 +92,18 @@ def feasible_loss_term(
     sink: Sink,
 ) -> float:
     """Put consistent marginals for a span of graphs in the sink; returns their ℓ(μ) − κ‖μ‖²."""
-    table, gain = work.table, 0.0
+    table, loss_term = work.table, 0.0
     for node in range(parts.node_starts[span[0]], parts.node_starts[span[1]]):
         marginal = sink.marginals[node]
         rewound(marginal, state.node[node], state.node_lag[node], rewind)
         normalize(marginal)
         loss = expected_cost(theta.loss, node, marginal)
-        gain += sink.weight[node] * (loss - kappa * expectation(marginal, marginal))
+        loss_term += sink.weight[node] * (loss - kappa * expectation(marginal, marginal))
     for edge in range(parts.edge_starts[span[0]], parts.edge_starts[span[1]]):
         source, target = sink.marginals[state.ends[edge, 0]], sink.marginals[state.ends[edge, 1]]
         weight = sink.weight[state.ends[edge, 0]]
         rewound(table, state.edge[edge], state.edge_lag[edge], rewind)
         repair(table, source, target, theta.n_labels, work.vectors)
-        gain -= weight * kappa * expectation(table, table)
+        loss_term -= weight * kappa * expectation(table, table)
         scatter(sink.edges, sink.edge_totals, edge, weight, table)
-    return gain
+    return loss_term

@@ -149,8 +149,8 @@ def update_edge(
         column = load(work.vectors[1], k)
         for a in range(n_labels):
             at = a * width + k
-            gain = load(scores, at) + (column + work.vectors[0, a])
-            store(table, at, gain + inertia * load(current, at))
+            gradient = load(scores, at) + (column + work.vectors[0, a])
+            store(table, at, gradient + inertia * load(current, at))
     project(table, inertia + 2 * sweep.kappa)
     rows, columns = work.vectors[0], work.vectors[1]
     fill(rows, 0.0)

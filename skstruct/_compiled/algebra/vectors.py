@@ -126,9 +126,9 @@ def expectation(marginal: np.ndarray, values: np.ndarray) -> float:
 @inline
 def exponentiate(out: np.ndarray, scores: np.ndarray, temperature: float) -> float:
     """Set out = exp((scores − their maximum) / temperature), and return that maximum."""
-    top, coldness = largest(scores), 1 / temperature
+    top, inverse_temperature = largest(scores), 1 / temperature
     for k in range(0, len(out), LANES):
-        store(out, k, exp((load(scores, k) - top) * coldness))
+        store(out, k, exp((load(scores, k) - top) * inverse_temperature))
     return top
 
 

@@ -67,7 +67,7 @@ def sweep_edges(network: MarkovNetwork, edges: np.ndarray, dual: Dual, n_sweeps:
 def start_afresh(
     network: MarkovNetwork, links: Links, nodes: np.ndarray, dual: Dual, edges: np.ndarray
 ) -> int:
-    """Clear the messages of a run, list its edges, and return how many they are."""
+    """Clear the messages of a subproblem, list its edges, and return how many they are."""
     count = 0
     for node in nodes:
         for a in range(network.unary.shape[1]):

@@ -12,7 +12,7 @@ import numpy as np
 from skstruct._compiled.exact.ascent import Dual, rewrite, start_afresh, sweep_edges
 from skstruct._compiled.exact.buckets import Buckets
 from skstruct._compiled.exact.maxima import OVERHEAD, eliminate
-from skstruct._compiled.exact.network import Found, Links, MarkovNetwork, Runs
+from skstruct._compiled.exact.network import Found, Links, MarkovNetwork, Subproblems, nodes_of
 from skstruct._compiled.exact.search import Path, search
 from skstruct._compiled.toolchain.jit import entry
 
@@ -21,27 +21,27 @@ _FIRST_SWEEPS, _MOST_SWEEPS = 10, 100
 
 
 class Effort(NamedTuple):
-    """The most work on one run, in entries of tables."""
+    """The most work on one subproblem, in entries of tables."""
 
     tables: float  # in one elimination with split buckets
     search: float  # in the search after the last of those
 
 
-class Evened(NamedTuple):
-    """One thread's room for a run's potentials after dual ascent."""
+class Rewritten(NamedTuple):
+    """One thread's room for a subproblem's potentials after dual ascent."""
 
     dual: Dual
     edges: np.ndarray
     network: MarkovNetwork
 
 
-def empty_evened(network: MarkovNetwork, effort: Effort, interrupted: np.ndarray) -> Evened:
+def empty_rewritten(network: MarkovNetwork, effort: Effort, interrupted: np.ndarray) -> Rewritten:
     n_labels, n_edges = network.unary.shape[1], len(network.ends)
     messages, scratch = np.empty((2 * n_edges, n_labels)), np.empty((2, n_labels))
     dual = Dual(np.empty_like(network.unary), messages, scratch, interrupted)
     room = min(n_edges, int(effort.tables / _FIRST_SWEEPS / n_labels**2) + 1)
     tables, table_of = np.empty((room, n_labels, n_labels)), np.empty_like(network.table_of)
-    return Evened(
+    return Rewritten(
         dual,
         np.empty(n_edges, np.int64),
         MarkovNetwork(dual.belief, network.ends, table_of, tables),
@@ -49,51 +49,51 @@ def empty_evened(network: MarkovNetwork, effort: Effort, interrupted: np.ndarray
 
 
 @entry
-def search_runs(
+def search_subproblems(
     network: MarkovNetwork,
     links: Links,
-    runs: Runs,
+    subproblems: Subproblems,
     chosen: np.ndarray,
     exact_work: np.ndarray,
     buckets: Buckets,
     path: Path,
-    evened: Evened,
+    rewritten: Rewritten,
     effort: Effort,
     found: Found,
 ) -> None:
-    """Search some planned runs. Those whose ``exact_work`` is finite are sure to be proved."""
-    for run in chosen:
-        nodes, most, n_slots = runs.nodes[runs.starts[run] : runs.starts[run + 1]], 2, 0
+    """Search some planned subproblems. Those whose ``exact_work`` is finite are sure to be proved."""
+    for index in chosen:
+        nodes, most, n_slots = nodes_of(subproblems, index), 2, 0
         for node in nodes:
             most = max(most, links.n_allowed[node])
             n_slots += links.starts[node + 1] - links.starts[node]
         cap, growth = float(most**3), float(most if most > 3 else most**2)
         while cap * most <= _FIRST_CAP:
             cap *= most
-        sweep, edges = n_slots * (network.unary.shape[1] ** 2 + 8), evened.edges[:0]
+        sweep, edges = n_slots * (network.unary.shape[1] ** 2 + 8), rewritten.edges[:0]
         expected, is_last = len(nodes) * (cap + 2 * OVERHEAD) + _FIRST_SWEEPS * sweep, False
-        while not (is_last or found.proved[run]):
-            is_last = exact_work[run] <= 3 * expected or expected > effort.tables or n_slots == 0
-            if is_last and exact_work[run] == np.inf:
+        while not (is_last or found.proved[index]):
+            is_last = exact_work[index] <= 3 * expected or expected > effort.tables or n_slots == 0
+            if is_last and exact_work[index] == np.inf:
                 break
             if not is_last:
                 if len(edges) == 0:
-                    edges = evened.edges[
-                        : start_afresh(network, links, nodes, evened.dual, evened.edges)
+                    edges = rewritten.edges[
+                        : start_afresh(network, links, nodes, rewritten.dual, rewritten.edges)
                     ]
                 n_sweeps = min(max(int(expected / sweep), _FIRST_SWEEPS), _MOST_SWEEPS)
-                sweep_edges(network, edges, evened.dual, n_sweeps)
-                rewrite(network, edges, evened.dual, evened.network)
-            own, limit = (network, np.inf) if is_last else (evened.network, effort.tables)
+                sweep_edges(network, edges, rewritten.dual, n_sweeps)
+                rewrite(network, edges, rewritten.dual, rewritten.network)
+            own, limit = (network, np.inf) if is_last else (rewritten.network, effort.tables)
             bound, work = eliminate(own, links, nodes, buckets, np.inf if is_last else cap, limit)
             if work == np.inf:
                 expected = np.inf
                 continue
             budget = 2 * max(work, expected)
             cap, expected = cap * growth, max(work * growth / 1.2, 1.5 * expected)
-            if expected > effort.tables and exact_work[run] == np.inf:
+            if expected > effort.tables and exact_work[index] == np.inf:
                 budget = effort.search
-            found.upper[run] = min(found.upper[run], bound)
-            found.proved[run] = bound == -np.inf or (
-                search(own, links, nodes, buckets, path, bound, budget, found, run)
+            found.upper[index] = min(found.upper[index], bound)
+            found.proved[index] = bound == -np.inf or (
+                search(own, links, nodes, buckets, path, bound, budget, found, index)
             )

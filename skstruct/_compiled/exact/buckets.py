@@ -39,10 +39,10 @@ class Buckets(NamedTuple):
 
 
 def empty_buckets(
-    links: Links, largest_run: int, n_numbers: int, largest_table: int, interrupted: np.ndarray
+    links: Links, max_nodes: int, n_numbers: int, largest_table: int, interrupted: np.ndarray
 ) -> Buckets:
-    n_messages, spare = 8 * largest_run + 4096, (links.allowed.shape[1] + LANES) ** 2
-    lengths = [len(links.n_allowed), len(links.arc), *[largest_run + 1] * 4, *[n_messages] * 5]
+    n_messages, spare = 8 * max_nodes + 4096, (links.allowed.shape[1] + LANES) ** 2
+    lengths = [len(links.n_allowed), len(links.arc), *[max_nodes + 1] * 4, *[n_messages] * 5]
     lengths += [5 * n_messages, largest_table // 2 + spare]
     integers = [np.empty(length, np.int64) for length in lengths]
     return Buckets._make([*integers, np.empty(n_numbers + spare), interrupted])

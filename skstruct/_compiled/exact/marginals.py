@@ -7,7 +7,7 @@ import numpy as np
 from skstruct._compiled.algebra.rows import add_entry
 from skstruct._compiled.algebra.vectors import TINY, exp, fill, log
 from skstruct._compiled.exact.buckets import Buckets, open_buckets, scope, share_bucket, values
-from skstruct._compiled.exact.network import Links, MarkovNetwork, Runs
+from skstruct._compiled.exact.network import Links, MarkovNetwork, Subproblems, nodes_of
 from skstruct._compiled.exact.tables import build_table, shrink_table
 from skstruct._compiled.graphs.potentials import Sink
 from skstruct._compiled.toolchain.jit import entry, routine
@@ -20,7 +20,7 @@ def _sum_out(table: np.ndarray, count: int, temperature: float, out: np.ndarray)
 
     Short loops let the processor overlap their steps.
     """
-    stride, coldness = len(out), 1 / temperature
+    stride, inverse_temperature = len(out), 1 / temperature
     fill(out, -np.inf)
     for a in range(count):
         for r in range(0, stride, LANES):
@@ -28,7 +28,7 @@ def _sum_out(table: np.ndarray, count: int, temperature: float, out: np.ndarray)
     for a in range(count):
         row = table[a * stride :]
         for r in range(0, stride, LANES):
-            store(row, r, exp((load(row, r) - load(out, r)) * coldness))
+            store(row, r, exp((load(row, r) - load(out, r)) * inverse_temperature))
     for r in range(0, stride, LANES):
         mass = splat(TINY)
         for a in range(count):
@@ -78,19 +78,19 @@ def _distribute(links: Links, nodes: np.ndarray, buckets: Buckets, end: int, sin
 
 
 @entry
-def sum_runs(
+def sum_subproblems(
     network: MarkovNetwork,
     links: Links,
-    runs: Runs,
+    subproblems: Subproblems,
     chosen: np.ndarray,
     buckets: Buckets,
     temperature: float,
     out: np.ndarray,
     sink: Sink,
 ) -> None:
-    """Write T log Z of some planned runs, and give the sink their marginals."""
-    for run in chosen:
-        nodes, end, out[run] = runs.nodes[runs.starts[run] : runs.starts[run + 1]], 0, 0.0
+    """Write T log Z of some planned subproblems, and give the sink their marginals."""
+    for index in chosen:
+        nodes, end, out[index] = nodes_of(subproblems, index), 0, 0.0
         open_buckets(links, nodes, buckets)
         for at in range(len(nodes)):  # with no split, each position leaves one message
             if buckets.interrupted[0]:
@@ -101,7 +101,7 @@ def sum_runs(
             table = buckets.numbers[end + len(message) :]
             build_table(network, links, nodes, at, buckets, at, table)
             _sum_out(table, buckets.n_labels[at], temperature, message)
-            out[run] += message[0] if buckets.size[at] == 1 else 0.0
+            out[index] += message[0] if buckets.size[at] == 1 else 0.0
             end += len(message) * (1 + buckets.n_labels[at])
         _distribute(links, nodes, buckets, end, sink)
 

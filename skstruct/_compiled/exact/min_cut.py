@@ -11,7 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstruct._compiled.exact.network import Found, Links, MarkovNetwork, Runs, pair, widened
+from skstruct._compiled.exact.network import (
+    Found,
+    Links,
+    MarkovNetwork,
+    Subproblems,
+    nodes_of,
+    pair,
+    widened,
+)
 from skstruct._compiled.toolchain.jit import entry, inline, routine
 
 _SOURCE, _SINK, _FREE = range(3)
@@ -21,7 +29,7 @@ _ROUNDING = 1e-14
 
 
 class Flow(NamedTuple):
-    """All but ``spare`` are by node. Threads may share them, since runs share no node."""
+    """All but ``spare`` are by node. Threads may share them, since subproblems share no node."""
 
     spare: np.ndarray  # the capacity left on each arc, away from its node
     supply: np.ndarray  # the capacity left from the source or, if negative, to the sink
@@ -213,15 +221,20 @@ def _maximise_flow(links: Links, nodes: np.ndarray, flow: Flow) -> None:
 
 
 @entry
-def cut_runs(
-    network: MarkovNetwork, links: Links, runs: Runs, chosen: np.ndarray, flow: Flow, found: Found
+def cut_subproblems(
+    network: MarkovNetwork,
+    links: Links,
+    subproblems: Subproblems,
+    chosen: np.ndarray,
+    flow: Flow,
+    found: Found,
 ) -> None:
-    """Prove the best labelling of those runs that a cut can solve, without scoring it."""
-    for run in chosen:
-        nodes = runs.nodes[runs.starts[run] : runs.starts[run + 1]]
+    """Prove the best labelling of those subproblems that a cut can solve, without scoring it."""
+    for index in chosen:
+        nodes = nodes_of(subproblems, index)
         if _set_capacities(network, links, nodes, flow):
             _fill_short_paths(links, nodes, flow)
             _maximise_flow(links, nodes, flow)
             for node in nodes:
                 found.labels[0, node] = links.allowed[node, int(flow.tree[node] == _SOURCE)]
-            found.proved[run] = True
+            found.proved[index] = True

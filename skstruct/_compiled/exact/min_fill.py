@@ -17,7 +17,7 @@ _GIVEN_UP = (np.inf,) * 4
 _SCATTER = 0x1E3779B97F4A7C15
 
 
-class Filled(NamedTuple):
+class FillGraph(NamedTuple):
     """A graph that gains edges: a hash set of them, and a linked list for each node."""
 
     keys: np.ndarray
@@ -30,16 +30,16 @@ class Filled(NamedTuple):
     around: np.ndarray  # (2, WIDEST)
 
 
-def empty_filled(n_nodes: int, largest_run: int, n_slots: int) -> Filled:
-    room = min(largest_run**2, n_slots // 2 + 8 * largest_run + _FEW * WIDEST) + 1
-    return Filled(
+def empty_fill_graph(n_nodes: int, max_nodes: int, n_slots: int) -> FillGraph:
+    room = min(max_nodes**2, n_slots // 2 + 8 * max_nodes + _FEW * WIDEST) + 1
+    return FillGraph(
         np.empty(4 * room, np.int64),
         np.empty(n_nodes, np.int64),
         np.empty(2 * room, np.int64),
         np.empty(2 * room, np.int32),
         np.empty(n_nodes, np.int64),
         np.empty(n_nodes),
-        empty_heap(room + largest_run),
+        empty_heap(room + max_nodes),
         np.empty((2, WIDEST), np.int64),
     )
 
@@ -55,7 +55,7 @@ def _place(keys: np.ndarray, one: int, two: int) -> int:
 
 
 @routine
-def _join(graph: Filled, keys: np.ndarray, used: int, one: int, two: int) -> int:
+def _join(graph: FillGraph, keys: np.ndarray, used: int, one: int, two: int) -> int:
     """Add an edge if it is new, and return how many entries of the lists are used."""
     at = _place(keys, one, two)
     if keys[at] != 0:
@@ -70,7 +70,7 @@ def _join(graph: Filled, keys: np.ndarray, used: int, one: int, two: int) -> int
 
 
 @routine
-def _list_neighbours(graph: Filled, node: int, out: np.ndarray) -> None:
+def _list_neighbours(graph: FillGraph, node: int, out: np.ndarray) -> None:
     """Those that are eliminated are dropped from the node's list on the way."""
     at, last, count = graph.head[node], -1, 0
     while at >= 0:
@@ -85,7 +85,7 @@ def _list_neighbours(graph: Filled, node: int, out: np.ndarray) -> None:
 
 
 @routine
-def _offer(graph: Filled, keys: np.ndarray, size: int, node: int) -> int:
+def _offer(graph: FillGraph, keys: np.ndarray, size: int, node: int) -> int:
     """Score a node anew, and return the size of the heap."""
     degree, around, missing = graph.degree[node], graph.around[1], 0
     graph.score[node] = np.inf
@@ -102,7 +102,12 @@ def _offer(graph: Filled, keys: np.ndarray, size: int, node: int) -> int:
 
 @routine
 def order_by_fill(
-    links: Links, core: np.ndarray, left: np.ndarray, graph: Filled, limit: float, out: np.ndarray
+    links: Links,
+    core: np.ndarray,
+    left: np.ndarray,
+    graph: FillGraph,
+    limit: float,
+    out: np.ndarray,
 ) -> Cost:
     """Order the nodes of a core, which are those with ``left`` above 0; returns what that costs.
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.jit import entry, inline, view
 
 # numba compiles a routine anew for each width of integer that it is given, and for each literal.
 widened = cast(Callable[[object], int], np.int64)
@@ -32,7 +32,7 @@ class Links(NamedTuple):
     other: np.ndarray  # of each slot
 
 
-class Runs(NamedTuple):
+class Subproblems(NamedTuple):
     """Sets of nodes that no link joins, each of which is solved as a whole."""
 
     starts: np.ndarray
@@ -40,12 +40,17 @@ class Runs(NamedTuple):
 
 
 class Found(NamedTuple):
-    """The k best labellings so far of each run, in any order."""
+    """The k best labellings so far of each subproblem, in any order."""
 
     labels: np.ndarray  # (k, n)
-    scores: np.ndarray  # (runs, k); those not found come last, as −∞
-    upper: np.ndarray  # for each run, a bound on its best score
-    proved: np.ndarray  # whether no other labelling of the run scores more than any of these
+    scores: np.ndarray  # (subproblems, k); those not found come last, as −∞
+    upper: np.ndarray  # for each subproblem, a bound on its best score
+    proved: np.ndarray  # whether no other labelling of the subproblem scores more than any of these
+
+
+@view
+def nodes_of(subproblems: Subproblems, index: int) -> np.ndarray:
+    return subproblems.nodes[subproblems.starts[index] : subproblems.starts[index + 1]]
 
 
 @inline
@@ -101,8 +106,10 @@ def _root(leader: np.ndarray, node: int) -> int:
 
 
 @entry
-def group_components(links: Links, nodes: np.ndarray, runs: Runs, leader: np.ndarray) -> int:
-    """Make a run of each component among some rising nodes, and return how many there are."""
+def group_components(
+    links: Links, nodes: np.ndarray, subproblems: Subproblems, leader: np.ndarray
+) -> int:
+    """Make a subproblem of each component among some rising nodes, and return how many there are."""
     for node in nodes:
         leader[node] = node
         for other in links.other[links.starts[node] : links.starts[node + 1]]:
@@ -114,27 +121,31 @@ def group_components(links: Links, nodes: np.ndarray, runs: Runs, leader: np.nda
         is_first = leader[node] == node
         leader[node] = count if is_first else leader[leader[node]]
         count += is_first
-        runs.starts[leader[node]] += 1
-    for run in range(count):
-        runs.starts[run + 1] += runs.starts[run]
+        subproblems.starts[leader[node]] += 1
+    for index in range(count):
+        subproblems.starts[index + 1] += subproblems.starts[index]
     for node in nodes[::-1]:
-        runs.starts[leader[node]] -= 1
-        runs.nodes[runs.starts[leader[node]]] = node
+        subproblems.starts[leader[node]] -= 1
+        subproblems.nodes[subproblems.starts[leader[node]]] = node
     return count
 
 
 @entry
-def score_runs(
-    network: MarkovNetwork, links: Links, runs: Runs, labels: np.ndarray, out: np.ndarray
+def score_subproblems(
+    network: MarkovNetwork,
+    links: Links,
+    subproblems: Subproblems,
+    labels: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """Write each run's score under each row of labels, for a network that has been folded."""
+    """Write each subproblem's score under each row of labels, for a network that has been folded."""
     for k, row in enumerate(labels):
-        for run in range(len(out)):
+        for index in range(len(out)):
             score = 0.0
-            for node in runs.nodes[runs.starts[run] : runs.starts[run + 1]]:
+            for node in nodes_of(subproblems, index):
                 own = network.unary[node, row[node]]
                 for slot in range(links.starts[node], links.starts[node + 1]):
                     if not links.arc[slot] & 1:
                         own += pair(network, links.arc[slot], row[node], row[links.other[slot]])
                 score += own
-            out[run, k] = score
+            out[index, k] = score

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstruct._compiled.exact.min_fill import Cost, Filled, order_by_fill
-from skstruct._compiled.exact.network import Links, Runs
+from skstruct._compiled.exact.min_fill import Cost, FillGraph, order_by_fill
+from skstruct._compiled.exact.network import Links, Subproblems, nodes_of
 from skstruct._compiled.toolchain.jit import entry, routine
 
 WORK, KEPT, LARGEST, WIDTH = range(4)
@@ -22,8 +22,8 @@ _UNSEEN, _REACHED, _DONE = range(3)
 class OrderWork(NamedTuple):
     left: np.ndarray  # each node's links to nodes not yet peeled; −1 once it is
     state: np.ndarray
-    orders: np.ndarray  # (2, largest run)
-    filled: Filled
+    orders: np.ndarray  # (2, largest subproblem)
+    fill_graph: FillGraph
     interrupted: np.ndarray
 
 
@@ -104,14 +104,19 @@ def _order_by_distance(links: Links, core: np.ndarray, work: OrderWork, out: np.
 
 
 @entry
-def plan_runs(
-    links: Links, runs: Runs, chosen: np.ndarray, work: OrderWork, limit: float, costs: np.ndarray
+def order_subproblems(
+    links: Links,
+    subproblems: Subproblems,
+    chosen: np.ndarray,
+    work: OrderWork,
+    limit: float,
+    costs: np.ndarray,
 ) -> None:
-    """Put some runs in order of elimination, and write their costs."""
-    for run in chosen:
+    """Put some subproblems in order of elimination, and write their costs."""
+    for index in chosen:
         if work.interrupted[0]:
             return
-        nodes, cost = runs.nodes[runs.starts[run] : runs.starts[run + 1]], costs[run]
+        nodes, cost = nodes_of(subproblems, index), costs[index]
         cost[:] = 0.0
         core = nodes[_peel(links, nodes, work, cost) :]
         if len(core) == 0:
@@ -119,7 +124,7 @@ def plan_runs(
         best, trial = _sweep_cost(links, core, work), work.orders[1, : len(core)]
         for by_fill in range(2):
             if by_fill:
-                found = order_by_fill(links, core, work.left, work.filled, limit, trial)
+                found = order_by_fill(links, core, work.left, work.fill_graph, limit, trial)
             else:
                 _order_by_distance(links, core, work, trial)
                 found = _sweep_cost(links, trial, work)

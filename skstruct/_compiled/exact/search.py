@@ -30,10 +30,10 @@ class Path(NamedTuple):
     rivals: Heap
 
 
-def empty_path(largest_run: int, n_labels: int, k: int) -> Path:
-    choice, label = np.empty((2, largest_run), np.int64)
-    regrets = np.empty((largest_run, n_labels))
-    return Path(regrets, np.empty(largest_run + 1), choice, label, empty_heap(k), empty_heap(k))
+def empty_path(max_nodes: int, n_labels: int, k: int) -> Path:
+    choice, label = np.empty((2, max_nodes), np.int64)
+    regrets = np.empty((max_nodes, n_labels))
+    return Path(regrets, np.empty(max_nodes + 1), choice, label, empty_heap(k), empty_heap(k))
 
 
 @inline
@@ -45,7 +45,9 @@ def _entry(buckets: Buckets, path: Path, others: np.ndarray) -> int:
 
 
 @routine
-def _weigh(network: MarkovNetwork, links: Links, node: int, buckets: Buckets, path: Path) -> int:
+def _find_regrets(
+    network: MarkovNetwork, links: Links, node: int, buckets: Buckets, path: Path
+) -> int:
     """Work out a node's regrets, given the labels of later nodes; returns the tables read."""
     at, labels, looks = buckets.position[node], links.allowed[node], 1
     count, scores, given = buckets.n_labels[at], path.regrets[at], buckets.first_in[at]
@@ -112,10 +114,10 @@ def search(
     bound: float,
     budget: float,
     found: Found,
-    run: int,
+    index: int,
 ) -> bool:
     """Improve on the labellings found so far, and return whether the search ran to its end."""
-    n_nodes, k, scores, kept = len(nodes), len(found.labels), found.scores[run], path.kept
+    n_nodes, k, scores, kept = len(nodes), len(found.labels), found.scores[index], path.kept
     is_exact, count, ceiling = buckets.first_out[n_nodes] == n_nodes, 0, np.inf
     while count < k and scores[count] > -np.inf:
         push(kept, count, scores[count] - bound, count)
@@ -124,7 +126,7 @@ def search(
     path.spent[n_nodes], slack = 0.0, _ROUNDING * abs(bound)
     while at < n_nodes:
         if is_new:
-            budget -= _STEP * _weigh(network, links, nodes[at], buckets, path)
+            budget -= _STEP * _find_regrets(network, links, nodes[at], buckets, path)
             if (budget < 0 and not is_exact) or buckets.interrupted[0]:
                 return False
         regrets, best = path.regrets[at], 0

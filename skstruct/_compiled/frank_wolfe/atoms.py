@@ -88,8 +88,8 @@ def extremes(tree: Tree, scores: np.ndarray) -> tuple[int, int, float]:
     for slot, score in enumerate(scores):
         mean += tree.mass[slot] * score
         to, best = (slot, score) if score > best else (to, best)
-        held = score if tree.mass[slot] > 0 else np.inf
-        away, worst = (slot, held) if held < worst else (away, worst)
+        away_score = score if tree.mass[slot] > 0 else np.inf
+        away, worst = (slot, away_score) if away_score < worst else (away, worst)
     return to, away, best - mean if best > worst else 0.0
 
 

@@ -105,13 +105,13 @@ def _reweigh(tree: Tree, count: int, kappa: float, work: MixWork) -> tuple[float
 
 
 @inline
-def _has_twins(scores: np.ndarray) -> bool:
+def _has_ties(scores: np.ndarray) -> bool:
     """Equal scores hint at tied labels, which these steps would leave slightly unequal."""
-    twins = False
+    tied = False
     for count, score in enumerate(scores):
         for other in scores[:count]:
-            twins |= abs(score - other) <= 1e-14 * abs(score)
-    return twins
+            tied |= abs(score - other) <= 1e-14 * abs(score)
+    return tied
 
 
 @entry
@@ -141,7 +141,7 @@ def mix_labellings(
             best = best_labelling(theta, tree, count, kappa, work.search, work.scores)
             upper = min(upper, best + kappa * norm)
             if is_close(stopping, graph, lower, upper):
-                if _has_twins(work.linear[:count]):
+                if _has_ties(work.linear[:count]):
                     break
                 add_marginals(tree, count, sink)
                 stopping.lower[graph], stopping.upper[graph] = lower, max(upper, lower)

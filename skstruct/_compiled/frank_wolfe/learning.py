@@ -109,8 +109,8 @@ def _curvature(
     marginals, size, norm, n_blocks = tree.marginals, len(tree.node), 0.0, 0
     _shift_edges(theta.edges, work.direction, tree, move, 1.0, rule.symmetry)
     for t, k in enumerate(move.at):
-        gained, lost = marginals.label[move.to[t]], marginals.label[move.away[t]]
-        n_blocks += int(gained != lost) + int(tree.parent[k] != k)
+        to_label, away_label = marginals.label[move.to[t]], marginals.label[move.away[t]]
+        n_blocks += int(to_label != away_label) + int(tree.parent[k] != k)
         if tree.parent[k] != k:
             norm += read_entry(
                 theta.edges, work.direction, tree.edge[k], marginals.pair[move.to[t]]
@@ -118,9 +118,14 @@ def _curvature(
             norm -= read_entry(
                 theta.edges, work.direction, tree.edge[k], marginals.pair[move.away[t]]
             )
-        for u in range(len(move.at) if gained != lost else 0):
+        for u in range(len(move.at) if to_label != away_label else 0):
             to, away = marginals.label[move.to[u]], marginals.label[move.away[u]]
-            same = int(gained == to) + int(lost == away) - int(gained == away) - int(lost == to)
+            same = (
+                int(to_label == to)
+                + int(away_label == away)
+                - int(to_label == away)
+                - int(away_label == to)
+            )
             norm += same * gram[k * size + move.at[u]]
     _shift_edges(theta.edges, work.direction, tree, move, -1.0, rule.symmetry)
     return rule.weight[tree.node[0]] * max(norm, 0.0) + 4 * rule.kappa * n_blocks
@@ -149,19 +154,19 @@ def _step(
         return
     step = min(slope / _curvature(theta, tree, gram, move, work, rule), most)
     for t, k in enumerate(move.at):
-        gained, lost = marginals.label[move.to[t]], marginals.label[move.away[t]]
+        to_label, away_label = marginals.label[move.to[t]], marginals.label[move.away[t]]
         marginals.mass[move.to[t]] += step
         marginals.mass[move.away[t]] -= step
-        if gained == lost:
+        if to_label == away_label:
             continue
-        work.change[k, gained] += step
-        work.change[k, lost] -= step
-        work.gradient[k, gained] -= 2 * kappa * step
-        work.gradient[k, lost] += 2 * kappa * step
+        work.change[k, to_label] += step
+        work.change[k, away_label] -= step
+        work.gradient[k, to_label] -= 2 * kappa * step
+        work.gradient[k, away_label] += 2 * kappa * step
         for j in range(size):
             response = weight * step * gram[k * size + j]
-            work.gradient[j, gained] -= response
-            work.gradient[j, lost] += response
+            work.gradient[j, to_label] -= response
+            work.gradient[j, away_label] += response
     _shift_edges(theta.edges, theta.edge_table, tree, move, -weight * step, rule.tables)
 
 

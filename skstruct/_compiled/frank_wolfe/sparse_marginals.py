@@ -196,7 +196,7 @@ def measure(
 
     By concavity, θ·ν − κ‖ν‖² ≤ (θ − 2κμ)·ν + κ‖μ‖² for all ν.
     """
-    gain = bound = 0.0
+    loss_term = bound = 0.0
     for index in range(span[0], span[1]):
         tree, loss, norm = open_branches(forest, index, marginals, len(theta.padding)), 0.0, 0.0
         for k, node in enumerate(tree.node):
@@ -207,9 +207,9 @@ def measure(
                 norm += marginals.mass[slot] ** 2 if tree.parent[k] != k else 0.0
         read_gradient(theta, tree, kappa, work.belief)
         best = best_labelling(theta, tree, kappa, work, saved, index < 0)
-        gain += weight[tree.node[0]] * (loss - kappa * norm)
+        loss_term += weight[tree.node[0]] * (loss - kappa * norm)
         bound += weight[tree.node[0]] * (best + kappa * norm)
-    return gain, bound
+    return loss_term, bound
 
 
 @entry

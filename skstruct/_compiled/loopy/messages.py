@@ -106,9 +106,9 @@ def _entropy(marginal: np.ndarray) -> float:
 
 @routine
 def sweep_forward(
-    theta: Potentials, state: Loopy, graph: int, work: LoopyWork, heat: float
+    theta: Potentials, state: Loopy, graph: int, work: LoopyWork, temperature: float
 ) -> float:
-    """Eliminate the nodes in order, and return the upper bound; ``heat`` may be 0."""
+    """Eliminate the nodes in order, and return the upper bound; ``temperature`` may be 0."""
     cavity, bound = work.vectors[0], 0.0
     for node in range(state.graph_starts[graph], state.graph_starts[graph + 1]):
         scale_into(state.belief[node], 1.0, theta.node_table[state.node[node]])
@@ -123,8 +123,8 @@ def sweep_forward(
         for edge in range(first, last):
             fresh, from_source = state.forward[edge], state.from_source[edge]
             _cavity(cavity, state, node, state.memory[node + 1 + edge])
-            if heat > 0:
-                select(work.factor, theta, state.edge[edge], heat * state.share[node])
+            if temperature > 0:
+                select(work.factor, theta, state.edge[edge], temperature * state.share[node])
                 send_soft(fresh, cavity, work.factor, from_source, theta.n_labels)
                 bound += work.factor.facts[TOP]
             else:
@@ -134,33 +134,33 @@ def sweep_forward(
             bound += _level(fresh, theta.padding)
             add_into(state.belief[state.later[edge]], 1.0, fresh)
         bound += state.own[node] / state.total[node] * largest(belief)
-        if heat > 0 and state.own[node] > 0:
-            exponentiate(cavity, belief, heat * state.total[node])
-            bound += state.own[node] * heat * math.log(total(cavity))
+        if temperature > 0 and state.own[node] > 0:
+            exponentiate(cavity, belief, temperature * state.total[node])
+            bound += state.own[node] * temperature * math.log(total(cavity))
     return bound
 
 
 @inline
-def _hold_back(theta: Potentials, state: Loopy, node: int) -> None:
+def _damp_belief(theta: Potentials, state: Loopy, node: int) -> None:
     """Replace a hub's belief by one that has moved a part of the way from the last."""
     belief, unary = state.belief[node], theta.node_table[state.node[node]]
-    held = state.memory[node + state.edge_starts[node]]
+    damped = state.memory[node + state.edge_starts[node]]
     for k in range(0, len(belief), LANES):
         heard = where_greater(load(unary, k), -np.inf, load(belief, k) - load(unary, k), 0.0)
-        store(held, k, load(held, k) + state.pace[node] * (heard - load(held, k)))
-        store(belief, k, load(unary, k) + load(held, k))
+        store(damped, k, load(damped, k) + state.pace[node] * (heard - load(damped, k)))
+        store(belief, k, load(unary, k) + load(damped, k))
 
 
 @routine
 def sweep_backward(
-    theta: Potentials, state: Loopy, graph: int, work: LoopyWork, heat: float, step: float
+    theta: Potentials, state: Loopy, graph: int, work: LoopyWork, temperature: float, step: float
 ) -> None:
     """Move the messages to earlier nodes a step of the way; a forward sweep must come first."""
     cavity, fresh = work.vectors[0], work.vectors[1]
     for node in range(state.graph_starts[graph + 1] - 1, state.graph_starts[graph] - 1, -1):
         for edge in range(state.edge_starts[node + 1] - 1, state.edge_starts[node] - 1, -1):
             _cavity(cavity, state, state.later[edge], state.forward[edge])
-            select(work.factor, theta, state.edge[edge], heat * state.share[node])
+            select(work.factor, theta, state.edge[edge], temperature * state.share[node])
             send_soft(fresh, cavity, work.factor, not state.from_source[edge], theta.n_labels)
             _level(fresh, theta.padding)
             message, belief = state.memory[node + 1 + edge], state.belief[node]
@@ -169,12 +169,18 @@ def sweep_backward(
                 store(message, k, load(message, k) + change)
                 store(belief, k, load(belief, k) + change)
         if state.pace[node] < 1:
-            _hold_back(theta, state, node)
+            _damp_belief(theta, state, node)
 
 
 @inline
 def _edge_marginal(
-    theta: Potentials, state: Loopy, node: int, edge: int, work: LoopyWork, heat: float, sink: Sink
+    theta: Potentials,
+    state: Loopy,
+    node: int,
+    edge: int,
+    work: LoopyWork,
+    temperature: float,
+    sink: Sink,
 ) -> float:
     """Put an edge's table, made to agree with its nodes, in ``work.table``; returns θ·table."""
     table, width, later = work.table, len(theta.padding), state.later[edge]
@@ -186,7 +192,7 @@ def _edge_marginal(
         for k in range(0, width, LANES):
             incoming = work.vectors[0, a] + load(work.vectors[1], k)
             store(table, a * width + k, load(scores, a * width + k) + incoming)
-    exponentiate(table, table, heat)
+    exponentiate(table, table, temperature)
     normalize(table)
     source, target = (later, node) if side else (node, later)
     marginals = sink.marginals[state.node[source]], sink.marginals[state.node[target]]
@@ -195,12 +201,14 @@ def _edge_marginal(
 
 
 @inline
-def write_marginals(state: Loopy, graph: int, work: LoopyWork, heat: float, sink: Sink) -> float:
+def write_marginals(
+    state: Loopy, graph: int, work: LoopyWork, temperature: float, sink: Sink
+) -> float:
     """Turn the beliefs into node marginals, and return the most that an entry has changed."""
     fresh, change = work.vectors[0], splat(0.0)
     for node in range(state.graph_starts[graph], state.graph_starts[graph + 1]):
         marginal = sink.marginals[state.node[node]]
-        exponentiate(fresh, state.belief[node], heat * state.total[node])
+        exponentiate(fresh, state.belief[node], temperature * state.total[node])
         normalize(fresh)
         for k in range(0, len(fresh), LANES):
             moved = load(fresh, k) - load(marginal, k)
@@ -215,19 +223,22 @@ def feasible_value(
     state: Loopy,
     graph: int,
     work: LoopyWork,
-    heat: float,
+    temperature: float,
     sink: Sink,
     add_edges: bool,
 ) -> float:
     """Fit the edges to the sink's node marginals, and return the value of them all."""
     value = 0.0
     for node in range(state.graph_starts[graph], state.graph_starts[graph + 1]):
-        marginal, edge_heat = sink.marginals[state.node[node]], heat * state.share[node]
+        marginal, edge_temperature = (
+            sink.marginals[state.node[node]],
+            temperature * state.share[node],
+        )
         value += expectation(marginal, theta.node_table[state.node[node]])
-        value += heat * state.net[node] * _entropy(marginal)
+        value += temperature * state.net[node] * _entropy(marginal)
         for edge in range(state.edge_starts[node], state.edge_starts[node + 1]):
-            value += _edge_marginal(theta, state, node, edge, work, edge_heat, sink)
-            value += edge_heat * _entropy(work.table)
+            value += _edge_marginal(theta, state, node, edge, work, edge_temperature, sink)
+            value += edge_temperature * _entropy(work.table)
             if add_edges:
                 weight = sink.weight[state.node[node]]
                 scatter(sink.edges, sink.edge_totals, state.edge[edge], weight, work.table)

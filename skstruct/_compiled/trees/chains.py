@@ -83,11 +83,11 @@ def _forward(
     group: Chains,
     forward: Transfer,
     work: ChainWork,
-    heat: float,
+    temperature: float,
     values: np.ndarray,
 ) -> None:
     """Leave each position's belief given those before it, and add up T log Z."""
-    n_labels, gain = theta.n_labels, work.lanes[0]
+    n_labels, log_scale = theta.n_labels, work.lanes[0]
     for k in range(group.length[0]):
         for chain in range(GROUP):
             if k < group.length[chain]:
@@ -104,16 +104,16 @@ def _forward(
                 top = maximum(top, load(belief[a], j))
             for a in range(n_labels):
                 heard = load(message[a], j) + forward.base if k else splat(1.0)
-                chance = exp((load(belief[a], j) - top) * (1 / heat)) * heard
+                chance = exp((load(belief[a], j) - top) * (1 / temperature)) * heard
                 store(message[a], j, heard)
                 store(belief[a], j, chance)
                 mass += chance
             share = 1.0 / mass
             for a in range(n_labels):
                 store(belief[a], j, load(belief[a], j) * share)
-            store(gain, j, top + heat * log(mass))
+            store(log_scale, j, top + temperature * log(mass))
         for chain in range(GROUP):
-            values[chain] += gain[chain] if k < group.length[chain] else 0.0
+            values[chain] += log_scale[chain] if k < group.length[chain] else 0.0
 
 
 @inline

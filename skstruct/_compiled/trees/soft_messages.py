@@ -40,7 +40,7 @@ def empty_factor(n_labels: int, width: int, has_edges: bool) -> Factor:
 
 
 @inline
-def is_warm(factor: Factor) -> bool:
+def is_scaled(factor: Factor) -> bool:
     return factor.facts[RANGE] <= SCALED_RANGE * factor.facts[TEMPERATURE]
 
 
@@ -51,12 +51,16 @@ def _prepare(factor: Factor, table: np.ndarray, padding: np.ndarray, n_labels: i
         for value in table[a * width : a * width + n_labels]:
             top, bottom = max(top, value), min(bottom, value)
     factor.facts[TOP], factor.facts[RANGE] = top, top - bottom
-    warm, coldness = is_warm(factor), 1 / factor.facts[TEMPERATURE]
-    fill(factor.by_target, 0.0 if warm else -np.inf)
+    scaled, inverse_temperature = is_scaled(factor), 1 / factor.facts[TEMPERATURE]
+    fill(factor.by_target, 0.0 if scaled else -np.inf)
     for a in range(n_labels):
         for k in range(0, width, LANES):
             score = load(table, a * width + k) - top + load(padding, k)
-            store(factor.by_source, a * width + k, exp(score * coldness) if warm else score)
+            store(
+                factor.by_source,
+                a * width + k,
+                exp(score * inverse_temperature) if scaled else score,
+            )
         for b in range(n_labels):
             factor.by_target[b * width + a] = factor.by_source[a * width + b]
 
@@ -72,11 +76,11 @@ def select(factor: Factor, theta: Potentials, edge: int, temperature: float) -> 
 
 
 @routine
-def _send_cold(
+def _send_in_logs(
     out: np.ndarray, scores: np.ndarray, table: np.ndarray, factor: Factor, n_labels: int
 ) -> None:
     temperature, terms, width = factor.facts[TEMPERATURE], factor.terms, len(out)
-    coldness, cutoff = 1 / temperature, _NEGLIGIBLE * temperature
+    inverse_temperature, cutoff = 1 / temperature, _NEGLIGIBLE * temperature
     floor = largest(scores) - factor.facts[RANGE] + cutoff
     max_plus(out, table, scores[:n_labels])
     fill(terms, 0.0)
@@ -85,7 +89,7 @@ def _send_cold(
             for k in range(0, width, LANES):
                 shortfall = scores[b] + load(table, b * width + k) - load(out, k)
                 if any_greater(shortfall, cutoff):
-                    store(terms, k, load(terms, k) + exp(shortfall * coldness))
+                    store(terms, k, load(terms, k) + exp(shortfall * inverse_temperature))
     for k in range(0, width, LANES):
         if any_greater(load(terms, k), 1.0):
             store(out, k, load(out, k) + temperature * log(maximum(load(terms, k), 1.0)))
@@ -97,8 +101,8 @@ def send_soft(
 ) -> None:
     """out[a] = T log Σ_b exp((scores[b] + θ[b, a] − top) / T), along or against the edge."""
     table = factor.by_source if from_source else factor.by_target
-    if not is_warm(factor):
-        _send_cold(out, scores, table, factor, n_labels)
+    if not is_scaled(factor):
+        _send_in_logs(out, scores, table, factor, n_labels)
         return
     temperature = factor.facts[TEMPERATURE]
     top = exponentiate(factor.terms, scores, temperature)

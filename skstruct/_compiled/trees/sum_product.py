@@ -36,7 +36,7 @@ from skstruct._compiled.trees.soft_messages import (
     TOP,
     Factor,
     empty_factor,
-    is_warm,
+    is_scaled,
     select,
     send_soft,
 )
@@ -76,7 +76,9 @@ def _add_log(scores: np.ndarray, message: np.ndarray, temperature: float) -> Non
 
 
 @inline
-def _upward(theta: Potentials, forest: Forest, tree: int, work: SumWork, heat: float) -> float:
+def _upward(
+    theta: Potentials, forest: Forest, tree: int, work: SumWork, temperature: float
+) -> float:
     """Send messages to the root, and return T log Z.
 
     A warm message to the very next position is multiplied in, so a chain takes no logarithms.
@@ -89,11 +91,11 @@ def _upward(theta: Potentials, forest: Forest, tree: int, work: SumWork, heat: f
             break
         belief, parent = work.belief[k], forest.parent[start + k]
         if k < root:
-            select(factor, theta, forest.edge[start + k], heat)
+            select(factor, theta, forest.edge[start + k], temperature)
             value += factor.facts[TOP]
-        if k < root and not is_warm(factor):
+        if k < root and not is_scaled(factor):
             if pending:
-                _add_log(belief, work.message[k - 1], heat)
+                _add_log(belief, work.message[k - 1], temperature)
             top = largest(belief)
             for j in range(0, len(belief), LANES):
                 store(belief, j, load(belief, j) - top)
@@ -101,24 +103,24 @@ def _upward(theta: Potentials, forest: Forest, tree: int, work: SumWork, heat: f
             add_into(work.belief[parent], 1.0, work.vector)
             value, pending = value + top, False
             continue
-        value += exponentiate(belief, belief, heat)
+        value += exponentiate(belief, belief, temperature)
         if pending:
             for j in range(0, len(belief), LANES):
                 store(belief, j, load(belief, j) * load(work.message[k - 1], j))
         mass = total(belief)
         scale_into(belief, 1 / mass, belief)
-        value += heat * math.log(mass)
+        value += temperature * math.log(mass)
         if k < root:
             table = factor.by_source if forest.is_source[start + k] else factor.by_target
             weighted_sum(work.message[k], table, belief[:n_labels])
             pending = parent == k + 1
             if not pending:
-                _add_log(work.belief[parent], work.message[k], heat)
+                _add_log(work.belief[parent], work.message[k], temperature)
     return value
 
 
 @inline
-def _descend_warm(
+def _descend_scaled(
     child: np.ndarray, parent: np.ndarray, work: SumWork, k: int, is_source: bool, n_labels: int
 ) -> None:
     """μ_child = belief ⊙ (table · ratio), leaving ratio = μ_parent / message in the message."""
@@ -132,7 +134,7 @@ def _descend_warm(
 
 
 @inline
-def _add_warm_marginal(
+def _add_scaled_marginal(
     out: np.ndarray,
     table: np.ndarray,
     source: np.ndarray,
@@ -151,19 +153,19 @@ def _add_warm_marginal(
 
 
 @inline
-def _descend_cold(
+def _descend_in_logs(
     child: np.ndarray,
     parent: np.ndarray,
     work: SumWork,
     k: int,
     is_source: bool,
-    heat: float,
+    temperature: float,
     out: np.ndarray,
     weight: float,
 ) -> None:
     """Spread each likely label of the parent over the child's, adding to ``out`` unless empty."""
     table = work.factor.by_target if is_source else work.factor.by_source
-    width, given, coldness = len(child), work.vector, 1 / heat
+    width, given, inverse_temperature = len(child), work.vector, 1 / temperature
     fill(child, 0.0)
     for a in range(width):
         if parent[a] <= _NO_MASS:
@@ -172,7 +174,7 @@ def _descend_cold(
             store(given, j, load(work.belief[k], j) + load(table, a * width + j))
         top = largest(given)
         for j in range(0, width, LANES):
-            score = (load(given, j) - top) * coldness
+            score = (load(given, j) - top) * inverse_temperature
             store(given, j, exp(score) if any_greater(score, -42.0) else maximum(score, 0.0))
         normalize(given)
         add_into(child, parent[a], given)
@@ -212,14 +214,14 @@ def sum_product(
             parent = sink.marginals[forest.node[start + forest.parent[start + k]]]
             select(factor, theta, edge, temperature)
             out = open_total(sink, edge, work.table) if wants_edges else work.table[:0]
-            if is_warm(factor):
-                _descend_warm(child, parent, work, k, is_source, theta.n_labels)
+            if is_scaled(factor):
+                _descend_scaled(child, parent, work, k, is_source, theta.n_labels)
                 if wants_edges:
                     source, target, marginal = work.belief[k], work.message[k], child
                     if not is_source:
                         source, target, marginal = target, source, parent
-                    _add_warm_marginal(out, factor.by_source, source, target, marginal, weight)
+                    _add_scaled_marginal(out, factor.by_source, source, target, marginal, weight)
             else:
-                _descend_cold(child, parent, work, k, is_source, temperature, out, weight)
+                _descend_in_logs(child, parent, work, k, is_source, temperature, out, weight)
             if wants_edges:
                 close_total(sink, edge, work.table)

@@ -16,14 +16,14 @@ def find_best(
     plan: Plan,
     network: MarkovNetwork,
     k: int,
-    graph_of_run: np.ndarray,
+    graph_of_subproblem: np.ndarray,
     limits: Limits,
     threads: Threads,
     per_node: float = 0.0,
 ) -> Found:
-    """Search a folded network. With k above 1, the runs must be whole graphs.
+    """Search a folded network. With k above 1, the subproblems must be whole graphs.
 
-    What is left of a graph after the quick methods is searched as one, and the first of those runs
+    What is left of a graph after the quick methods is searched as one, and the first of those subproblems
     holds the scores of them all. That search may end within ``per_node`` for each of its nodes.
     """
     found = plan.nothing_found(k)
@@ -32,16 +32,16 @@ def find_best(
     if found.proved.all():
         return found
     left = np.flatnonzero(~found.proved)
-    for runs in np.split(left, np.flatnonzero(np.diff(graph_of_run[left])) + 1):
-        nodes = plan.nodes_of(runs)
+    for unproved in np.split(left, np.flatnonzero(np.diff(graph_of_subproblem[left])) + 1):
+        nodes = plan.nodes_of(unproved)
         part = plan.part(network, nodes)
         search = WideSearch(part, Clock(limits, threads), per_node * len(nodes))
-        search.offer(found.labels[found.scores[runs[0]].argmax(), nodes])
-        search.upper = float(found.upper[runs].sum())
+        search.offer(found.labels[found.scores[unproved[0]].argmax(), nodes])
+        search.upper = float(found.upper[unproved].sum())
         labellings, upper, proved = search.best() if k == 1 else search.several(k)
-        found.scores[runs], found.upper[runs], found.proved[runs] = 0.0, 0.0, proved
-        found.scores[runs[0]], found.upper[runs[0]] = -np.inf, upper
+        found.scores[unproved], found.upper[unproved], found.proved[unproved] = 0.0, 0.0, proved
+        found.scores[unproved[0]], found.upper[unproved[0]] = -np.inf, upper
         found.labels[0, nodes] = search.labels
         for row, labels in enumerate(labellings):
-            found.labels[row, nodes], found.scores[runs[0], row] = labels, score(part, labels)
+            found.labels[row, nodes], found.scores[unproved[0], row] = labels, score(part, labels)
     return found

@@ -7,7 +7,7 @@ import numpy as np
 from skstruct._compiled.exact.attempts import Effort
 from skstruct._compiled.exact.network import MarkovNetwork
 from skstruct.inference._exact.limits import Clock
-from skstruct.inference._exact.networks import held, score
+from skstruct.inference._exact.networks import conditioned, score
 from skstruct.inference._exact.plan import Plan
 
 _EFFORT = Effort(2.0**18, 2.0**19)
@@ -25,7 +25,7 @@ def move_regions(
         if idle == _PATIENCE or clock.left < enough or not clock.left:
             break
         free = rng.random(len(labels)) < share
-        plan = Plan(part := held(soft, labels, free))
+        plan = Plan(part := conditioned(soft, labels, free))
         part, found = plan.fold(part), plan.nothing_found(1)
         found.labels[0] = labels[free]
         found.scores[...] = plan.scores(part, found.labels)

@@ -36,7 +36,7 @@ def edges_among(network: MarkovNetwork, mask: np.ndarray) -> np.ndarray:
     return np.flatnonzero(mask[network.ends[:, 0]] & mask[network.ends[:, 1]])
 
 
-def held(network: MarkovNetwork, labels: np.ndarray, free: np.ndarray) -> MarkovNetwork:
+def conditioned(network: MarkovNetwork, labels: np.ndarray, free: np.ndarray) -> MarkovNetwork:
     """The network of the free nodes, when the others are held to their labels."""
     unary = network.unary.copy()
     for side, tables in enumerate([network.tables.transpose(0, 2, 1), network.tables]):

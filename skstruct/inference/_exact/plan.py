@@ -7,20 +7,20 @@ from functools import cached_property
 
 import numpy as np
 
-from skstruct._compiled.exact.attempts import Effort, empty_evened, search_runs
+from skstruct._compiled.exact.attempts import Effort, empty_rewritten, search_subproblems
 from skstruct._compiled.exact.buckets import empty_buckets
-from skstruct._compiled.exact.marginals import sum_runs
-from skstruct._compiled.exact.min_cut import cut_runs, empty_flow
-from skstruct._compiled.exact.min_fill import empty_filled
+from skstruct._compiled.exact.marginals import sum_subproblems
+from skstruct._compiled.exact.min_cut import cut_subproblems, empty_flow
+from skstruct._compiled.exact.min_fill import empty_fill_graph
 from skstruct._compiled.exact.network import (
     Found,
     MarkovNetwork,
-    Runs,
+    Subproblems,
     fold_decided,
     group_components,
-    score_runs,
+    score_subproblems,
 )
-from skstruct._compiled.exact.ordering import KEPT, LARGEST, WORK, OrderWork, plan_runs
+from skstruct._compiled.exact.ordering import KEPT, LARGEST, WORK, OrderWork, order_subproblems
 from skstruct._compiled.exact.search import empty_path
 from skstruct._compiled.graphs.potentials import Sink
 from skstruct._data.samples import offsets
@@ -34,9 +34,9 @@ _EDGE_WORK = 2000  # at worst, of ordering or cutting one edge, in entries of ta
 
 
 class Plan:
-    """Runs of nodes and their orders, for any potentials on the same edges and allowed labels.
+    """Subproblems of nodes and their orders, for any potentials on the same edges and allowed labels.
 
-    The runs are the components that are left of ``nodes`` without the decided ones, or else those
+    The subproblems are the components that are left of ``nodes`` without the decided ones, or else those
     that ``starts`` gives. Methods take networks that ``fold`` has returned.
     """
 
@@ -49,20 +49,24 @@ class Plan:
         self.links, (self.n_nodes, self.n_labels) = make_links(network), network.unary.shape
         nodes = np.arange(self.n_nodes, dtype=np.int32) if nodes is None else nodes
         if starts is None:
-            runs = Runs(np.zeros(len(nodes) + 1, np.int64), np.empty_like(nodes))
-            count = group_components(self.links, nodes, runs, np.empty(self.n_nodes, np.int32))
-            starts, nodes = runs.starts[: count + 1], runs.nodes
-        self.runs, self.sizes = Runs(starts, nodes), starts[1:] - starts[:-1]
+            subproblems = Subproblems(np.zeros(len(nodes) + 1, np.int64), np.empty_like(nodes))
+            count = group_components(
+                self.links, nodes, subproblems, np.empty(self.n_nodes, np.int32)
+            )
+            starts, nodes = subproblems.starts[: count + 1], subproblems.nodes
+        self.subproblems, self.sizes = Subproblems(starts, nodes), starts[1:] - starts[:-1]
         self.longest, self.costs = int(self.sizes.max(initial=1)), np.zeros((len(self.sizes), 4))
 
     @cached_property
     def first_nodes(self) -> np.ndarray:
-        """A node of each run, if none is empty."""
-        return self.runs.nodes[self.runs.starts[:-1]]
+        """A node of each subproblem, if none is empty."""
+        return self.subproblems.nodes[self.subproblems.starts[:-1]]
 
-    def nodes_of(self, runs: np.ndarray) -> np.ndarray:
-        starts = self.runs.starts
-        return np.sort(np.concatenate([self.runs.nodes[starts[r] : starts[r + 1]] for r in runs]))
+    def nodes_of(self, chosen: np.ndarray) -> np.ndarray:
+        starts = self.subproblems.starts
+        return np.sort(
+            np.concatenate([self.subproblems.nodes[starts[r] : starts[r + 1]] for r in chosen])
+        )
 
     def fold(self, network: MarkovNetwork) -> MarkovNetwork:
         if self.links.starts[-1] == len(self.links.arc):
@@ -72,7 +76,7 @@ class Plan:
         return network
 
     def part(self, network: MarkovNetwork, nodes: np.ndarray) -> MarkovNetwork:
-        """The network of some runs alone, given their rising nodes."""
+        """The network of some subproblems alone, given their rising nodes."""
         first, counts = (
             self.links.starts[nodes],
             self.links.starts[nodes + 1] - self.links.starts[nodes],
@@ -83,9 +87,9 @@ class Plan:
         return induced(network, nodes, np.sort(arcs[arcs & 1 == 0] >> 1))
 
     def scores(self, network: MarkovNetwork, labels: np.ndarray) -> np.ndarray:
-        """(runs, k), for k rows of labels."""
+        """(subproblems, k), for k rows of labels."""
         scores = np.empty((len(self.sizes), len(labels)))
-        score_runs(network, self.links, self.runs, labels, scores)
+        score_subproblems(network, self.links, self.subproblems, labels, scores)
         return scores
 
     def _share(
@@ -96,15 +100,15 @@ class Plan:
             threads.map(call, [chosen[first:last] for first, last in spans], work > LONG_WORK)
 
     def order(self, chosen: np.ndarray, threads: Threads) -> np.ndarray:
-        """Return the costs of some runs, having planned those that were not."""
+        """Return the costs of some subproblems, having planned those that were not."""
         links = self.links
 
-        def plan(runs: np.ndarray) -> None:
-            filled = empty_filled(self.n_nodes, self.longest, len(links.arc))
+        def plan(some: np.ndarray) -> None:
+            fill_graph = empty_fill_graph(self.n_nodes, self.longest, len(links.arc))
             left, state = np.empty((2, self.n_nodes), np.int64)
             orders = np.empty((2, self.longest), np.int32)
-            work = OrderWork(left, state, orders, filled, threads.interrupted)
-            plan_runs(links, self.runs, runs, work, _WIDE, self.costs)
+            work = OrderWork(left, state, orders, fill_graph, threads.interrupted)
+            order_subproblems(links, self.subproblems, some, work, _WIDE, self.costs)
 
         self._share(
             chosen[self.costs[chosen, WORK] == 0], threads, _EDGE_WORK * len(links.arc), plan
@@ -112,22 +116,22 @@ class Plan:
         return self.costs[chosen]
 
     def allowance(self, chosen: np.ndarray) -> np.ndarray:
-        """Entries of tables that are in proportion to the runs' own size, as on any tree."""
+        """Entries of tables that are in proportion to the subproblems' own size, as on any tree."""
         each = max(4096, min(self.n_labels**3, 2**17), 2 * self.n_labels**2)
         return self.sizes[chosen] * float(each)
 
     def nothing_found(self, k: int) -> Found:
-        n_runs = len(self.sizes)
-        labels, scores = np.zeros((k, self.n_nodes), np.int32), np.full((n_runs, k), -np.inf)
+        n_subproblems = len(self.sizes)
+        labels, scores = np.zeros((k, self.n_nodes), np.int32), np.full((n_subproblems, k), -np.inf)
         scores[self.sizes == 0, 0] = 0.0
-        return Found(labels, scores, np.full(n_runs, np.inf), self.sizes == 0)
+        return Found(labels, scores, np.full(n_subproblems, np.inf), self.sizes == 0)
 
     def _cut(self, network: MarkovNetwork, found: Found, threads: Threads) -> None:
         chosen = np.flatnonzero(~found.proved & (self.sizes > 2))
         flow = empty_flow(self.n_nodes, len(network.ends), threads.interrupted)
 
-        def cut(runs: np.ndarray) -> None:
-            cut_runs(network, self.links, self.runs, runs, flow, found)
+        def cut(some: np.ndarray) -> None:
+            cut_subproblems(network, self.links, self.subproblems, some, flow, found)
 
         self._share(chosen, threads, _EDGE_WORK * len(network.ends), cut)
         if len(solved := chosen[found.proved[chosen]]):
@@ -152,16 +156,16 @@ class Plan:
         threads: Threads,
     ) -> None:
         costs, allowance = self.order(chosen, threads), self.allowance(chosen)
-        held, n_threads = costs[:, KEPT] + costs[:, LARGEST], threads.n_threads
+        stored, n_threads = costs[:, KEPT] + costs[:, LARGEST], threads.n_threads
         is_narrow = (costs[:, WORK] <= effort.search + allowance) & (
-            held <= effort.tables + allowance
+            stored <= effort.tables + allowance
         )
-        if not fits(1.5 * n_threads * held.max(initial=0, where=is_narrow)):
-            is_narrow &= held <= effort.tables
+        if not fits(1.5 * n_threads * stored.max(initial=0, where=is_narrow)):
+            is_narrow &= stored <= effort.tables
         exact_work = np.full(len(self.sizes), np.inf)
         exact_work[chosen[is_narrow]] = costs[is_narrow, WORK]
         most = np.minimum(costs[:, WORK], effort.tables).max()
-        n_numbers = int(max(held.max(initial=0, where=is_narrow), most))
+        n_numbers = int(max(stored.max(initial=0, where=is_narrow), most))
         largest = int(max(costs[:, LARGEST].max(initial=0, where=is_narrow), most))
         require_memory(
             n_threads * (n_numbers + largest / 2 + self.longest * (self.n_labels + 20)),
@@ -169,13 +173,15 @@ class Plan:
             "Use fewer classes, smaller graphs or a smaller n_jobs.",
         )
 
-        def search(runs: np.ndarray) -> None:
+        def search(some: np.ndarray) -> None:
             buckets = empty_buckets(
                 self.links, self.longest, n_numbers, largest, threads.interrupted
             )
             path = empty_path(self.longest, self.n_labels, len(found.labels))
-            work = buckets, path, empty_evened(network, effort, threads.interrupted)
-            search_runs(network, self.links, self.runs, runs, exact_work, *work, effort, found)
+            work = buckets, path, empty_rewritten(network, effort, threads.interrupted)
+            search_subproblems(
+                network, self.links, self.subproblems, some, exact_work, *work, effort, found
+            )
 
         work = np.minimum(costs[:, WORK], effort.search + allowance).sum()
         self._share(chosen, threads, work + 100 * self.n_labels * found.labels.size, search)
@@ -188,18 +194,27 @@ class Plan:
         sink: Sink,
         threads: Threads,
     ) -> np.ndarray:
-        """T log Z of each run that is chosen, and NaN for the others. Their tables must fit."""
+        """T log Z of each subproblem that is chosen, and NaN for the others. Their tables must fit."""
         costs, values = self.order(chosen, threads), np.full(len(self.sizes), np.nan)
         n_numbers = int((costs[:, WORK] + costs[:, KEPT]).max(initial=0))
         largest, totals = int(costs[:, LARGEST].max(initial=0)), {}
 
-        def add_up(runs: np.ndarray) -> None:
+        def add_up(some: np.ndarray) -> None:
             buckets = empty_buckets(
                 self.links, self.longest, n_numbers, largest, threads.interrupted
             )
-            totals[runs[0]] = np.zeros_like(sink.edge_totals)
-            own = sink._replace(edge_totals=totals[runs[0]])
-            sum_runs(network, self.links, self.runs, runs, buckets, float(temperature), values, own)
+            totals[some[0]] = np.zeros_like(sink.edge_totals)
+            own = sink._replace(edge_totals=totals[some[0]])
+            sum_subproblems(
+                network,
+                self.links,
+                self.subproblems,
+                some,
+                buckets,
+                float(temperature),
+                values,
+                own,
+            )
 
         self._share(chosen, threads, 10 * costs[:, WORK].sum(), add_up)
         for first in sorted(totals):

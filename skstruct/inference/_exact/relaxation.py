@@ -43,10 +43,10 @@ class Relaxation:
         """Take other messages, which the next sweep makes good."""
         is_alive, ends = self.dual.belief > -np.inf, self.network.ends.ravel()
         self.dual.message[...] = np.where(is_alive[ends], messages, 0.0)
-        gains = np.column_stack(
+        incoming = np.column_stack(
             [np.bincount(ends, row, len(is_alive)) for row in self.dual.message.T]
         )
-        self.dual.belief[...] = np.where(is_alive, self.network.unary + gains, -np.inf)
+        self.dual.belief[...] = np.where(is_alive, self.network.unary + incoming, -np.inf)
 
     def settled(self, labels: np.ndarray | None = None) -> np.ndarray:
         """Move single nodes until none gains, from some labels or else from the messages."""

@@ -22,7 +22,7 @@ def _effort(seconds: float) -> Effort:
     return Effort(min(search, _MOST_TABLES if fits(4 * _MOST_TABLES) else QUICK.tables), search)
 
 
-def _search_run(network: MarkovNetwork, found: Found, clock: Clock, share: float) -> None:
+def _search_one(network: MarkovNetwork, found: Found, clock: Clock, share: float) -> None:
     """Improve what is found for one component, within a share of the time that is left."""
     k, until = len(found.labels), clock.left * (1 - share) if clock.left < np.inf else 0.0
     if clock.limits.engine == "auto":
@@ -39,14 +39,16 @@ def _search_run(network: MarkovNetwork, found: Found, clock: Clock, share: float
 
 
 def search_thoroughly(plan: Plan, network: MarkovNetwork, found: Found, clock: Clock) -> None:
-    """Take the runs that are not proved, the smallest first, each with half the time or more."""
+    """Take the subproblems that are not proved, the smallest first, each with half the time or more."""
     left = np.flatnonzero(~found.proved)
     left = left[np.argsort(plan.sizes[left], kind="stable")]
-    for run, rest in zip(left, plan.sizes[left][::-1].cumsum()[::-1]):
+    for index, rest in zip(left, plan.sizes[left][::-1].cumsum()[::-1]):
         if not clock.left:
             return
-        nodes = plan.nodes_of(np.array([run]))
-        own = Found(found.labels.take(nodes, axis=1), *(part[run : run + 1] for part in found[1:]))
+        nodes = plan.nodes_of(np.array([index]))
+        own = Found(
+            found.labels.take(nodes, axis=1), *(part[index : index + 1] for part in found[1:])
+        )
         share = max(len(nodes) / rest, 0.5)
-        _search_run(plan.part(network, nodes), own, clock, share)
+        _search_one(plan.part(network, nodes), own, clock, share)
         found.labels[:, nodes] = own.labels

@@ -16,7 +16,7 @@ from skstruct.inference._exact.integer_program import Searched
 from skstruct.inference._exact.limits import Clock
 from skstruct.inference._exact.linear_program import LinearProgram
 from skstruct.inference._exact.moves import move_regions
-from skstruct.inference._exact.networks import best_distinct, edges_among, held, score
+from skstruct.inference._exact.networks import best_distinct, conditioned, edges_among, score
 from skstruct.inference._exact.plan import QUICK, Plan
 from skstruct.inference._exact.relaxation import Relaxation
 from skstruct.inference._exact.thorough import search_thoroughly
@@ -27,23 +27,23 @@ _ROUNDING = 1e-13
 
 
 def _best_sums(plan: Plan, found: Found) -> np.ndarray:
-    """Join the runs' k best into the k best of the whole, best first."""
+    """Join the subproblems' k best into the k best of the whole, best first."""
     k, order = len(found.labels), np.argsort(-found.scores, axis=1, kind="stable")
     scores = np.take_along_axis(found.scores, order, axis=1)
     drops, chosen = scores[:, :1] - scores, np.zeros((1, 0), int)
-    runs, total = np.argsort(drops[:, 1], kind="stable")[: k - 1], np.zeros(1)
-    for run in runs:
+    varied, total = np.argsort(drops[:, 1], kind="stable")[: k - 1], np.zeros(1)
+    for index in varied:
         # A pair of ranks has the product of those ranks at least as good as itself.
         counts = k // np.arange(1, len(total) + 1)
         old, new = np.arange(len(total)).repeat(counts), np.concatenate([*map(np.arange, counts)])
-        sums = total[old] + drops[run, new]
+        sums = total[old] + drops[index, new]
         best = np.argsort(sums, kind="stable")[: min(k, np.isfinite(sums).sum())]
         total, chosen = sums[best], np.column_stack([chosen[old[best]], new[best]])
     ranks = np.zeros((len(total), len(scores)), int)
-    ranks[:, runs] = chosen
+    ranks[:, varied] = chosen
     rows = order[np.arange(len(order)), ranks].repeat(plan.sizes, axis=1)
     labels = np.empty(rows.shape, np.int32)
-    labels[:, plan.runs.nodes] = found.labels[rows, plan.runs.nodes]
+    labels[:, plan.subproblems.nodes] = found.labels[rows, plan.subproblems.nodes]
     return labels
 
 
@@ -120,7 +120,7 @@ class WideSearch:
         place = np.flatnonzero(due)
         labels[due], self.least_cost[due] = found.labels[0], 0.0
         self.least_cost[place[plan.first_nodes]] = np.maximum(-found.upper, 0.0)
-        self.is_solved[place[plan.runs.nodes]] = found.proved.repeat(plan.sizes)
+        self.is_solved[place[plan.subproblems.nodes]] = found.proved.repeat(plan.sizes)
         self.upper = min(self.upper, relaxation.bound - self.least_cost.sum())
         self.offer(relaxation.settled(labels))
 
@@ -178,7 +178,7 @@ class WideSearch:
         """The k best labellings that change only some nodes, and whether that is proved."""
         free = np.zeros(len(self.labels), bool)
         free[nodes] = True
-        plan = Plan(part := held(self.network, self.labels, free))
+        plan = Plan(part := conditioned(self.network, self.labels, free))
         part, found = plan.fold(part), plan.nothing_found(k)
         found.labels[0] = self.labels[free]
         found.scores[:, :1] = plan.scores(part, found.labels[:1])
