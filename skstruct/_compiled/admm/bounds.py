@@ -11,7 +11,7 @@ import numpy as np
 
 from skstruct._compiled.admm.sweep import Admm, AdmmWork
 from skstruct._compiled.algebra.rows import Span, gather, scatter
-from skstruct._compiled.algebra.simplex import project, repair
+from skstruct._compiled.algebra.simplex import best_value, repair
 from skstruct._compiled.algebra.vectors import (
     add_into,
     expectation,
@@ -32,11 +32,6 @@ class Candidate(NamedTuple):
     rewind: float
     rounded: bool  # put each node wholly on its likeliest label
     add_edges: bool  # add the edge marginals to the sink
-
-
-@inline
-def _maximum(scores: np.ndarray, kappa: float) -> float:
-    return project(scores, 2 * kappa) if kappa > 0 else largest(scores)
 
 
 @inline
@@ -61,7 +56,9 @@ def upper_bound(
     Covers a span of graphs, and overwrites their marginals in the sink.
     """
     nodes = parts.nodes[parts.node_starts[span[0]] : parts.node_starts[span[1]]]
-    width, table, bound = len(theta.padding), work.table, 0.0
+    width = len(theta.padding)
+    table = work.table
+    bound = 0.0
     for node in nodes:
         read_unary(theta, node, sink.marginals[node])
     for edge in parts.edges[parts.edge_starts[span[0]] : parts.edge_starts[span[1]]]:
@@ -76,9 +73,9 @@ def upper_bound(
             for a in range(theta.n_labels):
                 at = a * width + k
                 store(table, at, load(scores, at) + (column - work.vectors[0, a]))
-        bound += sink.weight[state.ends[edge, 0]] * _maximum(table, kappa)
+        bound += sink.weight[state.ends[edge, 0]] * best_value(table, kappa)
     for node in nodes:
-        bound += sink.weight[node] * _maximum(sink.marginals[node], kappa)
+        bound += sink.weight[node] * best_value(sink.marginals[node], kappa)
     return bound
 
 
@@ -94,9 +91,12 @@ def feasible_value(
     sink: Sink,
 ) -> float:
     """Write consistent marginals for a span of graphs, and return their weighted value."""
-    table, width, value = work.table, len(theta.padding), 0.0
+    table = work.table
+    width = len(theta.padding)
+    value = 0.0
     for node in parts.nodes[parts.node_starts[span[0]] : parts.node_starts[span[1]]]:
-        marginal, unary = sink.marginals[node], work.vectors[0]
+        marginal = sink.marginals[node]
+        unary = work.vectors[0]
         rewound(marginal, state.node[node], state.node_lag[node], candidate.rewind)
         if candidate.rounded:
             label = first_largest(marginal)

@@ -18,7 +18,7 @@ from skstruct._compiled.admm.sweep import (
 )
 from skstruct._compiled.algebra.rows import Span, gather
 from skstruct._compiled.algebra.simplex import project
-from skstruct._compiled.algebra.vectors import scale_into
+from skstruct._compiled.algebra.vectors import scale_into, table_range
 from skstruct._compiled.graphs.ordering import Subgraphs
 from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._compiled.graphs.stopping import Stopping, is_close
@@ -41,19 +41,17 @@ def _start(
     state: Admm, theta: Potentials, nodes: np.ndarray, edges: np.ndarray, work: AdmmWork
 ) -> float:
     """Start from the unaries alone, and return the mean range of the edge tables."""
-    n_labels, width, spread = theta.n_labels, len(theta.padding), 0.0
+    n_labels, width = theta.n_labels, len(theta.padding)
+    spread = 0.0
     for node in nodes:
         scale_into(state.node[node], 1.0, theta.node_table[node])
         project(state.node[node], 0.0)
     start_edges(state, edges, n_labels)
     for edge in edges:
         scores = gather(theta.edges, theta.edge_table, edge, work.scores)
-        top, bottom = -np.inf, np.inf
-        for a in range(n_labels):
-            for score in scores[a * width : a * width + n_labels]:
-                top, bottom = max(top, score), min(bottom, score)
+        bottom, top = table_range(scores, n_labels, width)
         spread += top - bottom
-        # A price above any gain keeps the edge off labels that its node cannot take.
+        # A message above the table's range keeps the edge off labels that its node cannot take.
         for side in range(2):
             for a in range(n_labels):
                 if theta.node_table[state.ends[edge, side], a] == -np.inf:
@@ -106,22 +104,26 @@ def infer(
         edges = parts.edges[parts.edge_starts[graph] : parts.edge_starts[graph + 1]]
         if len(nodes) == 0:
             continue
-        alone, weight, penalty = (graph, graph + 1), sink.weight[nodes[0]], schedule.penalty[graph]
+        alone = (graph, graph + 1)
+        weight = sink.weight[nodes[0]]
+        penalty = schedule.penalty[graph]
         if penalty == 0:
             penalty = _start(state, theta, nodes, edges, work) / theta.n_labels + kappa
             penalty = penalty if penalty > 0 else 1.0
-        best, upper, sweeps = Candidate(0.0, False, False), np.inf, 0
+        best = Candidate(0.0, False, False)
+        upper = np.inf
+        sweeps = 0
         while sweeps < stopping.max_sweeps:
             penalty = open_window(state, parts, graph, theta.n_labels, penalty)
             length = min(max(_WINDOW, sweeps // 8), stopping.max_sweeps - sweeps)
             length = length if len(edges) else 1
             for age in range(length):
-                _sweep(
-                    state, theta, nodes, edges, work, Sweep(kappa, penalty, float(age)), schedule
-                )
+                sweep = Sweep(kappa, penalty, float(age))
+                _sweep(state, theta, nodes, edges, work, sweep, schedule)
                 if stopping.interrupted[0]:
                     return
-            sweeps, lower = sweeps + length, -np.inf
+            sweeps += length
+            lower = -np.inf
             # The LP's rounded labelling is tried first, so that it wins a tie.
             for choice in range(0 if kappa == 0 else 1, 3):
                 candidate = Candidate(1 / length if choice == 2 else 0.0, choice == 0, False)

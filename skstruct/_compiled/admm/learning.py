@@ -92,7 +92,8 @@ def feasible_loss_term(
     sink: Sink,
 ) -> float:
     """Put consistent marginals for a span of graphs in the sink; returns their ℓ(μ) − κ‖μ‖²."""
-    table, loss_term = work.table, 0.0
+    table = work.table
+    loss_term = 0.0
     for node in range(parts.node_starts[span[0]], parts.node_starts[span[1]]):
         marginal = sink.marginals[node]
         rewound(marginal, state.node[node], state.node_lag[node], rewind)

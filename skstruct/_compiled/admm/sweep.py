@@ -113,7 +113,8 @@ def update_node(state: Admm, node: int, unary: np.ndarray, sweep: Sweep, inertia
 @inline
 def _update_message(state: Admm, side: int, node: int, margin: np.ndarray, sweep: Sweep) -> bool:
     """λ += penalty · (margin − μ_node); returns whether the two disagree."""
-    message, lag, pull = state.message[side], state.message_lag[side], state.pull[node]
+    message, lag = state.message[side], state.message_lag[side]
+    pull = state.pull[node]
     disagreement = splat(0.0)
     for k in range(0, len(margin), LANES):
         fresh = load(margin, k)
@@ -136,14 +137,16 @@ def update_edge(
     Returns whether the table moved, in which case ``work.table`` is the change, and whether it
     disagrees with its nodes.
     """
-    n_labels, width, table = theta.n_labels, len(theta.padding), work.table
+    n_labels, width = theta.n_labels, len(theta.padding)
+    table = work.table
     for side in range(2):
         message, margin = state.message[2 * edge + side], state.margin[2 * edge + side]
         marginal = state.node[state.ends[edge, side]]
         for k in range(0, width, LANES):
             price = load(message, k) + sweep.penalty * (load(margin, k) - load(marginal, k))
             store(work.vectors[side], k, load(theta.padding, k) - price)
-    scores, current = gather(theta.edges, theta.edge_table, edge, work.scores), state.edge[edge]
+    scores = gather(theta.edges, theta.edge_table, edge, work.scores)
+    current = state.edge[edge]
     inertia += n_labels * sweep.penalty
     for k in range(0, width, LANES):
         column = load(work.vectors[1], k)

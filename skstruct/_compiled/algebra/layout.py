@@ -16,7 +16,8 @@ def pad_rows(values: np.ndarray, fill: float = 0.0) -> np.ndarray:
     *outer, n_labels = values.shape
     rows = zeros(len(values), padded(n_labels) * (n_labels if values.ndim == 3 else 1))
     view = rows.reshape(*outer, padded(n_labels))
-    view[..., :n_labels], view[..., n_labels:] = values, fill
+    view[..., :n_labels] = values
+    view[..., n_labels:] = fill
     return rows
 
 

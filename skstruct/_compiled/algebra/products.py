@@ -106,7 +106,8 @@ def _fold(step: Callable[..., ir.Value], start: float) -> Callable[..., None]:
     """Define a vector that begins at ``start`` and becomes step(factor, row, vector) each row."""
 
     def emit(code: _Emitter, column: ir.Value, lanes: int) -> None:
-        builder, initial = code.builder, VECTOR([start] * LANES)
+        builder = code.builder
+        initial = VECTOR([start] * LANES)
         results = [cgutils.alloca_once_value(builder, initial) for _ in range(lanes // LANES)]
         with code.each_row(column, lanes) as (factor, row):
             for result, source in zip(results, row):

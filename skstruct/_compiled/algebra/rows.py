@@ -55,10 +55,8 @@ def matrix_rows(matrix: Matrix, intercept: bool = False) -> Rows:
     rows = Rows(DENSE, row, width=width, intercept=intercept)
     if isinstance(matrix, np.ndarray):
         return rows._replace(data=matrix.reshape(-1))
-    indptr, indices = (
-        matrix.indptr.astype(np.int64, copy=False),
-        matrix.indices.astype(np.int32, copy=False),
-    )
+    indptr = matrix.indptr.astype(np.int64, copy=False)
+    indices = matrix.indices.astype(np.int32, copy=False)
     return rows._replace(kind=SPARSE, indptr=indptr, indices=indices, data=matrix.data)
 
 
@@ -69,7 +67,8 @@ def _block_start(rows: Rows, item: int) -> int:
 
 @inline
 def _multiply(rows: Rows, table: np.ndarray, item: int, out: np.ndarray) -> None:
-    row, block = rows.row[item], table[_block_start(rows, item) :]
+    row = rows.row[item]
+    block = table[_block_start(rows, item) :]
     if rows.kind == SPARSE:
         start, stop = rows.indptr[row], rows.indptr[row + 1]
         sparse_sum(out, block, rows.data[start:stop], rows.indices[start:stop])
@@ -102,7 +101,8 @@ def scatter(rows: Rows, table: np.ndarray, item: int, factor: float, values: np.
         size = maximum(size, maximum(change, 0.0 - change))
     if not any_greater(size, 0.0):
         return
-    row, block = rows.row[item], table[_block_start(rows, item) :]
+    row = rows.row[item]
+    block = table[_block_start(rows, item) :]
     if rows.kind == SPARSE:
         start, stop = rows.indptr[row], rows.indptr[row + 1]
         add_sparse_outer(block, rows.data[start:stop], rows.indices[start:stop], values)
@@ -170,7 +170,8 @@ def multiply_rows(
     rows: Rows, extra: Rows, table: np.ndarray, split: int, span: Span, out: np.ndarray
 ) -> None:
     """out = [features, extra features] · table, whose rows for the latter start at ``split``."""
-    tail, width = table[split:], out.shape[1]
+    tail = table[split:]
+    width = out.shape[1]
     for item in range(span[0], span[1]):
         _multiply(rows, table, item, out[item])
         for t in range(extra.indptr[item], extra.indptr[item + 1]):
@@ -198,6 +199,7 @@ def add_moments(rows: Rows, weight: np.ndarray, span: Span, out: np.ndarray) -> 
         start, stop = rows.indptr[row], rows.indptr[row + 1]
         indices, data = rows.indices[start:stop], rows.data[start:stop]
         for t in range(len(data)):
-            line, factor = out[indices[t]], weight[row] * data[t]
+            line = out[indices[t]]
+            factor = weight[row] * data[t]
             for u in range(t + 1):
                 line[indices[u]] += factor * data[u]

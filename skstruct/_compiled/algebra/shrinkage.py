@@ -40,7 +40,9 @@ def norms(
     for k in range(0, len(x), LANES):
         v = a * load(x, k) + b * load(y, k)
         size = maximum(maximum(v, 0.0 - v) - threshold, 0.0)
-        sizes, squares, top = sizes + size, squares + size * size, maximum(top, size)
+        sizes += size
+        squares += size * size
+        top = maximum(top, size)
     return lane_sum(sizes), lane_sum(squares), lane_max(top)
 
 

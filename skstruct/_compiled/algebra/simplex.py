@@ -23,8 +23,10 @@ def project(scores: np.ndarray, curvature: float) -> float:
 
     Returns that maximum. The threshold is raised until the support stops shrinking (Michelot).
     """
-    top, scale = largest(scores), 1 / max(curvature, TINY)
-    threshold, support = -1.0, 0.0
+    top = largest(scores)
+    scale = 1 / max(curvature, TINY)
+    threshold = -1.0
+    support = 0.0
     while True:
         mass, count = splat(0.0), splat(0.0)
         for k in range(0, len(scores), LANES):
@@ -44,6 +46,12 @@ def project(scores: np.ndarray, curvature: float) -> float:
 
 
 @inline
+def best_value(scores: np.ndarray, kappa: float) -> float:
+    """Return the maximum of scores·μ − κ‖μ‖² over the simplex. The scores may be overwritten."""
+    return project(scores, 2 * kappa) if kappa > 0 else largest(scores)
+
+
+@inline
 def repair(
     table: np.ndarray, source: np.ndarray, target: np.ndarray, n_labels: int, scratch: np.ndarray
 ) -> None:
@@ -52,7 +60,8 @@ def repair(
     Rows, then columns, that hold too much are scaled down, and the outer product of what they
     then lack is added (Altschuler, Weed and Rigollet, 2017).
     """
-    width, shrink, lacking = len(source), scratch[0], scratch[1]
+    width = len(source)
+    shrink, lacking = scratch[0], scratch[1]
     fill(lacking, 0.0)
     for a in range(n_labels):
         row = table[a * width : (a + 1) * width]

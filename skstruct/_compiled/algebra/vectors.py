@@ -114,6 +114,16 @@ def first_largest(values: np.ndarray) -> int:
 
 
 @inline
+def table_range(table: np.ndarray, n_labels: int, width: int) -> tuple[float, float]:
+    """Return the least and the greatest entry of a (K · padded K,) table, padding aside."""
+    bottom, top = np.inf, -np.inf
+    for a in range(n_labels):
+        for value in table[a * width : a * width + n_labels]:
+            bottom, top = min(bottom, value), max(top, value)
+    return bottom, top
+
+
+@inline
 def expectation(marginal: np.ndarray, values: np.ndarray) -> float:
     """Σ marginal · values, where 0 · −∞ is 0."""
     result = splat(0.0)
@@ -126,7 +136,8 @@ def expectation(marginal: np.ndarray, values: np.ndarray) -> float:
 @inline
 def exponentiate(out: np.ndarray, scores: np.ndarray, temperature: float) -> float:
     """Set out = exp((scores − their maximum) / temperature), and return that maximum."""
-    top, inverse_temperature = largest(scores), 1 / temperature
+    top = largest(scores)
+    inverse_temperature = 1 / temperature
     for k in range(0, len(out), LANES):
         store(out, k, exp((load(scores, k) - top) * inverse_temperature))
     return top

@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from skstruct._compiled.algebra.rows import Span
-from skstruct._compiled.algebra.simplex import project
-from skstruct._compiled.algebra.vectors import add_into, fill, largest, scale_into
+from skstruct._compiled.algebra.simplex import best_value
+from skstruct._compiled.algebra.vectors import add_into, fill, scale_into
 from skstruct._compiled.douglas_rachford.edges import (
     SCORES,
     SPARE,
@@ -40,7 +40,8 @@ from skstruct._compiled.toolchain.simd import (
 @inline
 def _greatest(table: np.ndarray, kappa: float) -> Vector:
     """max table·μ − κ‖μ‖² over the simplex, in each lane."""
-    top, squares = splat(-np.inf), splat(0.0)
+    top = splat(-np.inf)
+    squares = splat(0.0)
     for k in range(0, len(table), LANES):
         top = maximum(load(table, k), top)
     if kappa == 0:
@@ -59,8 +60,10 @@ def edge_slack(
     edges: Edges, span: Span, kappa: float, nodes: Nodes, tables: np.ndarray, work: EdgeWork
 ) -> float:
     """Move λ = ρ(R − y) / K from each edge to its nodes, and sum the edges' weighted slacks."""
-    n_labels, rows, columns = edges.n_labels, work.vectors[0], work.vectors[1]
-    table, scores, result = work.tables[SPARE], work.tables[SCORES], splat(0.0)
+    n_labels = edges.n_labels
+    rows, columns = work.vectors[0], work.vectors[1]
+    table, scores = work.tables[SPARE], work.tables[SCORES]
+    result = splat(0.0)
     true = work.vectors[2]
     fill(true, 0.0)
     for block in range(span[0], span[1]):
@@ -98,15 +101,15 @@ def node_slack(
             add_into(scratch, 1.0, from_edges[part, node])
             fill(from_edges[part, node], 0.0)
         add_own_scores(scratch, nodes, node, scratch)
-        best = project(scratch, 2 * kappa) if kappa > 0 else largest(scratch)
-        result += nodes.weight[node] * (best + kappa)
+        result += nodes.weight[node] * (best_value(scratch, kappa) + kappa)
     return result
 
 
 @entry
 def repair_edges(edges: Edges, span: Span, marginals: np.ndarray, work: EdgeWork) -> float:
     """Add up tables that agree with the nodes' marginals; returns Σ weight · (1 − ‖table‖²)."""
-    table, sums, result = work.tables[SPARE], work.tables[SUMS], splat(0.0)
+    table, sums = work.tables[SPARE], work.tables[SUMS]
+    result = splat(0.0)
     source, target = work.vectors[0], work.vectors[1]
     for block in range(span[0], span[1]):
         look_ahead(edges, block, marginals, marginals)
@@ -115,7 +118,8 @@ def repair_edges(edges: Edges, span: Span, marginals: np.ndarray, work: EdgeWork
         for k in range(0, len(table), LANES):
             store(table, k, maximum(load(edges.state[block], k), 0.0))
         repair_lanes(table, source, target, edges.n_labels, work.vectors[2:])
-        weight, spread = load(edges.weight, block * LANES), splat(1.0)
+        weight = load(edges.weight, block * LANES)
+        spread = splat(1.0)
         for k in range(0, len(table), LANES):
             spread -= load(table, k) * load(table, k)
             store(sums, k, multiply_add(weight, load(table, k), load(sums, k)))

@@ -114,11 +114,14 @@ def disagreement(
 
     Returns the sum of v.
     """
-    table, rows, columns = edges.state[block], work.vectors[0], work.vectors[1]
+    table = edges.state[block]
+    rows, columns = work.vectors[0], work.vectors[1]
     fetch(rows, nodes, edges.ends, block * LANES, 0)
     fetch(columns, nodes, edges.ends, block * LANES, 1)
-    softness, step = 1.0 / load(edges.penalty, block * LANES), edges.n_labels * LANES
-    inside, outside, whole = 1.0 - 2 * kappa * softness, 0.0 - softness, splat(0.0)
+    softness = 1.0 / load(edges.penalty, block * LANES)
+    step = edges.n_labels * LANES
+    inside, outside = 1.0 - 2 * kappa * softness, 0.0 - softness
+    whole = splat(0.0)
     for a in range(edges.n_labels):
         row = splat(0.0)
         for b in range(0, step, LANES):
@@ -139,18 +142,21 @@ def _relax(
 
     y − μ = (μ − z) + scores / ρ + (y_i − R_i)[a] / K + (y_j − R_j)[b] / K + (Σv − 1) / K².
     """
-    table, rows, columns = edges.state[block], work.vectors[0], work.vectors[1]
-    softness, step = 1.0 / load(edges.penalty, block * LANES), edges.n_labels * LANES
+    table = edges.state[block]
+    rows, columns = work.vectors[0], work.vectors[1]
+    softness = 1.0 / load(edges.penalty, block * LANES)
+    step = edges.n_labels * LANES
     inside, outside = 1.0 + (1 - stride) * 2 * kappa * softness, (1 - stride) * softness
-    share, pull, top = stride / edges.n_labels, stride * softness, splat(-np.inf)
-    scores, shift = work.tables[SCORES], (whole - 1.0) * (1 / edges.n_labels)
+    share, pull = stride / edges.n_labels, stride * softness
+    top = splat(-np.inf)
+    scores = work.tables[SCORES]
+    shift = (whole - 1.0) * (1 / edges.n_labels)
     for a in range(edges.n_labels):
         row = share * (load(rows, a * LANES) + shift)
         for b in range(0, step, LANES):
             x = load(table, a * step + b)
-            z = multiply_add(
-                pull, load(scores, a * step + b), multiply_add(share, load(columns, b), row)
-            )
+            z = multiply_add(share, load(columns, b), row)
+            z = multiply_add(pull, load(scores, a * step + b), z)
             z = multiply_add(x, where_greater(x, 0.0, inside, outside), z)
             store(table, a * step + b, z)
             top = maximum(z, top)
@@ -160,9 +166,12 @@ def _relax(
 @inline
 def _project(edges: Edges, block: int, kappa: float, top: Vector, work: EdgeWork) -> None:
     """Turn z back into x, and pass v = 2μ − z on: to the sums, and its marginals to the nodes."""
-    table, rows, columns = edges.state[block], work.vectors[0], work.vectors[1]
+    table = edges.state[block]
+    rows, columns = work.vectors[0], work.vectors[1]
     penalty, weight = load(edges.penalty, block * LANES), load(edges.weight, block * LANES)
-    mass, step, sums = 1.0 + 2 * kappa / penalty, edges.n_labels * LANES, work.tables[SUMS]
+    mass = 1.0 + 2 * kappa / penalty
+    step = edges.n_labels * LANES
+    sums = work.tables[SUMS]
     level = threshold(table, mass, where_greater(top, 0.0, maximum(top - mass, 0.0), top - mass))
     inside = 1.0 / mass
     fill(columns, 0.0)
@@ -206,12 +215,15 @@ def edge_travel(
     """Write ‖Δμ‖² and ‖centred Δ multiplier‖² of each edge in two rows, and update ``before``."""
     size = edges.n_labels**2
     for block in range(span[0], span[1]):
-        table, primal, dual, drift = edges.state[block], splat(0.0), splat(0.0), splat(0.0)
+        table = edges.state[block]
+        primal, dual, drift = splat(0.0), splat(0.0), splat(0.0)
         for k in range(0, len(table), LANES):
             old, new = exchange_single(before[block], k, load(table, k))
             moved = maximum(new, 0.0) - maximum(old, 0.0)
             pushed = (new - old - moved) + 2 * kappa * moved
-            primal, dual, drift = primal + moved * moved, dual + pushed * pushed, drift + pushed
+            primal += moved * moved
+            dual += pushed * pushed
+            drift += pushed
         store(out[0], block * LANES, primal)
         store(out[1], block * LANES, maximum(dual - drift * drift / size, 0.0))
 

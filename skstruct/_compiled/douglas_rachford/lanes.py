@@ -109,10 +109,12 @@ def repair_lanes(
     table: np.ndarray, source: np.ndarray, target: np.ndarray, n_labels: int, scratch: np.ndarray
 ) -> None:
     """As ``simplex.repair``, in each lane; scratch has two label vectors."""
-    step, shrink, lacking = n_labels * LANES, scratch[0], scratch[1]
+    step = n_labels * LANES
+    shrink, lacking = scratch[0], scratch[1]
     fill(lacking, 0.0)
     for a in range(n_labels):
-        row, mass, wanted = table[a * step : (a + 1) * step], splat(0.0), load(source, a * LANES)
+        row = table[a * step : (a + 1) * step]
+        mass, wanted = splat(0.0), load(source, a * LANES)
         for b in range(0, step, LANES):
             mass += load(row, b)
         factor = where_greater(mass, wanted, wanted / mass, 1.0)
@@ -126,7 +128,8 @@ def repair_lanes(
         store(lacking, b, maximum(wanted - mass, 0.0))
         deficit += load(lacking, b)
     for a in range(n_labels):
-        row, mass = table[a * step : (a + 1) * step], splat(0.0)
+        row = table[a * step : (a + 1) * step]
+        mass = splat(0.0)
         for b in range(0, step, LANES):
             store(row, b, load(row, b) * load(shrink, b))
             mass += load(row, b)

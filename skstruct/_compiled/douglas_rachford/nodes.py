@@ -64,11 +64,12 @@ def average_nodes(nodes: Nodes, span: Span, from_edges: np.ndarray, out: np.ndar
     """
     share = 1 / nodes.n_labels
     for node in range(span[0], span[1]):
-        agreed, softness, whole = nodes.agreed[node], nodes.softness[node], splat(0.0)
+        agreed = nodes.agreed[node]
+        softness = nodes.softness[node]
+        whole = splat(0.0)
         for k in range(0, len(agreed), LANES):
-            value = nodes.penalty[node] * load(nodes.marginal[node], k) - load(
-                nodes.multiplier[node], k
-            )
+            value = nodes.penalty[node] * load(nodes.marginal[node], k)
+            value -= load(nodes.multiplier[node], k)
             for part in range(len(from_edges)):
                 value += share * load(from_edges[part, node], k)
                 store(from_edges[part, node], k, splat(0.0))
@@ -90,11 +91,8 @@ def average_nodes(nodes: Nodes, span: Span, from_edges: np.ndarray, out: np.ndar
 def step_nodes(nodes: Nodes, span: Span, kappa: float, stride: float, change: np.ndarray) -> None:
     """Add a change to the scores, move z by stride · (y − μ), and project."""
     for node in range(span[0], span[1]):
-        marginal, multiplier, penalty = (
-            nodes.marginal[node],
-            nodes.multiplier[node],
-            nodes.penalty[node],
-        )
+        marginal, multiplier = nodes.marginal[node], nodes.multiplier[node]
+        penalty = nodes.penalty[node]
         for k in range(0, len(marginal), LANES):
             scores = load(nodes.scores[node], k) + load(change[node], k)
             agreed = load(nodes.agreed[node], k) + nodes.softness[node] * scores
@@ -117,7 +115,8 @@ def node_travel(nodes: Nodes, span: Span, before: np.ndarray, out: np.ndarray) -
             old, new = exchange_single(before[node], k, load(nodes.marginal[node], k))
             primal += (new - old) * (new - old)
             old, new = exchange_single(before[node], width + k, load(nodes.multiplier[node], k))
-            dual, drift = dual + (new - old) * (new - old), drift + (new - old)
+            dual += (new - old) * (new - old)
+            drift += new - old
         out[0, node] = lane_sum(primal)
         out[1, node] = max(lane_sum(dual) - lane_sum(drift) ** 2 / nodes.n_labels, 0.0)
 
@@ -128,7 +127,8 @@ def tilt_nodes(
 ) -> None:
     """Set marginals = Π(μ + tilt / D), and out = weight · (ŷ − marginals)."""
     for node in range(span[0], span[1]):
-        marginal, log_mask = marginals[node], label_mask(nodes.loss, node, nodes.padding)
+        marginal = marginals[node]
+        log_mask = label_mask(nodes.loss, node, nodes.padding)
         for k in range(0, len(marginal), LANES):
             moved = load(nodes.marginal[node], k) + nodes.softness[node] * load(tilt[node], k)
             store(marginal, k, moved + load(log_mask, k))
@@ -146,7 +146,9 @@ def tilt_curvature(nodes: Nodes, span: Span, marginals: np.ndarray, direction: n
         for k in range(0, len(nodes.padding), LANES):
             inside = where_greater(load(marginals[node], k), 0.0, 1.0, 0.0)
             value = inside * load(direction[node], k)
-            squares, whole, count = squares + value * value, whole + value, count + inside
+            squares += value * value
+            whole += value
+            count += inside
         spread = lane_sum(squares) - lane_sum(whole) ** 2 / lane_sum(count)
         result += nodes.weight[node] * nodes.softness[node] * max(spread, 0.0)
     return result

@@ -48,7 +48,8 @@ def sweep_edges(network: MarkovNetwork, edges: np.ndarray, dual: Dual, n_sweeps:
         side = sweep & 1
         for step in range(0 if dual.interrupted[0] else len(edges)):
             edge = edges[len(edges) - 1 - step if side else step]
-            table, arc = network.tables[network.table_of[edge]], 2 * edge + side
+            table = network.tables[network.table_of[edge]]
+            arc = 2 * edge + side
             near, far = network.ends[edge, side], network.ends[edge, 1 - side]
             own, other = dual.belief[near], dual.belief[far]
             for a in range(len(own)):
@@ -84,7 +85,8 @@ def start_afresh(
 def rewrite(network: MarkovNetwork, edges: np.ndarray, dual: Dual, out: MarkovNetwork) -> None:
     """Give some edges tables of their own in a network whose unaries are the beliefs."""
     for place, edge in enumerate(edges):
-        table, out.table_of[edge] = network.tables[network.table_of[edge]], place
+        table = network.tables[network.table_of[edge]]
+        out.table_of[edge] = place
         for a in range(len(table)):
             for b in range(len(table)):
                 moved = dual.message[2 * edge, a] + dual.message[2 * edge + 1, b]
@@ -104,7 +106,8 @@ def move_nodes(
 
     A neighbour whose label is −1 speaks through its message. A forbidden pair costs the penalty.
     """
-    scores, changes = dual.scratch[0], 0
+    scores = dual.scratch[0]
+    changes = 0
     for node in range(len(labels)):
         for a in range(len(scores)):
             scores[a] = network.unary[node, a] if dual.belief[node, a] > -np.inf else -np.inf

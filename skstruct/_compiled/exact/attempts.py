@@ -37,15 +37,14 @@ class Rewritten(NamedTuple):
 
 def empty_rewritten(network: MarkovNetwork, effort: Effort, interrupted: np.ndarray) -> Rewritten:
     n_labels, n_edges = network.unary.shape[1], len(network.ends)
-    messages, scratch = np.empty((2 * n_edges, n_labels)), np.empty((2, n_labels))
+    messages = np.empty((2 * n_edges, n_labels))
+    scratch = np.empty((2, n_labels))
     dual = Dual(np.empty_like(network.unary), messages, scratch, interrupted)
-    room = min(n_edges, int(effort.tables / _FIRST_SWEEPS / n_labels**2) + 1)
-    tables, table_of = np.empty((room, n_labels, n_labels)), np.empty_like(network.table_of)
-    return Rewritten(
-        dual,
-        np.empty(n_edges, np.int64),
-        MarkovNetwork(dual.belief, network.ends, table_of, tables),
-    )
+    n_tables = min(n_edges, int(effort.tables / _FIRST_SWEEPS / n_labels**2) + 1)
+    tables = np.empty((n_tables, n_labels, n_labels))
+    table_of = np.empty_like(network.table_of)
+    room = MarkovNetwork(dual.belief, network.ends, table_of, tables)
+    return Rewritten(dual, np.empty(n_edges, np.int64), room)
 
 
 @entry
@@ -63,24 +62,26 @@ def search_subproblems(
 ) -> None:
     """Search some planned subproblems. Those whose ``exact_work`` is finite are sure to be proved."""
     for index in chosen:
-        nodes, most, n_slots = nodes_of(subproblems, index), 2, 0
+        nodes = nodes_of(subproblems, index)
+        most, n_slots = 2, 0
         for node in nodes:
             most = max(most, links.n_allowed[node])
             n_slots += links.starts[node + 1] - links.starts[node]
         cap, growth = float(most**3), float(most if most > 3 else most**2)
         while cap * most <= _FIRST_CAP:
             cap *= most
-        sweep, edges = n_slots * (network.unary.shape[1] ** 2 + 8), rewritten.edges[:0]
-        expected, is_last = len(nodes) * (cap + 2 * OVERHEAD) + _FIRST_SWEEPS * sweep, False
+        sweep = n_slots * (network.unary.shape[1] ** 2 + 8)
+        edges = rewritten.edges[:0]
+        expected = len(nodes) * (cap + 2 * OVERHEAD) + _FIRST_SWEEPS * sweep
+        is_last = False
         while not (is_last or found.proved[index]):
             is_last = exact_work[index] <= 3 * expected or expected > effort.tables or n_slots == 0
             if is_last and exact_work[index] == np.inf:
                 break
             if not is_last:
                 if len(edges) == 0:
-                    edges = rewritten.edges[
-                        : start_afresh(network, links, nodes, rewritten.dual, rewritten.edges)
-                    ]
+                    n_edges = start_afresh(network, links, nodes, rewritten.dual, rewritten.edges)
+                    edges = rewritten.edges[:n_edges]
                 n_sweeps = min(max(int(expected / sweep), _FIRST_SWEEPS), _MOST_SWEEPS)
                 sweep_edges(network, edges, rewritten.dual, n_sweeps)
                 rewrite(network, edges, rewritten.dual, rewritten.network)
@@ -90,7 +91,8 @@ def search_subproblems(
                 expected = np.inf
                 continue
             budget = 2 * max(work, expected)
-            cap, expected = cap * growth, max(work * growth / 1.2, 1.5 * expected)
+            cap *= growth
+            expected = max(work * growth / 1.2, 1.5 * expected)
             if expected > effort.tables and exact_work[index] == np.inf:
                 budget = effort.search
             found.upper[index] = min(found.upper[index], bound)

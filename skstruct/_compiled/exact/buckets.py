@@ -41,7 +41,8 @@ class Buckets(NamedTuple):
 def empty_buckets(
     links: Links, max_nodes: int, n_numbers: int, largest_table: int, interrupted: np.ndarray
 ) -> Buckets:
-    n_messages, spare = 8 * max_nodes + 4096, (links.allowed.shape[1] + LANES) ** 2
+    n_messages = 8 * max_nodes + 4096
+    spare = (links.allowed.shape[1] + LANES) ** 2
     lengths = [len(links.n_allowed), len(links.arc), *[max_nodes + 1] * 4, *[n_messages] * 5]
     lengths += [5 * n_messages, largest_table // 2 + spare]
     integers = [np.empty(length, np.int64) for length in lengths]
@@ -67,7 +68,8 @@ def values(buckets: Buckets, message: int) -> np.ndarray:
 @routine
 def open_buckets(links: Links, nodes: np.ndarray, buckets: Buckets) -> None:
     for at, node in enumerate(nodes):
-        buckets.position[node], buckets.n_labels[at] = at, links.n_allowed[node]
+        buckets.position[node] = at
+        buckets.n_labels[at] = links.n_allowed[node]
         buckets.first_in[at] = buckets.joined[at] = -1
         for slot in range(links.starts[node], links.starts[node + 1]):
             buckets.slot_taker[slot] = -1
@@ -85,7 +87,8 @@ def _admit(buckets: Buckets, message: int, others: np.ndarray, cap: float) -> bo
     buckets.size[message] = size
     for at in others:
         if buckets.joined[at] != message:
-            buckets.joined[at], place = message, buckets.scope_start[message + 1]
+            buckets.joined[at] = message
+            place = buckets.scope_start[message + 1]
             buckets.scope_start[message + 1] += 1
             while place > buckets.scope_start[message] and buckets.scopes[place - 1] > at:
                 buckets.scopes[place] = buckets.scopes[place - 1]
@@ -96,7 +99,8 @@ def _admit(buckets: Buckets, message: int, others: np.ndarray, cap: float) -> bo
 
 @routine
 def _deliver(buckets: Buckets, message: int) -> None:
-    at, last = buckets.scopes[buckets.scope_start[message]], -1
+    at = buckets.scopes[buckets.scope_start[message]]
+    last = -1
     after = buckets.first_in[at]
     for _ in range(_SORTED):
         if after >= 0 and buckets.size[after] > buckets.size[message]:
@@ -114,22 +118,27 @@ def share_bucket(links: Links, node: int, buckets: Buckets, cap: float) -> int:
 
     Returns how many items were looked at, or −1 if there is no room for the messages.
     """
-    at, looks, is_done = buckets.position[node], 0, False
-    message, cap = buckets.first_out[at], cap / buckets.n_labels[at]
+    at = buckets.position[node]
+    looks = 0
+    is_done = False
+    message = buckets.first_out[at]
+    cap /= buckets.n_labels[at]
     while not is_done:
-        if message + 2 > len(buckets.size) or buckets.scope_start[message] + 64 > len(
-            buckets.scopes
-        ):
+        scope_room = len(buckets.scopes) - buckets.scope_start[message]
+        if message + 2 > len(buckets.size) or scope_room < 64:
             return -1
-        buckets.size[message], buckets.taker[message], is_done = 1, -1, True
-        buckets.scope_start[message + 1], given = buckets.scope_start[message], buckets.first_in[at]
+        buckets.size[message], buckets.taker[message] = 1, -1
+        is_done = True
+        buckets.scope_start[message + 1] = buckets.scope_start[message]
+        given = buckets.first_in[at]
         while given >= 0:
             if buckets.taker[given] < 0:
                 if _admit(buckets, message, scope(buckets, given)[1:], cap):
                     buckets.taker[given] = message
                 else:
                     is_done = False
-            given, looks = buckets.following[given], looks + 1
+            given = buckets.following[given]
+            looks += 1
         for slot in range(links.starts[node], links.starts[node + 1]):
             other = links.other[slot]
             if buckets.position[other] > at and buckets.slot_taker[slot] < 0:

@@ -20,7 +20,8 @@ def _sum_out(table: np.ndarray, count: int, temperature: float, out: np.ndarray)
 
     Short loops let the processor overlap their steps.
     """
-    stride, inverse_temperature = len(out), 1 / temperature
+    stride = len(out)
+    inverse_temperature = 1 / temperature
     fill(out, -np.inf)
     for a in range(count):
         for r in range(0, stride, LANES):
@@ -41,7 +42,8 @@ def _sum_out(table: np.ndarray, count: int, temperature: float, out: np.ndarray)
 
 @routine
 def _add_edges(links: Links, node: int, other: int, marginal: np.ndarray, sink: Sink) -> None:
-    width, n_other = sink.marginals.shape[1], links.n_allowed[other]
+    width = sink.marginals.shape[1]
+    n_other = links.n_allowed[other]
     for slot in range(links.starts[node], links.starts[node + 1]):
         if links.other[slot] == other:
             arc = links.arc[slot]
@@ -60,8 +62,10 @@ def _distribute(links: Links, nodes: np.ndarray, buckets: Buckets, end: int, sin
     for at in range(len(nodes) - 1, -1, -1):
         if buckets.interrupted[0]:
             return
-        node, others, marginal = nodes[at], scope(buckets, at), values(buckets, at)
-        stride, length = len(marginal), buckets.size[at]
+        node, others = nodes[at], scope(buckets, at)
+        marginal = values(buckets, at)
+        stride = len(marginal)
+        length = buckets.size[at]
         table = buckets.numbers[buckets.start[at] + stride :]
         for a in range(buckets.n_labels[at] if len(others) else 0):
             for r in range(0, stride, LANES):
@@ -90,7 +94,9 @@ def sum_subproblems(
 ) -> None:
     """Write T log Z of some planned subproblems, and give the sink their marginals."""
     for index in chosen:
-        nodes, end, out[index] = nodes_of(subproblems, index), 0, 0.0
+        nodes = nodes_of(subproblems, index)
+        end = 0
+        out[index] = 0.0
         open_buckets(links, nodes, buckets)
         for at in range(len(nodes)):  # with no split, each position leaves one message
             if buckets.interrupted[0]:
@@ -114,8 +120,7 @@ def add_decided_edges(network: MarkovNetwork, links: Links, edges: np.ndarray, s
         if min(links.n_allowed[source], links.n_allowed[target]) == 1:
             for a in links.allowed[source, : links.n_allowed[source]]:
                 for b in links.allowed[target, : links.n_allowed[target]]:
-                    mass = (
-                        sink.weight[source] * sink.marginals[source, a] * sink.marginals[target, b]
-                    )
+                    mass = sink.weight[source] * sink.marginals[source, a]
+                    mass *= sink.marginals[target, b]
                     at = a * sink.marginals.shape[1] + b
                     add_entry(sink.edges, sink.edge_totals, edge, at, mass)

@@ -23,7 +23,8 @@ OVERHEAD = 100  # of one message, in entries of a table
 @routine
 def _match(buckets: Buckets, at: int, tables: np.ndarray, shifts: np.ndarray) -> None:
     """Find shifts that sum to 0 and give each label the same maximum in all of a node's tables."""
-    first, last, count = buckets.first_out[at], buckets.first_out[at + 1], buckets.n_labels[at]
+    first, last = buckets.first_out[at], buckets.first_out[at + 1]
+    count = buckets.n_labels[at]
     start = 0
     for message in range(first, last):
         size = buckets.size[message]
@@ -51,12 +52,15 @@ def eliminate(
 ) -> tuple[float, float]:
     """Return a bound on the best score and the work done, which is infinite if it was given up."""
     open_buckets(links, nodes, buckets)
-    bound, work, end, spare = 0.0, 0.0, 0, network.unary.shape[1] ** 2 + LANES
+    bound, work = 0.0, 0.0
+    end = 0
+    spare = network.unary.shape[1] ** 2 + LANES
     for at in range(len(nodes)):
         looks = share_bucket(links, nodes[at], buckets, cap)
         if looks < 0:
             return np.inf, np.inf
-        first, last, count = buckets.first_out[at], buckets.first_out[at + 1], buckets.n_labels[at]
+        first, last = buckets.first_out[at], buckets.first_out[at + 1]
+        count = buckets.n_labels[at]
         before = end
         for message in range(first, last):
             buckets.start[message] = end
@@ -76,7 +80,8 @@ def eliminate(
             _match(buckets, at, tables, shifts)
         for message in range(first, last):
             table = tables[count * (buckets.start[message] - before) :]
-            out, own = values(buckets, message), shifts[(message - first) * count :]
+            out = values(buckets, message)
+            own = shifts[(message - first) * count :]
             for r in range(0, len(out), LANES):
                 top = splat(-np.inf)
                 for a in range(count):

@@ -23,7 +23,9 @@ from skstruct._compiled.exact.network import (
 from skstruct._compiled.toolchain.jit import entry, inline, routine
 
 _SOURCE, _SINK, _FREE = range(3)
-_TERMINAL, _ORPHAN, _IDLE = -1, -2, -1
+_TERMINAL = -1
+_ORPHAN = -2
+_IDLE = -1
 _FAR = 2**30
 _ROUNDING = 1e-14
 
@@ -43,9 +45,11 @@ class Flow(NamedTuple):
 
 
 def empty_flow(n_nodes: int, n_edges: int, interrupted: np.ndarray) -> Flow:
-    tree, parent = np.empty(n_nodes, np.int8), np.empty(n_nodes, np.int64)
+    tree = np.empty(n_nodes, np.int8)
+    parent = np.empty(n_nodes, np.int64)
     depth, checked, active, orphan = np.empty((4, n_nodes), np.int32)
-    spare, supply = np.empty(2 * n_edges), np.empty(n_nodes)
+    spare = np.empty(2 * n_edges)
+    supply = np.empty(n_nodes)
     return Flow(spare, supply, tree, parent, depth, checked, active, orphan, interrupted)
 
 
@@ -109,10 +113,12 @@ def _orphan(flow: Flow, node: int, first: int) -> int:
 @routine
 def _augment(links: Links, flow: Flow, source: int, sink: int, bridge: int) -> int:
     """Fill the path over an arc that joins the trees, and return the first orphan."""
-    amount, orphans = flow.spare[bridge], widened(-1)
+    amount = flow.spare[bridge]
+    orphans = widened(-1)
     for is_filling in range(2):
         for tree in range(2):
-            node, sign = widened(sink if tree else source), 1.0 - 2 * tree
+            node = widened(sink if tree else source)
+            sign = 1.0 - 2 * tree
             while flow.parent[node] >= 0:
                 slot = flow.parent[node]
                 arc = links.arc[slot] ^ 1 ^ tree
@@ -157,7 +163,8 @@ def _adopt(links: Links, flow: Flow, orphans: int, now: int, last: int) -> int:
     """Give each orphan the nearest parent, or free it; returns the last of the active queue."""
     while orphans >= 0:
         node, orphans = orphans, flow.next_orphan[orphans]
-        tree, least, best = flow.tree[node], _FAR, 0
+        tree = flow.tree[node]
+        least, best = _FAR, 0
         for slot in range(links.starts[node], links.starts[node + 1]):
             other = links.other[slot]
             if flow.tree[other] == tree and flow.spare[links.arc[slot] ^ 1 ^ tree] > 0:
@@ -165,7 +172,8 @@ def _adopt(links: Links, flow: Flow, orphans: int, now: int, last: int) -> int:
                 if depth < least:
                     least, best = depth, slot
         if least < _FAR:
-            flow.parent[node], flow.checked[node], flow.depth[node] = best, now, least + 1
+            flow.parent[node] = best
+            flow.checked[node], flow.depth[node] = now, least + 1
             continue
         flow.tree[node] = _FREE
         for slot in range(links.starts[node], links.starts[node + 1]):
@@ -194,11 +202,13 @@ def _maximise_flow(links: Links, nodes: np.ndarray, flow: Flow) -> None:
     for other in nodes:
         supply = flow.supply[other]
         flow.tree[other] = _SOURCE if supply > 0 else _SINK if supply < 0 else _FREE
-        flow.parent[other], flow.depth[other], flow.checked[other] = _TERMINAL, 1, 0
+        flow.parent[other] = _TERMINAL
+        flow.depth[other], flow.checked[other] = 1, 0
         flow.next_active[last] = flow.next_active[other] = last = widened(other)
     now = 0
     while not flow.interrupted[0]:
-        slot, tree = links.starts[node], flow.tree[node]
+        slot = links.starts[node]
+        tree = flow.tree[node]
         while slot < links.starts[node + 1] and flow.tree[node] != _FREE:
             arc, other = widened(links.arc[slot]), widened(links.other[slot])
             if flow.tree[other] == tree or not flow.spare[arc ^ tree] > 0:
@@ -210,11 +220,11 @@ def _maximise_flow(links: Links, nodes: np.ndarray, flow: Flow) -> None:
             else:
                 source, sink = (other, node) if tree else (node, other)
                 now += 1
-                last = _adopt(
-                    links, flow, _augment(links, flow, source, sink, arc ^ tree), now, last
-                )
+                orphans = _augment(links, flow, source, sink, arc ^ tree)
+                last = _adopt(links, flow, orphans, now, last)
                 slot = links.starts[node]  # a neighbour already passed may have been freed
-        following, flow.next_active[node] = flow.next_active[node], _IDLE
+        following = flow.next_active[node]
+        flow.next_active[node] = _IDLE
         if following == node:
             return
         node = following

@@ -72,10 +72,12 @@ def _join(graph: FillGraph, keys: np.ndarray, used: int, one: int, two: int) -> 
 @routine
 def _list_neighbours(graph: FillGraph, node: int, out: np.ndarray) -> None:
     """Those that are eliminated are dropped from the node's list on the way."""
-    at, last, count = graph.head[node], -1, 0
+    at, last = graph.head[node], -1
+    count = 0
     while at >= 0:
         if graph.degree[graph.neighbour[at]] >= 0:
-            out[count], last = graph.neighbour[at], at
+            out[count] = graph.neighbour[at]
+            last = at
             count += 1
         elif last < 0:
             graph.head[node] = graph.following[at]
@@ -87,7 +89,9 @@ def _list_neighbours(graph: FillGraph, node: int, out: np.ndarray) -> None:
 @routine
 def _offer(graph: FillGraph, keys: np.ndarray, size: int, node: int) -> int:
     """Score a node anew, and return the size of the heap."""
-    degree, around, missing = graph.degree[node], graph.around[1], 0
+    degree = graph.degree[node]
+    around = graph.around[1]
+    missing = 0
     graph.score[node] = np.inf
     if degree > WIDEST:
         return size
@@ -113,7 +117,9 @@ def order_by_fill(
 
     The cost is infinite if the order is given up, as it is early on at a table above the limit.
     """
-    n_slots, length, used, size = 0, 4, 0, 0
+    n_slots = 0
+    length = 4
+    used, size = 0, 0
     for node in core:
         graph.head[node], graph.degree[node] = -1, 0
         n_slots += left[node]
@@ -129,14 +135,17 @@ def order_by_fill(
     for node in core:
         size = _offer(graph, keys, size, widened(node))
     work = kept = largest = width = 0.0
-    count, heap, around = 0, graph.heap, graph.around[0]
+    count = 0
+    heap = graph.heap
+    around = graph.around[0]
     while size > 0:
         score, best = heap.keys[0], heap.items[0]
         size -= 1
         replace_first(heap, size, heap.keys[size], heap.items[size])
         if graph.degree[best] < 0 or score != graph.score[best]:
             continue
-        degree, message = graph.degree[best], 1.0
+        degree = graph.degree[best]
+        message = 1.0
         _list_neighbours(graph, best, around)
         for other in around[:degree]:
             message *= links.n_allowed[other]
@@ -145,7 +154,8 @@ def order_by_fill(
             break
         work, kept = work + table, kept + message + 3
         largest, width = max(largest, table), max(width, degree)
-        out[count], graph.degree[best] = best, -1
+        out[count] = best
+        graph.degree[best] = -1
         count += 1
         for i in range(degree):
             graph.degree[around[i]] -= 1

@@ -63,7 +63,8 @@ def pair(network: MarkovNetwork, arc: int, own: int, other: int) -> float:
 @entry
 def link(network: MarkovNetwork, links: Links) -> None:
     """Fill in the links, whose ``starts`` begin at 0. A node with no label is given the first."""
-    n_nodes, starts, n_allowed = len(network.unary), links.starts, links.n_allowed
+    n_nodes = len(network.unary)
+    starts, n_allowed = links.starts, links.n_allowed
     for node in range(n_nodes):
         count = links.allowed[node, 0] = 0
         for label in range(network.unary.shape[1]):

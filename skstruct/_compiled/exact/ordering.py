@@ -30,12 +30,16 @@ class OrderWork(NamedTuple):
 @routine
 def _peel(links: Links, nodes: np.ndarray, work: OrderWork, cost: np.ndarray) -> int:
     """Move leaves to the front, as max-product takes them, so that the two break ties alike."""
-    left, order, count = work.left, work.orders[0], 0
+    left = work.left
+    order = work.orders[0]
+    count = 0
     for node in nodes:
         left[node] = links.starts[node + 1] - links.starts[node]
     for node in nodes:
         while 0 <= left[node] <= 1:
-            order[count], left[node], above = node, -1, node
+            order[count] = node
+            left[node] = -1
+            above = node
             count += 1
             for other in links.other[links.starts[node] : links.starts[node + 1]]:
                 above = other if left[other] >= 0 else above
@@ -78,11 +82,14 @@ def _sweep_cost(links: Links, order: np.ndarray, work: OrderWork) -> Cost:
 @routine
 def _spread(links: Links, start: int, work: OrderWork, mark: int, out: np.ndarray) -> int:
     """List a component of the core breadth first, and return its size."""
-    out[0], work.state[start], head, tail = start, mark, 0, 1
+    out[0] = start
+    work.state[start] = mark
+    head, tail = 0, 1
     while head < tail:
         for other in links.other[links.starts[out[head]] : links.starts[out[head] + 1]]:
             if work.left[other] > 0 and work.state[other] != mark:
-                out[tail], work.state[other] = other, mark
+                out[tail] = other
+                work.state[other] = mark
                 tail += 1
         head += 1
     return tail
@@ -96,7 +103,8 @@ def _order_by_distance(links: Links, core: np.ndarray, work: OrderWork, out: np.
     count = 0
     for node in core:
         if work.state[node] == _UNSEEN:
-            rest, start = out[count:], node
+            rest = out[count:]
+            start = node
             for mark in range(_REACHED, _DONE + 1):
                 size = _spread(links, start, work, mark, rest)
                 start = rest[size - 1]
@@ -116,12 +124,14 @@ def order_subproblems(
     for index in chosen:
         if work.interrupted[0]:
             return
-        nodes, cost = nodes_of(subproblems, index), costs[index]
+        nodes = nodes_of(subproblems, index)
+        cost = costs[index]
         cost[:] = 0.0
         core = nodes[_peel(links, nodes, work, cost) :]
         if len(core) == 0:
             continue
-        best, trial = _sweep_cost(links, core, work), work.orders[1, : len(core)]
+        best = _sweep_cost(links, core, work)
+        trial = work.orders[1, : len(core)]
         for by_fill in range(2):
             if by_fill:
                 found = order_by_fill(links, core, work.left, work.fill_graph, limit, trial)
@@ -134,4 +144,5 @@ def order_subproblems(
                     core[at] = trial[at]
         cost[WORK] += best[WORK]
         cost[KEPT] += best[KEPT]
-        cost[LARGEST], cost[WIDTH] = max(cost[LARGEST], best[LARGEST]), best[WIDTH]
+        cost[LARGEST] = max(cost[LARGEST], best[LARGEST])
+        cost[WIDTH] = best[WIDTH]

@@ -49,8 +49,12 @@ def _find_regrets(
     network: MarkovNetwork, links: Links, node: int, buckets: Buckets, path: Path
 ) -> int:
     """Work out a node's regrets, given the labels of later nodes; returns the tables read."""
-    at, labels, looks = buckets.position[node], links.allowed[node], 1
-    count, scores, given = buckets.n_labels[at], path.regrets[at], buckets.first_in[at]
+    at = buckets.position[node]
+    labels = links.allowed[node]
+    looks = 1
+    count = buckets.n_labels[at]
+    scores = path.regrets[at]
+    given = buckets.first_in[at]
     for a in range(count):
         scores[a] = network.unary[node, labels[a]]
     for slot in range(links.starts[node], links.starts[node + 1]):
@@ -64,8 +68,10 @@ def _find_regrets(
         step = buckets.size[given] // count
         for a in range(count):
             scores[a] += buckets.numbers[start + a * step]
-        given, looks = buckets.following[given], looks + 1
-    top, first, last = -np.inf, buckets.first_out[at], buckets.first_out[at + 1]
+        given = buckets.following[given]
+        looks += 1
+    top = -np.inf
+    first, last = buckets.first_out[at], buckets.first_out[at + 1]
     for a in range(count):
         top = max(top, scores[a])
     if last > first + 1:
@@ -73,7 +79,8 @@ def _find_regrets(
         for message in range(first, last):
             place = _entry(buckets, path, scope(buckets, message))
             promised += buckets.numbers[buckets.start[message] + place]
-        top, looks = max(top, promised), looks + last - first
+        top = max(top, promised)
+        looks += last - first
     for a in range(count):
         scores[a] = top - scores[a] if scores[a] > -np.inf else np.inf
     return looks
@@ -82,7 +89,8 @@ def _find_regrets(
 @routine
 def _ceiling(buckets: Buckets, path: Path, n_nodes: int, k: int) -> float:
     """With exact messages, each turn off the best path leads to a labelling of just that regret."""
-    heap, size = path.rivals, 0
+    heap = path.rivals
+    size = 0
     for at in range(n_nodes):
         for regret in path.regrets[at, : buckets.n_labels[at]]:
             if size < k - 1:
@@ -117,32 +125,44 @@ def search(
     index: int,
 ) -> bool:
     """Improve on the labellings found so far, and return whether the search ran to its end."""
-    n_nodes, k, scores, kept = len(nodes), len(found.labels), found.scores[index], path.kept
-    is_exact, count, ceiling = buckets.first_out[n_nodes] == n_nodes, 0, np.inf
+    n_nodes, k = len(nodes), len(found.labels)
+    scores = found.scores[index]
+    kept = path.kept
+    is_exact = buckets.first_out[n_nodes] == n_nodes
+    count = 0
+    ceiling = np.inf
     while count < k and scores[count] > -np.inf:
         push(kept, count, scores[count] - bound, count)
         count += 1
-    earlier, at, is_new, is_first = found.labels[:count], n_nodes - 1, True, True
-    path.spent[n_nodes], slack = 0.0, _ROUNDING * abs(bound)
+    earlier = found.labels[:count]
+    at = n_nodes - 1
+    is_new = is_first = True
+    path.spent[n_nodes] = 0.0
+    slack = _ROUNDING * abs(bound)
     while at < n_nodes:
         if is_new:
             budget -= _STEP * _find_regrets(network, links, nodes[at], buckets, path)
             if (budget < 0 and not is_exact) or buckets.interrupted[0]:
                 return False
-        regrets, best = path.regrets[at], 0
+        regrets = path.regrets[at]
+        best = 0
         for a in range(1, buckets.n_labels[at]):
             best = a if regrets[a] < regrets[best] else best
-        regret, is_new = path.spent[at + 1] + regrets[best], False
+        regret = path.spent[at + 1] + regrets[best]
+        is_new = False
         if regret > ceiling or regret >= (-kept.keys[0] - slack if count == k else np.inf):
             at += 1
             continue
-        regrets[best], path.spent[at] = np.inf, regret
+        regrets[best] = np.inf
+        path.spent[at] = regret
         path.choice[at], path.label[at] = best, links.allowed[nodes[at], best]
         if at > 0:
-            at, is_new = at - 1, True
+            at -= 1
+            is_new = True
             continue
         if is_first and is_exact and k > 1:
-            ceiling, is_first = _ceiling(buckets, path, n_nodes, k), False
+            ceiling = _ceiling(buckets, path, n_nodes, k)
+            is_first = False
         if _is_among(path, nodes, earlier):
             continue
         row = count if count < k else kept.items[0]

@@ -37,7 +37,8 @@ def _add(out: np.ndarray, given: np.ndarray, length: int) -> None:
 
 @inline
 def _sum(given: np.ndarray, length: int) -> float:
-    whole, lanes = length - length % LANES, splat(0.0)
+    whole = length - length % LANES
+    lanes = splat(0.0)
     for r in range(0, whole, LANES):
         lanes += load(given, r)
     result = lane_sum(lanes)
@@ -49,8 +50,11 @@ def _sum(given: np.ndarray, length: int) -> float:
 @routine
 def _index(buckets: Buckets, covered: np.ndarray, given: int) -> None:
     """For each entry of a row over some positions, find its place in a row of a message."""
-    own, index = scope(buckets, given), buckets.places
-    index[0], length, stride, last = 0, 1, 1, len(own) - 1
+    own = scope(buckets, given)
+    index = buckets.places
+    index[0] = 0
+    length, stride = 1, 1
+    last = len(own) - 1
     for at in covered[::-1]:
         step = stride if own[last] == at else 0
         for b in range(1, buckets.n_labels[at]):
@@ -58,7 +62,8 @@ def _index(buckets: Buckets, covered: np.ndarray, given: int) -> None:
                 index[b * length + r] = index[r] + b * step
         length *= buckets.n_labels[at]
         if step:
-            stride, last = stride * buckets.n_labels[at], last - 1
+            stride *= buckets.n_labels[at]
+            last -= 1
 
 
 @inline
@@ -75,11 +80,14 @@ def _exchange(
     buckets: Buckets, at: int, message: int, level: int, length: int, table: np.ndarray, back: bool
 ) -> None:
     """Add the messages that belong at a level to the table, or going back, sum it into them."""
-    covered, given = scope(buckets, message)[level:], buckets.first_in[at]
-    stride, index = whole_lanes(buckets.size[message]), buckets.places
+    covered = scope(buckets, message)[level:]
+    given = buckets.first_in[at]
+    stride = whole_lanes(buckets.size[message])
+    index = buckets.places
     while given >= 0:
         if _belongs(buckets, given, message, covered):
-            part, size = values(buckets, given), buckets.size[given] // buckets.n_labels[at]
+            part = values(buckets, given)
+            size = buckets.size[given] // buckets.n_labels[at]
             if size < length:
                 _index(buckets, covered, given)
             if back:
@@ -138,8 +146,10 @@ def build_table(
     table: np.ndarray,
 ) -> None:
     """Add up all that goes into a message. The table's array has K² entries to spare."""
-    node, others, stride = nodes[at], scope(buckets, message), whole_lanes(buckets.size[message])
-    count, length = buckets.n_labels[at], widened(1)
+    node, others = nodes[at], scope(buckets, message)
+    stride = whole_lanes(buckets.size[message])
+    count = buckets.n_labels[at]
+    length = widened(1)
     edges = table[count * stride :]
     for a in range(count):
         is_first = message == buckets.first_out[at]
@@ -149,7 +159,8 @@ def build_table(
             n_other = buckets.n_labels[others[level]]
             _sum_edges(network, links, node, nodes[others[level]], buckets, message, edges)
             for a in range(count):
-                row, shifts = table[a * stride :], edges[a * n_other :]
+                row = table[a * stride :]
+                shifts = edges[a * n_other :]
                 if length == 1:
                     base = row[0]
                     for b in range(0, n_other, LANES):
@@ -172,7 +183,8 @@ def shrink_table(
     edges: np.ndarray,
 ) -> None:
     """Undo one level of a marginal: write those of its messages and its edges, and sum it out."""
-    others, stride = scope(buckets, message), whole_lanes(buckets.size[message])
+    others = scope(buckets, message)
+    stride = whole_lanes(buckets.size[message])
     _exchange(buckets, at, message, level, length, table, True)
     if level == len(others):
         return

@@ -84,7 +84,9 @@ def prune(tree: Tree, count: int) -> int:
 @inline
 def extremes(tree: Tree, scores: np.ndarray) -> tuple[int, int, float]:
     """The best atom, the worst that has mass, and how far the best is above the mean."""
-    to, away, best, worst, mean = 0, 0, -np.inf, np.inf, 0.0
+    to, away = 0, 0
+    best, worst = -np.inf, np.inf
+    mean = 0.0
     for slot, score in enumerate(scores):
         mean += tree.mass[slot] * score
         to, best = (slot, score) if score > best else (to, best)
@@ -103,7 +105,8 @@ def add_scores(
         scores[slot] += unary[root, tree.labels[root, slot]]
     for k in range(root):
         table = gather(theta.edges, theta.edge_table, tree.edge[k], scratch)
-        row, labels, pairs = unary[k], tree.labels[k], tree.pairs[k]
+        row = unary[k]
+        labels, pairs = tree.labels[k], tree.pairs[k]
         for slot in range(len(scores)):
             scores[slot] += row[labels[slot]] + table[pairs[slot]]
 

@@ -78,7 +78,8 @@ def _measure_atoms(theta: Potentials, tree: Tree, first: int, count: int, work: 
 @inline
 def _reweigh(tree: Tree, count: int, kappa: float, work: MixWork) -> tuple[float, float]:
     """Improve the mixture of the atoms at hand; returns θ·μ and ‖μ‖²."""
-    scores, agreement = work.scores[:count], work.agreement
+    scores = work.scores[:count]
+    agreement = work.agreement
     for slot in range(count):
         overlap = 0.0
         for other in range(count):
@@ -135,7 +136,8 @@ def mix_labellings(
         graph = jobs[job, 0]
         tree = open_tree(forest, jobs[job, 1], work.atoms, len(theta.padding))
         count = int(np.int64(0))  # a literal would have every callee compiled twice
-        lower, upper, norm = -np.inf, np.inf, 0.0
+        lower, upper = -np.inf, np.inf
+        norm = 0.0
         for _ in range(min(2 * _SLOTS, stopping.max_sweeps)):
             _read_unaries(theta, tree, count, 2 * kappa, work.search.belief)
             best = best_labelling(theta, tree, count, kappa, work.search, work.scores)
@@ -149,7 +151,8 @@ def mix_labellings(
                 break
             measured = count
             if count == _SLOTS:
-                count, measured = prune(tree, count), 0
+                count = prune(tree, count)
+                measured = 0
                 if 2 * count > _SLOTS:
                     break
             count = admit(tree, count, work.search.labels)

@@ -74,7 +74,8 @@ def _fill_gram(
     theta: Potentials, tree: Branches, gram: np.ndarray, work: StepWork, rule: Rule
 ) -> None:
     """Put LANES nodes' features in the lanes of an empty table, and read it with every node's."""
-    size, unit = len(tree.node), work.lanes[0]
+    size = len(tree.node)
+    unit = work.lanes[0]
     for first in range(0, size, LANES):
         count = min(LANES, size - first)
         for sign in (1.0, -1.0):
@@ -96,9 +97,8 @@ def _shift_edges(
     for t, k in enumerate(move.at):
         for side in range(2 if tree.parent[k] != k else 0):
             pair = tree.marginals.pair[move.away[t] if side else move.to[t]]
-            add_pair(
-                rows, table, tree.edge[k], pair, tree.width, -amount if side else amount, rules
-            )
+            signed = -amount if side else amount
+            add_pair(rows, table, tree.edge[k], pair, tree.width, signed, rules)
 
 
 @inline
@@ -106,7 +106,10 @@ def _curvature(
     theta: Potentials, tree: Branches, gram: np.ndarray, move: Move, work: StepWork, rule: Rule
 ) -> float:
     """weight · ‖f(to) − f(away)‖² + 2κ‖to − away‖²."""
-    marginals, size, norm, n_blocks = tree.marginals, len(tree.node), 0.0, 0
+    marginals = tree.marginals
+    size = len(tree.node)
+    norm = 0.0
+    n_blocks = 0
     _shift_edges(theta.edges, work.direction, tree, move, 1.0, rule.symmetry)
     for t, k in enumerate(move.at):
         to_label, away_label = marginals.label[move.to[t]], marginals.label[move.away[t]]
@@ -136,13 +139,11 @@ def _step(
     theta: Potentials, tree: Branches, gram: np.ndarray, move: Move, work: StepWork, rule: Rule
 ) -> None:
     """Move the best amount of mass on one part."""
-    marginals, size, weight, kappa = (
-        tree.marginals,
-        len(tree.node),
-        rule.weight[tree.node[0]],
-        rule.kappa,
-    )
-    slope, most = 0.0, np.inf
+    marginals = tree.marginals
+    size = len(tree.node)
+    weight, kappa = rule.weight[tree.node[0]], rule.kappa
+    slope = 0.0
+    most = np.inf
     for t, k in enumerate(move.at):
         to, away = move.to[t], move.away[t]
         slope += work.gradient[k, marginals.label[to]] - work.gradient[k, marginals.label[away]]
@@ -173,13 +174,15 @@ def _step(
 @inline
 def _link_parts(tree: Branches, best: np.ndarray, work: StepWork) -> int:
     """Chain together the positions whose pairs differ, part by part; returns how many parts."""
-    part, first, following, count = work.links[0], work.links[1], work.links[2], 0
+    part, first, following = work.links[0], work.links[1], work.links[2]
+    count = 0
     for k in range(len(tree.node) - 1, -1, -1):
         parent = tree.parent[k]
         if parent != k and best[parent] != work.away[parent]:
             part[k] = part[parent]
         elif best[k] != work.away[k]:
-            part[k], first[count] = count, -1
+            part[k] = count
+            first[count] = -1
             count += 1
         else:
             continue
@@ -198,15 +201,16 @@ def _step_parts(
 ) -> None:
     at, to, away = work.part[0], work.part[1], work.part[2]
     for part in range(_link_parts(tree, best, work)):
-        k, count, has_room = work.links[1, part], 0, True
+        k = work.links[1, part]
+        count = 0
+        has_room = True
         while k >= 0:
-            at[count], to[count], away[count] = (
-                k,
-                find_slot(tree, k, best),
-                find_slot(tree, k, work.away),
-            )
+            at[count] = k
+            to[count] = find_slot(tree, k, best)
+            away[count] = find_slot(tree, k, work.away)
             has_room &= min(to[count], away[count]) >= 0
-            k, count = work.links[2, k], count + 1
+            k = work.links[2, k]
+            count += 1
         if has_room:
             _step(theta, tree, gram, Move(at[:count], to[:count], away[:count]), work, rule)
         for k in at[:count]:
@@ -216,7 +220,8 @@ def _step_parts(
 @inline
 def _mean_score(theta: Potentials, tree: Branches, gradient: np.ndarray, kappa: float) -> float:
     """(θ − 2κμ) · μ."""
-    marginals, result = tree.marginals, 0.0
+    marginals = tree.marginals
+    result = 0.0
     for k in range(len(tree.node)):
         for slot in slots_of(marginals, k):
             edge = edge_gradient(theta, tree, k, slot, kappa) if tree.parent[k] != k else 0.0
@@ -238,7 +243,8 @@ def visit(
 ) -> None:
     """Improve some trees in turn, and record the weighted Frank-Wolfe gap found at each."""
     for index in order:
-        tree, kappa = open_branches(forest, index, marginals, len(theta.padding)), rule.kappa
+        tree = open_branches(forest, index, marginals, len(theta.padding))
+        kappa = rule.kappa
         read_gradient(theta, tree, kappa, work.gradient)
         worst = extreme_within(theta, tree, kappa, work.gradient, -1.0, search, work.away)
         if rule.searching:

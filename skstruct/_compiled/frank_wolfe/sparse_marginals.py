@@ -59,14 +59,8 @@ class Branches(NamedTuple):
 @inline
 def open_branches(forest: Forest, index: int, marginals: SparseMarginals, width: int) -> Branches:
     a, b = forest.starts[index], forest.starts[index + 1]
-    own = SparseMarginals(
-        marginals.starts[a : b + 1],
-        marginals.used[a:b],
-        marginals.label,
-        marginals.above,
-        marginals.pair,
-        marginals.mass,
-    )
+    starts, used, label, above, pair, mass = marginals
+    own = SparseMarginals(starts[a : b + 1], used[a:b], label, above, pair, mass)
     return Branches(
         forest.node[a:b], forest.parent[a:b], forest.edge[a:b], forest.is_source[a:b], own, width
     )
@@ -80,15 +74,17 @@ def slots_of(marginals: SparseMarginals, k: int) -> range:
 @inline
 def pair_at(tree: Branches, k: int, labels: np.ndarray) -> int:
     """Where a labelling's pair at a position is found in a table; at the root, its label."""
-    label, above = labels[k], labels[tree.parent[k]] if tree.parent[k] != k else 0
-    is_source = tree.is_source[k] and tree.parent[k] != k
+    has_parent = tree.parent[k] != k
+    label, above = labels[k], (labels[tree.parent[k]] if has_parent else 0)
+    is_source = tree.is_source[k] and has_parent
     return label * tree.width + above if is_source else above * tree.width + label
 
 
 @inline
 def find_slot(tree: Branches, k: int, labels: np.ndarray) -> int:
     """The slot of a labelling's pair, which is made if need be; −1 if there is no room."""
-    marginals, pair = tree.marginals, pair_at(tree, k, labels)
+    marginals = tree.marginals
+    pair = pair_at(tree, k, labels)
     for slot in slots_of(marginals, k):
         if marginals.pair[slot] == pair:
             return slot
@@ -108,11 +104,10 @@ def drop_empty(marginals: SparseMarginals, k: int) -> None:
         if marginals.mass[slot] < _DUST:
             marginals.used[k] -= 1
             last = marginals.starts[k] + marginals.used[k]
-            marginals.label[slot], marginals.above[slot] = (
-                marginals.label[last],
-                marginals.above[last],
-            )
-            marginals.pair[slot], marginals.mass[slot] = marginals.pair[last], marginals.mass[last]
+            marginals.label[slot] = marginals.label[last]
+            marginals.above[slot] = marginals.above[last]
+            marginals.pair[slot] = marginals.pair[last]
+            marginals.mass[slot] = marginals.mass[last]
 
 
 @inline
@@ -145,7 +140,9 @@ def extreme_within(
     labels: np.ndarray,
 ) -> float:
     """Maximise sign · (θ − 2κμ) over the labellings whose pairs all have mass."""
-    marginals, belief, root = tree.marginals, work.belief, len(tree.node) - 1
+    marginals = tree.marginals
+    belief = work.belief
+    root = len(tree.node) - 1
     for k in range(root + 1):
         scale_into(belief[k], sign, gradient[k])
     for k in range(root):
@@ -157,7 +154,8 @@ def extreme_within(
             work.message[marginals.above[slot]] = max(work.message[marginals.above[slot]], score)
         add_into(belief[tree.parent[k]], 1.0, work.message)
     for k in range(root, -1, -1):
-        best, labels[k] = -np.inf, 0
+        best = -np.inf
+        labels[k] = 0
         for slot in slots_of(marginals, k):
             score = belief[k, marginals.label[slot]]
             if k < root:
@@ -198,7 +196,8 @@ def measure(
     """
     loss_term = bound = 0.0
     for index in range(span[0], span[1]):
-        tree, loss, norm = open_branches(forest, index, marginals, len(theta.padding)), 0.0, 0.0
+        tree = open_branches(forest, index, marginals, len(theta.padding))
+        loss, norm = 0.0, 0.0
         for k, node in enumerate(tree.node):
             _write_marginal(tree.marginals, k, work.message)
             loss += expected_cost(theta.loss, node, work.message)
@@ -206,7 +205,8 @@ def measure(
             for slot in slots_of(tree.marginals, k):
                 norm += marginals.mass[slot] ** 2 if tree.parent[k] != k else 0.0
         read_gradient(theta, tree, kappa, work.belief)
-        best = best_labelling(theta, tree, kappa, work, saved, index < 0)
+        backtrack = index < 0  # a literal False would have the callee compiled twice
+        best = best_labelling(theta, tree, kappa, work, saved, backtrack)
         loss_term += weight[tree.node[0]] * (loss - kappa * norm)
         bound += weight[tree.node[0]] * (best + kappa * norm)
     return loss_term, bound

@@ -49,7 +49,8 @@ def constrain_tables(
     """Bring the tables of an edge's features back within their constraints."""
     for at in _features(rows, edge):
         table = _feature(rows, at)[0]
-        own, mirror = tables[table], rules.mirror[table]
+        own = tables[table]
+        mirror = rules.mirror[table]
         for a in range(n_labels if mirror else 0):
             for b in range(a + 1):
                 mean = 0.5 * (own[a * width + b] + mirror * own[b * width + a])

@@ -46,7 +46,9 @@ def add_costs(
     out: np.ndarray, loss: Loss, node: int, scores: np.ndarray, padding: np.ndarray
 ) -> None:
     """out = scores + costs + log_mask, measured from the true label's score."""
-    row, scale, true = loss.table[loss.truth[node]], loss.scale[node], scores[loss.truth[node]]
+    row = loss.table[loss.truth[node]]
+    scale = loss.scale[node]
+    true = scores[loss.truth[node]]
     log_mask = label_mask(loss, node, padding)
     for k in range(0, len(out), LANES):
         store(out, k, load(scores, k) + (scale * load(row, k) - true) + load(log_mask, k))

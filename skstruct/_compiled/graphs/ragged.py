@@ -53,7 +53,8 @@ def ragged_scores(
 ) -> None:
     """out = CSR rows · weights. The arrays come bare, which makes a short call quicker."""
     for node in range(len(out)):
-        first, last, scores = indptr[node], indptr[node + 1], out[node]
+        first, last = indptr[node], indptr[node + 1]
+        scores = out[node]
         n_whole, n_rest = _sort_out(indices[first:last], data[first:last], spans, places, values)
         sparse_sum(scores, weights, values[0, :n_whole], places[0, :n_whole])
         for t in range(n_rest):
@@ -72,12 +73,13 @@ def ragged_collect(
     scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
 ) -> None:
     """out += Σ_i weight_i · x_i ⊗ (ŷ_i − μ_i), or with no truth, weight_i · x_i² ⊗ μ_i(1 − μ_i)."""
-    (places, values, change), spans = scratch, ragged.spans
+    places, values, change = scratch
+    spans = ragged.spans
     for node in range(span[0], span[1]):
-        first, last, marginal = rows.indptr[node], rows.indptr[node + 1], sink.marginals[node]
-        n_whole, n_rest = _sort_out(
-            rows.indices[first:last], rows.data[first:last], spans, places, values
-        )
+        first, last = rows.indptr[node], rows.indptr[node + 1]
+        marginal = sink.marginals[node]
+        indices, data = rows.indices[first:last], rows.data[first:last]
+        n_whole, n_rest = _sort_out(indices, data, spans, places, values)
         if len(truth):
             residual(change, marginal, truth[node])
         else:

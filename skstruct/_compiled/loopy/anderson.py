@@ -27,15 +27,9 @@ class History(NamedTuple):
 
 
 def empty_history(size: int) -> History:
+    vectors = zeros(size), zeros(size), zeros(size)
     changes = zeros(DEPTH, size), zeros(DEPTH, size)
-    return History(
-        zeros(size),
-        zeros(size),
-        zeros(size),
-        *changes,
-        zeros(DEPTH, DEPTH),
-        zeros(DEPTH, DEPTH + 1),
-    )
+    return History(*vectors, *changes, zeros(DEPTH, DEPTH), zeros(DEPTH, DEPTH + 1))
 
 
 @inline
@@ -56,7 +50,9 @@ def accelerate(values: np.ndarray, history: History, age: int) -> None:
 
     x is in ``history.start``, and ``age`` counts the calls since the history was last dropped.
     """
-    size, system, count = len(values), history.system, min(age, DEPTH)
+    size = len(values)
+    system = history.system
+    count = min(age, DEPTH)
     image, residual = history.image[:size], history.residual[:size]
     slot = (age + DEPTH - 1) % DEPTH
     image_change = history.image_changes[slot, :size]

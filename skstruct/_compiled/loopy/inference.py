@@ -101,15 +101,20 @@ def pass_messages(
     sink: Sink,
 ) -> None:
     """Solve a span of graphs; ``theta`` holds each node's unary in a row."""
-    work.factor.facts[KEY], history = -1, jumps.history
+    work.factor.facts[KEY] = -1
+    history = jumps.history
     for graph in range(span[0], span[1]):
         if state.graph_starts[graph] == state.graph_starts[graph + 1]:
             continue
         task = Sweeper(theta, state, graph, work, temperature)
         messages = jumps.messages[jumps.starts[graph] : jumps.starts[graph + 1]]
         start, anchor = history.start[: len(messages)], jumps.anchor[: len(messages)]
-        upper, step, check, age = _bound(task), 1.0, 2, 0
-        before, has_hubs = upper, _has_hubs(state, graph)
+        upper = _bound(task)
+        step = 1.0
+        check = 2
+        age = 0
+        before = upper
+        has_hubs = _has_hubs(state, graph)
         plain = _PLAIN_WITH_HUBS if has_hubs else _PLAIN
         for sweep in range(1, stopping.max_sweeps + 1):
             limit = upper + 1e-14 * abs(upper)
@@ -121,28 +126,32 @@ def pass_messages(
                 age += 1
             upper = _bound(task)
             if age > 1 and not upper <= limit:
-                upper, age = _retreat(task, messages, history.image, limit), 0
+                upper = _retreat(task, messages, history.image, limit)
+                age = 0
             # A plain update can overshoot too. While hubs catch up, a brief rise is no sign of it.
-            if (sweep == check > _PLAIN and upper > before) if has_hubs else not upper <= limit:
+            overshot = not upper <= limit
+            if has_hubs:
+                overshot = sweep == check > _PLAIN and upper > before
+            if overshot:
                 step = max(0.5 * step, 0.1)
             if sweep % _STRIDE == 0:
                 combine(start, 1.0, messages, -1.0, anchor)
                 scale_into(anchor, 1.0, messages)
                 if sweep > max(_STRIDE, plain):
-                    upper, age = _follow_drift(task, messages, start, upper), 0
+                    upper = _follow_drift(task, messages, start, upper)
+                    age = 0
             if sweep == check:
                 check += max(2, sweep // 3)
                 change = write_marginals(state, graph, work, temperature, sink)
                 # Finding the lower bound costs several sweeps, and it lags behind the upper.
-                may_stop = sweep < stopping.max_sweeps and is_close(
-                    stopping, graph, 2 * upper - before, upper
-                )
+                guess = 2 * upper - before
+                may_stop = sweep < stopping.max_sweeps and is_close(stopping, graph, guess, upper)
                 before = upper
                 if may_stop or (sweep > _PLAIN and change < stopping.settled):
-                    lower = feasible_value(theta, state, graph, work, temperature, sink, sweep < 0)
-                    if is_close(stopping, graph, lower, upper) or is_settled(
-                        stopping, graph, lower, upper, change
-                    ):
+                    add_edges = sweep < 0  # a literal False would have the callee compiled twice
+                    lower = feasible_value(theta, state, graph, work, temperature, sink, add_edges)
+                    is_at_rest = is_settled(stopping, graph, lower, upper, change)
+                    if is_at_rest or is_close(stopping, graph, lower, upper):
                         break
             if stopping.interrupted[0]:
                 return

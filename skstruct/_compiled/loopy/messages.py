@@ -109,19 +109,18 @@ def sweep_forward(
     theta: Potentials, state: Loopy, graph: int, work: LoopyWork, temperature: float
 ) -> float:
     """Eliminate the nodes in order, and return the upper bound; ``temperature`` may be 0."""
-    cavity, bound = work.vectors[0], 0.0
+    cavity = work.vectors[0]
+    bound = 0.0
     for node in range(state.graph_starts[graph], state.graph_starts[graph + 1]):
         scale_into(state.belief[node], 1.0, theta.node_table[state.node[node]])
     for node in range(state.graph_starts[graph], state.graph_starts[graph + 1]):
-        belief, first, last = (
-            state.belief[node],
-            state.edge_starts[node],
-            state.edge_starts[node + 1],
-        )
+        belief = state.belief[node]
+        first, last = state.edge_starts[node], state.edge_starts[node + 1]
         for edge in range(first, last):
             add_into(belief, 1.0, state.memory[node + 1 + edge])
         for edge in range(first, last):
-            fresh, from_source = state.forward[edge], state.from_source[edge]
+            fresh = state.forward[edge]
+            from_source = state.from_source[edge]
             _cavity(cavity, state, node, state.memory[node + 1 + edge])
             if temperature > 0:
                 select(work.factor, theta, state.edge[edge], temperature * state.share[node])
@@ -143,7 +142,8 @@ def sweep_forward(
 @inline
 def _damp_belief(theta: Potentials, state: Loopy, node: int) -> None:
     """Replace a hub's belief by one that has moved a part of the way from the last."""
-    belief, unary = state.belief[node], theta.node_table[state.node[node]]
+    belief = state.belief[node]
+    unary = theta.node_table[state.node[node]]
     damped = state.memory[node + state.edge_starts[node]]
     for k in range(0, len(belief), LANES):
         heard = where_greater(load(unary, k), -np.inf, load(belief, k) - load(unary, k), 0.0)
@@ -163,7 +163,8 @@ def sweep_backward(
             select(work.factor, theta, state.edge[edge], temperature * state.share[node])
             send_soft(fresh, cavity, work.factor, not state.from_source[edge], theta.n_labels)
             _level(fresh, theta.padding)
-            message, belief = state.memory[node + 1 + edge], state.belief[node]
+            message = state.memory[node + 1 + edge]
+            belief = state.belief[node]
             for k in range(0, len(fresh), LANES):
                 change = step * (load(fresh, k) - load(message, k))
                 store(message, k, load(message, k) + change)
@@ -183,7 +184,9 @@ def _edge_marginal(
     sink: Sink,
 ) -> float:
     """Put an edge's table, made to agree with its nodes, in ``work.table``; returns θ·table."""
-    table, width, later = work.table, len(theta.padding), state.later[edge]
+    table = work.table
+    width = len(theta.padding)
+    later = state.later[edge]
     side = 0 if state.from_source[edge] else 1
     _cavity(work.vectors[side], state, node, state.memory[node + 1 + edge])
     _cavity(work.vectors[1 - side], state, later, state.forward[edge])
@@ -205,7 +208,8 @@ def write_marginals(
     state: Loopy, graph: int, work: LoopyWork, temperature: float, sink: Sink
 ) -> float:
     """Turn the beliefs into node marginals, and return the most that an entry has changed."""
-    fresh, change = work.vectors[0], splat(0.0)
+    fresh = work.vectors[0]
+    change = splat(0.0)
     for node in range(state.graph_starts[graph], state.graph_starts[graph + 1]):
         marginal = sink.marginals[state.node[node]]
         exponentiate(fresh, state.belief[node], temperature * state.total[node])
@@ -230,10 +234,8 @@ def feasible_value(
     """Fit the edges to the sink's node marginals, and return the value of them all."""
     value = 0.0
     for node in range(state.graph_starts[graph], state.graph_starts[graph + 1]):
-        marginal, edge_temperature = (
-            sink.marginals[state.node[node]],
-            temperature * state.share[node],
-        )
+        marginal = sink.marginals[state.node[node]]
+        edge_temperature = temperature * state.share[node]
         value += expectation(marginal, theta.node_table[state.node[node]])
         value += temperature * state.net[node] * _entropy(marginal)
         for edge in range(state.edge_starts[node], state.edge_starts[node + 1]):

@@ -87,7 +87,8 @@ def _forward(
     values: np.ndarray,
 ) -> None:
     """Leave each position's belief given those before it, and add up T log Z."""
-    n_labels, log_scale = theta.n_labels, work.lanes[0]
+    n_labels = theta.n_labels
+    log_scale = work.lanes[0]
     for k in range(group.length[0]):
         for chain in range(GROUP):
             if k < group.length[chain]:
@@ -129,18 +130,22 @@ def _add_pairs(work: ChainWork, belief: np.ndarray, ratio: np.ndarray, weight: n
 @inline
 def _backward(group: Chains, backward: Transfer, work: ChainWork, sink: Sink) -> None:
     """μ_k = belief_k ⊙ (table · ratio), where ratio = μ_{k+1} / message is 0 past a chain's end."""
-    n_labels, marginal = len(work.pairs), work.slab
+    n_labels = len(work.pairs)
+    marginal = work.slab
     carried, ends, weight = work.lanes[0], work.lanes[1], work.lanes[2]
     for chain in range(GROUP):
-        carried[chain], weight[chain] = 0.0, sink.weight[group.first[chain]]
+        carried[chain] = 0.0
+        weight[chain] = sink.weight[group.first[chain]]
     for k in range(group.length[0] - 1, -1, -1):
-        belief, ratio, is_top = work.belief[k], work.message[k], k == group.length[0] - 1
+        belief, ratio = work.belief[k], work.message[k]
+        is_top = k == group.length[0] - 1
         for chain in range(GROUP):
             ends[chain] = k == group.length[chain] - 1
         if not is_top:
             _send(marginal, work.message[k + 1], backward)
         for j in range(0, GROUP, LANES):
-            shared, whole = backward.base * load(carried, j) + load(ends, j), splat(0.0)
+            shared = backward.base * load(carried, j) + load(ends, j)
+            whole = splat(0.0)
             for a in range(n_labels):
                 mass = load(belief[a], j) * (shared if is_top else shared + load(marginal[a], j))
                 store(marginal[a], j, mass)

@@ -78,7 +78,8 @@ def max_product(
     labels: np.ndarray,
 ) -> None:
     """Write each tree's best score and, unless ``labels`` is empty, its best labelling."""
-    belief, n_labels = work.belief, theta.n_labels
+    belief = work.belief
+    n_labels = theta.n_labels
     for tree in range(span[0], span[1]):
         start = forest.starts[tree]
         root = forest.starts[tree + 1] - start - 1

@@ -13,7 +13,7 @@ import numpy as np
 
 from skstruct._compiled.algebra.products import max_plus, weighted_sum
 from skstruct._compiled.algebra.rows import gather
-from skstruct._compiled.algebra.vectors import exp, exponentiate, fill, largest, log
+from skstruct._compiled.algebra.vectors import exp, exponentiate, fill, largest, log, table_range
 from skstruct._compiled.graphs.potentials import Potentials
 from skstruct._compiled.toolchain.jit import inline, routine
 from skstruct._compiled.toolchain.simd import LANES, any_greater, load, maximum, store, zeros
@@ -46,12 +46,11 @@ def is_scaled(factor: Factor) -> bool:
 
 @routine
 def _prepare(factor: Factor, table: np.ndarray, padding: np.ndarray, n_labels: int) -> None:
-    width, top, bottom = len(padding), -np.inf, np.inf
-    for a in range(n_labels):
-        for value in table[a * width : a * width + n_labels]:
-            top, bottom = max(top, value), min(bottom, value)
+    width = len(padding)
+    bottom, top = table_range(table, n_labels, width)
     factor.facts[TOP], factor.facts[RANGE] = top, top - bottom
-    scaled, inverse_temperature = is_scaled(factor), 1 / factor.facts[TEMPERATURE]
+    scaled = is_scaled(factor)
+    inverse_temperature = 1 / factor.facts[TEMPERATURE]
     fill(factor.by_target, 0.0 if scaled else -np.inf)
     for a in range(n_labels):
         for k in range(0, width, LANES):
@@ -79,8 +78,11 @@ def select(factor: Factor, theta: Potentials, edge: int, temperature: float) -> 
 def _send_in_logs(
     out: np.ndarray, scores: np.ndarray, table: np.ndarray, factor: Factor, n_labels: int
 ) -> None:
-    temperature, terms, width = factor.facts[TEMPERATURE], factor.terms, len(out)
-    inverse_temperature, cutoff = 1 / temperature, _NEGLIGIBLE * temperature
+    temperature = factor.facts[TEMPERATURE]
+    terms = factor.terms
+    width = len(out)
+    inverse_temperature = 1 / temperature
+    cutoff = _NEGLIGIBLE * temperature
     floor = largest(scores) - factor.facts[RANGE] + cutoff
     max_plus(out, table, scores[:n_labels])
     fill(terms, 0.0)

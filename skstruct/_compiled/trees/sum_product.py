@@ -59,14 +59,8 @@ def sum_work(
     size: int, n_labels: int, width: int, has_edges: bool, interrupted: np.ndarray
 ) -> SumWork:
     factor = empty_factor(n_labels, width, has_edges)
-    return SumWork(
-        zeros(size, width),
-        zeros(size, width),
-        zeros(width),
-        zeros(len(factor.table)),
-        factor,
-        interrupted,
-    )
+    belief, message = zeros(size, width), zeros(size, width)
+    return SumWork(belief, message, zeros(width), zeros(len(factor.table)), factor, interrupted)
 
 
 @inline
@@ -83,13 +77,17 @@ def _upward(
 
     A warm message to the very next position is multiplied in, so a chain takes no logarithms.
     """
-    start, factor, n_labels = forest.starts[tree], work.factor, theta.n_labels
+    start = forest.starts[tree]
+    factor = work.factor
+    n_labels = theta.n_labels
     root = forest.starts[tree + 1] - start - 1
-    value, pending = 0.0, False
+    value = 0.0
+    pending = False
     for k in range(root + 1):
         if work.interrupted[0]:
             break
-        belief, parent = work.belief[k], forest.parent[start + k]
+        belief = work.belief[k]
+        parent = forest.parent[start + k]
         if k < root:
             select(factor, theta, forest.edge[start + k], temperature)
             value += factor.facts[TOP]
@@ -101,7 +99,8 @@ def _upward(
                 store(belief, j, load(belief, j) - top)
             send_soft(work.vector, belief, factor, forest.is_source[start + k], n_labels)
             add_into(work.belief[parent], 1.0, work.vector)
-            value, pending = value + top, False
+            value += top
+            pending = False
             continue
         value += exponentiate(belief, belief, temperature)
         if pending:
@@ -165,7 +164,9 @@ def _descend_in_logs(
 ) -> None:
     """Spread each likely label of the parent over the child's, adding to ``out`` unless empty."""
     table = work.factor.by_target if is_source else work.factor.by_source
-    width, given, inverse_temperature = len(child), work.vector, 1 / temperature
+    width = len(child)
+    given = work.vector
+    inverse_temperature = 1 / temperature
     fill(child, 0.0)
     for a in range(width):
         if parent[a] <= _NO_MASS:
@@ -196,7 +197,8 @@ def sum_product(
     sink: Sink,
 ) -> None:
     """Write each tree's T log Z and its marginals."""
-    factor, wants_edges = work.factor, len(sink.edge_totals) > 0
+    factor = work.factor
+    wants_edges = len(sink.edge_totals) > 0
     factor.facts[KEY] = -1
     for tree in range(span[0], span[1]):
         start = forest.starts[tree]

@@ -39,9 +39,11 @@ def find_best(
         search.offer(found.labels[found.scores[unproved[0]].argmax(), nodes])
         search.upper = float(found.upper[unproved].sum())
         labellings, upper, proved = search.best() if k == 1 else search.several(k)
-        found.scores[unproved], found.upper[unproved], found.proved[unproved] = 0.0, 0.0, proved
+        found.scores[unproved], found.upper[unproved] = 0.0, 0.0
+        found.proved[unproved] = proved
         found.scores[unproved[0]], found.upper[unproved[0]] = -np.inf, upper
         found.labels[0, nodes] = search.labels
         for row, labels in enumerate(labellings):
-            found.labels[row, nodes], found.scores[unproved[0], row] = labels, score(part, labels)
+            found.labels[row, nodes] = labels
+            found.scores[unproved[0], row] = score(part, labels)
     return found

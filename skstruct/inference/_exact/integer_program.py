@@ -14,7 +14,8 @@ from skstruct._utils.threads import aside
 from skstruct.inference._exact.networks import score
 
 _OPTIMAL, _INFEASIBLE = 0, 2
-_SIZE, _TOLERANCE = 1e4, 1e-6  # the largest cost is scaled, since HiGHS's tolerance is absolute
+_SIZE = 1e4
+_TOLERANCE = 1e-6  # the largest cost is scaled, since HiGHS's tolerance is absolute
 _PER_SECOND = 20_000  # variables; HiGHS would overrun its time limit just to take in more
 
 
@@ -31,22 +32,23 @@ def _agreement(network: MarkovNetwork, nodes: np.ndarray, pairs: np.ndarray) -> 
     edge, *labels = np.nonzero(pairs)
     rows, columns, signs = [np.nonzero(nodes)[0]], [column[nodes]], [1.0]
     for side, label in enumerate(labels):
-        first, ends = n_nodes + side * n_edges * n_labels, network.ends[:, side]
+        first = n_nodes + side * n_edges * n_labels
+        ends = network.ends[:, side]
         rows += [first + edge * n_labels + label, first + np.flatnonzero(nodes[ends])]
         columns += [nodes.sum() + np.arange(len(edge)), column[ends][nodes[ends]]]
         signs += [1.0, -1.0]
     values = np.repeat(signs, list(map(len, rows)))
     places = tuple(np.concatenate(part, dtype=np.int32) for part in (rows, columns))
-    return sp.csr_array(
-        (values, places), (n_nodes + 2 * n_edges * n_labels, nodes.sum() + len(edge))
-    )
+    shape = n_nodes + 2 * n_edges * n_labels, nodes.sum() + len(edge)
+    return sp.csr_array((values, places), shape)
 
 
 def _solve(network: MarkovNetwork, k: int, seconds: float) -> Searched:
     """Find the best labelling k times, each time ruling out those before."""
     from scipy.optimize import Bounds, LinearConstraint, milp
 
-    deadline, nodes = time.monotonic() + seconds, network.unary > -np.inf
+    deadline = time.monotonic() + seconds
+    nodes = network.unary > -np.inf
     source, target = nodes[network.ends.T]
     pairs = (network.tables > -np.inf)[network.table_of] & source[:, :, None] & target[:, None, :]
     if not nodes.any(axis=1).all():
@@ -55,11 +57,14 @@ def _solve(network: MarkovNetwork, k: int, seconds: float) -> Searched:
         return Searched([], np.inf, False)
     edge, a, b = np.nonzero(pairs)
     scores = np.append(network.unary[nodes], network.tables[network.table_of[edge], a, b])
-    unit, matrix = np.abs(scores).max() / _SIZE or 1.0, _agreement(network, nodes, pairs)
+    unit = np.abs(scores).max() / _SIZE or 1.0
+    matrix = _agreement(network, nodes, pairs)
     right = (np.arange(matrix.shape[0]) < len(nodes)).astype(np.float64)
     constraints = [LinearConstraint(matrix, right, right)]
     labellings: list[np.ndarray] = []
-    upper, status, n_choices = np.inf, _OPTIMAL, nodes.sum()
+    upper = np.inf
+    status = _OPTIMAL
+    n_choices = nodes.sum()
     while len(labellings) < k and status == _OPTIMAL:
         search = partial(
             milp,
@@ -74,7 +79,8 @@ def _solve(network: MarkovNetwork, k: int, seconds: float) -> Searched:
         if not labellings and result.get("mip_dual_bound") is not None:
             upper = unit * (_TOLERANCE - result.mip_dual_bound)
         if result.x is not None:
-            taken, chosen = result.x[:n_choices] > 0.5, np.zeros_like(nodes)
+            taken = result.x[:n_choices] > 0.5
+            chosen = np.zeros_like(nodes)
             chosen[nodes] = taken
             labellings.append(chosen.argmax(axis=1))
             row = np.append(taken, np.zeros(len(edge)))[None]
@@ -88,16 +94,17 @@ def _solve(network: MarkovNetwork, k: int, seconds: float) -> Searched:
 
 def search_by_highs(network: MarkovNetwork, k: int, seconds: float) -> Searched:
     """If huge costs blur the answer, search again without those that the k found avoid."""
-    deadline, searched = time.monotonic() + seconds, _solve(network, k, seconds)
+    deadline = time.monotonic() + seconds
+    searched = _solve(network, k, seconds)
     if searched.proved or len(searched.labellings) < k or time.monotonic() >= deadline:
         return searched
     tops = network.unary.max(axis=1, keepdims=True), network.tables.max(axis=(1, 2), keepdims=True)
     worst = min(score(network, labels) for labels in searched.labellings)
     depth = 2 * (tops[0].sum() + tops[1][network.table_of].sum() - worst) + 1e-9 * abs(worst)
-    unary, tables = (np.where(x < top - depth, -np.inf, x) for x, top in zip(network[::3], tops))
+    parts = network.unary, network.tables
+    unary, tables = (np.where(x < top - depth, -np.inf, x) for x, top in zip(parts, tops))
     if np.array_equal(unary, network.unary) and np.array_equal(tables, network.tables):
         return searched
-    again = search_by_highs(
-        network._replace(unary=unary, tables=tables), k, deadline - time.monotonic()
-    )
+    pruned = network._replace(unary=unary, tables=tables)
+    again = search_by_highs(pruned, k, deadline - time.monotonic())
     return again._replace(labellings=searched.labellings + again.labellings)

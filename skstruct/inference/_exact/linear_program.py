@@ -38,7 +38,8 @@ class LinearProgram:
     """ADMM on a network's components with cycles, each run going on from the last."""
 
     def __init__(self, network: MarkovNetwork, threads: Threads) -> None:
-        (n_nodes, n_labels), (unary, tables) = network.unary.shape, _moderate(network)
+        n_nodes, n_labels = network.unary.shape
+        unary, tables = _moderate(network)
         nodes = identity_rows(n_nodes), pad_rows(unary)
         edges = Rows(PLAIN, network.table_of), pad_rows(tables)
         self.theta = Potentials(n_labels, *nodes, *edges, padding(n_labels))

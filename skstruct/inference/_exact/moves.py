@@ -8,10 +8,11 @@ from skstruct._compiled.exact.attempts import Effort
 from skstruct._compiled.exact.network import MarkovNetwork
 from skstruct.inference._exact.limits import Clock
 from skstruct.inference._exact.networks import conditioned, score
-from skstruct.inference._exact.plan import Plan
+from skstruct.inference._exact.plan import plan_from
 
 _EFFORT = Effort(2.0**18, 2.0**19)
-_PATIENCE, _MOST_ROUNDS = 8, 100
+_PATIENCE = 8
+_MOST_ROUNDS = 100
 
 
 def move_regions(
@@ -19,19 +20,20 @@ def move_regions(
 ) -> np.ndarray:
     """The parts grow while they can be solved. A forbidden entry costs the penalty."""
     soft = network._replace(tables=np.where(network.tables > -np.inf, network.tables, -penalty))
-    labels, rng, share, idle = labels.copy(), np.random.default_rng(0), 0.6, 0
-    value, enough = score(soft, labels), clock.left / 2
+    labels = labels.copy()
+    rng = np.random.default_rng(0)
+    share = 0.6
+    idle = 0
+    value = score(soft, labels)
+    enough = clock.left / 2
     for _ in range(_MOST_ROUNDS):
         if idle == _PATIENCE or clock.left < enough or not clock.left:
             break
         free = rng.random(len(labels)) < share
-        plan = Plan(part := conditioned(soft, labels, free))
-        part, found = plan.fold(part), plan.nothing_found(1)
-        found.labels[0] = labels[free]
-        found.scores[...] = plan.scores(part, found.labels)
+        plan, part, found = plan_from(conditioned(soft, labels, free), labels[free])
         plan.search(part, found, _EFFORT, clock.threads)
-        labels[free], before = found.labels[0], value
+        labels[free] = found.labels[0]
         share = share + 0.1 * (1 - share) if found.proved.all() else 0.9 * share
-        value = score(soft, labels)
+        before, value = value, score(soft, labels)
         idle = 0 if value > before else idle + 1
     return labels

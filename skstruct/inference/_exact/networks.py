@@ -18,7 +18,8 @@ def make_network(
 
 
 def make_links(network: MarkovNetwork) -> Links:
-    n_nodes, slots = len(network.unary), np.empty((2, 2 * len(network.ends)), np.int32)
+    n_nodes = len(network.unary)
+    slots = np.empty((2, 2 * len(network.ends)), np.int32)
     allowed = np.empty(network.unary.shape, np.int32)
     links = Links(np.empty(n_nodes, np.int32), allowed, np.zeros(n_nodes + 1, np.int64), *slots)
     link(network, links)

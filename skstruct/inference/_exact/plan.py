@@ -46,16 +46,18 @@ class Plan:
         nodes: np.ndarray | None = None,
         starts: np.ndarray | None = None,
     ) -> None:
-        self.links, (self.n_nodes, self.n_labels) = make_links(network), network.unary.shape
+        self.links = make_links(network)
+        self.n_nodes, self.n_labels = network.unary.shape
         nodes = np.arange(self.n_nodes, dtype=np.int32) if nodes is None else nodes
         if starts is None:
             subproblems = Subproblems(np.zeros(len(nodes) + 1, np.int64), np.empty_like(nodes))
-            count = group_components(
-                self.links, nodes, subproblems, np.empty(self.n_nodes, np.int32)
-            )
+            leader = np.empty(self.n_nodes, np.int32)
+            count = group_components(self.links, nodes, subproblems, leader)
             starts, nodes = subproblems.starts[: count + 1], subproblems.nodes
-        self.subproblems, self.sizes = Subproblems(starts, nodes), starts[1:] - starts[:-1]
-        self.longest, self.costs = int(self.sizes.max(initial=1)), np.zeros((len(self.sizes), 4))
+        self.subproblems = Subproblems(starts, nodes)
+        self.sizes = starts[1:] - starts[:-1]
+        self.longest = int(self.sizes.max(initial=1))
+        self.costs = np.zeros((len(self.sizes), 4))
 
     @cached_property
     def first_nodes(self) -> np.ndarray:
@@ -63,10 +65,8 @@ class Plan:
         return self.subproblems.nodes[self.subproblems.starts[:-1]]
 
     def nodes_of(self, chosen: np.ndarray) -> np.ndarray:
-        starts = self.subproblems.starts
-        return np.sort(
-            np.concatenate([self.subproblems.nodes[starts[r] : starts[r + 1]] for r in chosen])
-        )
+        starts, nodes = self.subproblems
+        return np.sort(np.concatenate([nodes[starts[i] : starts[i + 1]] for i in chosen]))
 
     def fold(self, network: MarkovNetwork) -> MarkovNetwork:
         if self.links.starts[-1] == len(self.links.arc):
@@ -77,13 +77,10 @@ class Plan:
 
     def part(self, network: MarkovNetwork, nodes: np.ndarray) -> MarkovNetwork:
         """The network of some subproblems alone, given their rising nodes."""
-        first, counts = (
-            self.links.starts[nodes],
-            self.links.starts[nodes + 1] - self.links.starts[nodes],
-        )
-        arcs = self.links.arc[
-            np.repeat(first - offsets(counts)[:-1], counts) + np.arange(counts.sum())
-        ]
+        first = self.links.starts[nodes]
+        counts = self.links.starts[nodes + 1] - first
+        slots = np.repeat(first - offsets(counts)[:-1], counts) + np.arange(counts.sum())
+        arcs = self.links.arc[slots]
         return induced(network, nodes, np.sort(arcs[arcs & 1 == 0] >> 1))
 
     def scores(self, network: MarkovNetwork, labels: np.ndarray) -> np.ndarray:
@@ -110,9 +107,8 @@ class Plan:
             work = OrderWork(left, state, orders, fill_graph, threads.interrupted)
             order_subproblems(links, self.subproblems, some, work, _WIDE, self.costs)
 
-        self._share(
-            chosen[self.costs[chosen, WORK] == 0], threads, _EDGE_WORK * len(links.arc), plan
-        )
+        unplanned = chosen[self.costs[chosen, WORK] == 0]
+        self._share(unplanned, threads, _EDGE_WORK * len(links.arc), plan)
         return self.costs[chosen]
 
     def allowance(self, chosen: np.ndarray) -> np.ndarray:
@@ -155,12 +151,12 @@ class Plan:
         effort: Effort,
         threads: Threads,
     ) -> None:
-        costs, allowance = self.order(chosen, threads), self.allowance(chosen)
-        stored, n_threads = costs[:, KEPT] + costs[:, LARGEST], threads.n_threads
-        is_narrow = (costs[:, WORK] <= effort.search + allowance) & (
-            stored <= effort.tables + allowance
-        )
-        if not fits(1.5 * n_threads * stored.max(initial=0, where=is_narrow)):
+        costs = self.order(chosen, threads)
+        allowance = self.allowance(chosen)
+        stored = costs[:, KEPT] + costs[:, LARGEST]
+        is_narrow = costs[:, WORK] <= effort.search + allowance
+        is_narrow &= stored <= effort.tables + allowance
+        if not fits(1.5 * threads.n_threads * stored.max(initial=0, where=is_narrow)):
             is_narrow &= stored <= effort.tables
         exact_work = np.full(len(self.sizes), np.inf)
         exact_work[chosen[is_narrow]] = costs[is_narrow, WORK]
@@ -168,7 +164,7 @@ class Plan:
         n_numbers = int(max(stored.max(initial=0, where=is_narrow), most))
         largest = int(max(costs[:, LARGEST].max(initial=0, where=is_narrow), most))
         require_memory(
-            n_threads * (n_numbers + largest / 2 + self.longest * (self.n_labels + 20)),
+            threads.n_threads * (n_numbers + largest / 2 + self.longest * (self.n_labels + 20)),
             f"Exact inference on {self.longest:,} linked nodes with {self.n_labels:,} labels",
             "Use fewer classes, smaller graphs or a smaller n_jobs.",
         )
@@ -179,9 +175,8 @@ class Plan:
             )
             path = empty_path(self.longest, self.n_labels, len(found.labels))
             work = buckets, path, empty_rewritten(network, effort, threads.interrupted)
-            search_subproblems(
-                network, self.links, self.subproblems, some, exact_work, *work, effort, found
-            )
+            problem = network, self.links, self.subproblems, some
+            search_subproblems(*problem, exact_work, *work, effort, found)
 
         work = np.minimum(costs[:, WORK], effort.search + allowance).sum()
         self._share(chosen, threads, work + 100 * self.n_labels * found.labels.size, search)
@@ -195,9 +190,11 @@ class Plan:
         threads: Threads,
     ) -> np.ndarray:
         """T log Z of each subproblem that is chosen, and NaN for the others. Their tables must fit."""
-        costs, values = self.order(chosen, threads), np.full(len(self.sizes), np.nan)
+        costs = self.order(chosen, threads)
+        values = np.full(len(self.sizes), np.nan)
         n_numbers = int((costs[:, WORK] + costs[:, KEPT]).max(initial=0))
-        largest, totals = int(costs[:, LARGEST].max(initial=0)), {}
+        largest = int(costs[:, LARGEST].max(initial=0))
+        totals = {}
 
         def add_up(some: np.ndarray) -> None:
             buckets = empty_buckets(
@@ -205,18 +202,25 @@ class Plan:
             )
             totals[some[0]] = np.zeros_like(sink.edge_totals)
             own = sink._replace(edge_totals=totals[some[0]])
-            sum_subproblems(
-                network,
-                self.links,
-                self.subproblems,
-                some,
-                buckets,
-                float(temperature),
-                values,
-                own,
-            )
+            problem = network, self.links, self.subproblems, some
+            sum_subproblems(*problem, buckets, float(temperature), values, own)
 
         self._share(chosen, threads, 10 * costs[:, WORK].sum(), add_up)
         for first in sorted(totals):
             sink.edge_totals[...] += totals[first]
         return values
+
+
+def plan_from(
+    network: MarkovNetwork, labels: np.ndarray, k: int = 1
+) -> tuple[Plan, MarkovNetwork, Found]:
+    """Prepare a search for the k best labellings, starting from a known one of shape (n,).
+
+    Returns the plan, the folded network, and a ``Found`` that has only that labelling.
+    """
+    plan = Plan(network)
+    network = plan.fold(network)
+    found = plan.nothing_found(k)
+    found.labels[0] = labels
+    found.scores[:, :1] = plan.scores(network, found.labels[:1])
+    return plan, network, found

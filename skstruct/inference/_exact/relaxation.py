@@ -24,8 +24,10 @@ class Relaxation:
             f"Searching {n_nodes:,} nodes and {n_edges:,} edges with {n_labels:,} labels",
             "Use fewer classes or smaller graphs.",
         )
-        self.network, self.threads, self.work = network, threads, 10 * n_edges * n_labels**2
-        messages, scratch = np.zeros((2 * n_edges, n_labels)), np.empty((2, n_labels))
+        self.network, self.threads = network, threads
+        self.work = 10 * n_edges * n_labels**2
+        messages = np.zeros((2 * n_edges, n_labels))
+        scratch = np.empty((2, n_labels))
         self.dual = Dual(network.unary.copy(), messages, scratch, threads.interrupted)
         self.links = make_links(network._replace(unary=np.zeros_like(network.unary)))
         sizes = (
@@ -34,14 +36,16 @@ class Relaxation:
         self.penalty = 4 * sum(sizes) * np.diff(self.links.starts).max() + 1  # outweighs a move
 
     def tighten(self, n_sweeps: int) -> None:
-        edges, is_long = np.arange(len(self.network.ends)), n_sweeps * self.work > LONG_WORK
+        edges = np.arange(len(self.network.ends))
+        is_long = n_sweeps * self.work > LONG_WORK
         self.threads.map(lambda n: ascend(self.network, edges, self.dual, n), [n_sweeps], is_long)
         self.tops = self.dual.belief.max(axis=1)
         self.bound = float(self.tops.sum())
 
     def restart(self, messages: np.ndarray) -> None:
         """Take other messages, which the next sweep makes good."""
-        is_alive, ends = self.dual.belief > -np.inf, self.network.ends.ravel()
+        is_alive = self.dual.belief > -np.inf
+        ends = self.network.ends.ravel()
         self.dual.message[...] = np.where(is_alive[ends], messages, 0.0)
         incoming = np.column_stack(
             [np.bincount(ends, row, len(is_alive)) for row in self.dual.message.T]
@@ -62,7 +66,8 @@ class Relaxation:
 
     def costs(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of each node and each edge under a labelling; 0 where that is but rounding."""
-        network, arcs = self.network, np.arange(len(self.dual.message))
+        network = self.network
+        arcs = np.arange(len(self.dual.message))
         nodes, edges = terms(network._replace(unary=self.dual.belief), labels)
         source, target = self.dual.message[arcs, labels[network.ends.ravel()]].reshape(-1, 2).T
         nodes, edges = self.tops - nodes, source + target - edges
@@ -72,14 +77,18 @@ class Relaxation:
 
     def part(self, mask: np.ndarray, most: np.ndarray) -> MarkovNetwork:
         """Minus the costs among some nodes, without those above the ``most`` of their node."""
-        network, nodes, edges = self.network, np.flatnonzero(mask), edges_among(self.network, mask)
-        n_labels, most = network.unary.shape[1], most * (1 + 1e-9) + 1e-9 * np.abs(self.tops).mean()
+        network = self.network
+        nodes = np.flatnonzero(mask)
+        edges = edges_among(self.network, mask)
+        n_labels = network.unary.shape[1]
+        most = most * (1 + 1e-9) + 1e-9 * np.abs(self.tops).mean()
         require_memory(
             3 * len(edges) * n_labels**2,
             f"Searching {len(edges):,} edges with {n_labels:,} labels",
             "Use fewer classes or smaller graphs.",
         )
-        unary, tables = -self.node_costs()[nodes], network.tables[network.table_of[edges]]
+        unary = -self.node_costs()[nodes]
+        tables = network.tables[network.table_of[edges]]
         tables -= self.dual.message[2 * edges, :, None]
         tables -= self.dual.message[2 * edges + 1, None, :]
         unary[unary < -most[nodes, None]] = -np.inf

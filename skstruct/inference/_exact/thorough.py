@@ -24,7 +24,8 @@ def _effort(seconds: float) -> Effort:
 
 def _search_one(network: MarkovNetwork, found: Found, clock: Clock, share: float) -> None:
     """Improve what is found for one component, within a share of the time that is left."""
-    k, until = len(found.labels), clock.left * (1 - share) if clock.left < np.inf else 0.0
+    k = len(found.labels)
+    until = clock.left * (1 - share) if clock.left < np.inf else 0.0
     if clock.limits.engine == "auto":
         whole = Plan(network, starts=np.array([0, len(network.unary)]))
         whole.search(whole.fold(network), found, _effort(clock.left * share), clock.threads)

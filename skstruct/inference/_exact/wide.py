@@ -17,7 +17,7 @@ from skstruct.inference._exact.limits import Clock
 from skstruct.inference._exact.linear_program import LinearProgram
 from skstruct.inference._exact.moves import move_regions
 from skstruct.inference._exact.networks import best_distinct, conditioned, edges_among, score
-from skstruct.inference._exact.plan import QUICK, Plan
+from skstruct.inference._exact.plan import QUICK, Plan, plan_from
 from skstruct.inference._exact.relaxation import Relaxation
 from skstruct.inference._exact.thorough import search_thoroughly
 
@@ -28,10 +28,13 @@ _ROUNDING = 1e-13
 
 def _best_sums(plan: Plan, found: Found) -> np.ndarray:
     """Join the subproblems' k best into the k best of the whole, best first."""
-    k, order = len(found.labels), np.argsort(-found.scores, axis=1, kind="stable")
+    k = len(found.labels)
+    order = np.argsort(-found.scores, axis=1, kind="stable")
     scores = np.take_along_axis(found.scores, order, axis=1)
-    drops, chosen = scores[:, :1] - scores, np.zeros((1, 0), int)
-    varied, total = np.argsort(drops[:, 1], kind="stable")[: k - 1], np.zeros(1)
+    drops = scores[:, :1] - scores
+    chosen = np.zeros((1, 0), int)
+    varied = np.argsort(drops[:, 1], kind="stable")[: k - 1]
+    total = np.zeros(1)
     for index in varied:
         # A pair of ranks has the product of those ranks at least as good as itself.
         counts = k // np.arange(1, len(total) + 1)
@@ -52,8 +55,10 @@ class WideSearch:
 
     def __init__(self, network: MarkovNetwork, clock: Clock, tolerance: float = 0.0) -> None:
         self.network, self.clock, self.tolerance = network, clock, tolerance
-        self.relaxation, n_nodes = Relaxation(network, clock.threads), len(network.unary)
-        self.labels, self.value, self.upper = np.zeros(n_nodes, np.int32), -np.inf, np.inf
+        self.relaxation = Relaxation(network, clock.threads)
+        n_nodes = len(network.unary)
+        self.labels, self.value = np.zeros(n_nodes, np.int32), -np.inf
+        self.upper = np.inf
         self.core, self.is_solved = np.zeros(n_nodes, bool), np.zeros(n_nodes, bool)
         self.least_cost = np.zeros(n_nodes)  # of each part of the core, at one of its nodes
 
@@ -68,9 +73,8 @@ class WideSearch:
             self.labels, self.value = labels, value
 
     def _affordable(self, n_sweeps: int, seconds: float) -> int:
-        return int(
-            max(min(n_sweeps, _PER_SECOND * max(seconds, 0.2) / (self.relaxation.work + 1)), 1)
-        )
+        most = _PER_SECOND * max(seconds, 0.2) / (self.relaxation.work + 1)
+        return int(max(min(n_sweeps, most), 1))
 
     def _sweep(self) -> None:
         self.relaxation.tighten(self._affordable(_SWEEPS, self.clock.left / 4))
@@ -79,11 +83,13 @@ class WideSearch:
 
     def _tighten(self) -> None:
         """Lower the bound until little of the gap is the LP's own, or half the time is gone."""
-        relaxation, enough = self.relaxation, min(self.clock.left / 2, 1e9)
+        relaxation = self.relaxation
+        enough = min(self.clock.left / 2, 1e9)
         self._sweep()
         if self.is_done or not self.clock.left or not LinearProgram.can_hold(self.network):
             return
-        program, count = LinearProgram(self.network, self.clock.threads), 0
+        program = LinearProgram(self.network, self.clock.threads)
+        count = 0
         while not self.is_done and count < _MOST_SWEEPS and self.clock.left > enough:
             length = self._affordable(max(count, 5 * _SWEEPS), self.clock.left - enough)
             messages, labels, gap = program.run(length)
@@ -96,15 +102,18 @@ class WideSearch:
 
     def _grow(self, labels: np.ndarray) -> bool:
         """Take into the core all that has a cost under some labels; False if it has already."""
-        (nodes, edges), grown = self.relaxation.costs(labels), self.core.copy()
+        nodes, edges = self.relaxation.costs(labels)
+        grown = self.core.copy()
         grown[nodes > 0] = grown[self.network.ends[edges > 0]] = True
         grown |= grown.mean() > 0.5
-        self.core, before = grown, self.core
-        return not np.array_equal(grown, before)
+        has_grown = not np.array_equal(grown, self.core)
+        self.core = grown
+        return has_grown
 
     def _solve_core(self, labels: np.ndarray, is_thorough: bool) -> None:
         """Relabel the components of the core that are new, or not yet solved."""
-        network, relaxation, n_nodes = self.network, self.relaxation, len(labels)
+        network, relaxation = self.network, self.relaxation
+        n_nodes = len(labels)
         inner = edges_among(network, self.core)
         ends = network.ends[inner].T
         links = sp.coo_array((np.ones(len(inner)), tuple(ends)), (n_nodes, n_nodes))
@@ -112,27 +121,23 @@ class WideSearch:
         due = np.isin(component, component[self.core & ~self.is_solved])
         nodes, edges = relaxation.costs(self.labels)
         most = np.bincount(np.append(component, component[ends[0]]), np.append(nodes, edges[inner]))
-        plan = Plan(part := relaxation.part(due, most[component]))
-        part, found = plan.fold(part), plan.nothing_found(1)
-        found.labels[0] = self.labels[due]
-        found.scores[...] = plan.scores(part, found.labels)
-        self._search(plan, part, found, is_thorough)
+        plan, part, found = plan_from(relaxation.part(due, most[component]), self.labels[due])
+        if self.clock.limits.engine == "auto":
+            plan.search(part, found, QUICK, self.clock.threads)
+        if is_thorough:
+            search_thoroughly(plan, part, found, self.clock)
         place = np.flatnonzero(due)
-        labels[due], self.least_cost[due] = found.labels[0], 0.0
+        labels[due] = found.labels[0]
+        self.least_cost[due] = 0.0
         self.least_cost[place[plan.first_nodes]] = np.maximum(-found.upper, 0.0)
         self.is_solved[place[plan.subproblems.nodes]] = found.proved.repeat(plan.sizes)
         self.upper = min(self.upper, relaxation.bound - self.least_cost.sum())
         self.offer(relaxation.settled(labels))
 
-    def _search(self, plan: Plan, part: MarkovNetwork, found: Found, is_thorough: bool) -> None:
-        if self.clock.limits.engine == "auto":
-            plan.search(part, found, QUICK, self.clock.threads)
-        if is_thorough:
-            search_thoroughly(plan, part, found, self.clock)
-
     def best(self) -> Searched:
         self._tighten()
-        labels, is_thorough = self.labels.copy(), False
+        labels = self.labels.copy()
+        is_thorough = False
         while not self.is_done and self.clock.left:
             if self._grow(labels):
                 self._solve_core(labels, False)
@@ -141,11 +146,11 @@ class WideSearch:
                 self.upper = self.value
             else:
                 if not is_thorough:
-                    self.offer(
-                        move_regions(self.network, self.labels, self.relaxation.penalty, self.clock)
-                    )
+                    penalty = self.relaxation.penalty
+                    self.offer(move_regions(self.network, self.labels, penalty, self.clock))
                 if not self.is_done:
-                    self._solve_core(labels, is_thorough := True)
+                    is_thorough = True
+                    self._solve_core(labels, is_thorough)
                 if not self.is_solved[self.core].all():
                     break
         return Searched([self.labels] * (self.value > -np.inf), self.upper, self.is_done)
@@ -159,31 +164,29 @@ class WideSearch:
         costs[np.arange(len(costs)), self.labels] = np.inf
         margin = np.where(self.core & first.proved, 0.0, costs.min(axis=1))
         order = np.argsort(margin, kind="stable")
-        rows, count, n_core = self.labels[None], 2, int(self.core.sum()) * first.proved
+        rows = self.labels[None]
+        count = 2
+        n_core = int(self.core.sum()) * first.proved
         while True:
             found, is_proved = self._best_within(order[:count], k)
             rows, scores = best_distinct(self.network, [*rows, *found], k)
-            needed = (
-                np.searchsorted(margin[order], self.value - scores[-1])
-                if len(rows) == k
-                else len(order)
-            )
+            needed = len(order)
+            if len(rows) == k:
+                needed = int(np.searchsorted(margin[order], self.value - scores[-1]))
             if needed <= count or not (self.clock.left or (len(rows) < k and count < 64)):
-                return Searched(
-                    list(rows), self.upper, bool(first.proved and is_proved and needed <= count)
-                )
+                is_proved = bool(first.proved and is_proved and needed <= count)
+                return Searched(list(rows), self.upper, is_proved)
             count = min(max(4 * count, n_core + k), needed) if len(rows) == k else 2 * count
 
     def _best_within(self, nodes: np.ndarray, k: int) -> tuple[np.ndarray, bool]:
         """The k best labellings that change only some nodes, and whether that is proved."""
         free = np.zeros(len(self.labels), bool)
         free[nodes] = True
-        plan = Plan(part := conditioned(self.network, self.labels, free))
-        part, found = plan.fold(part), plan.nothing_found(k)
-        found.labels[0] = self.labels[free]
-        found.scores[:, :1] = plan.scores(part, found.labels[:1])
+        part = conditioned(self.network, self.labels, free)
+        plan, part, found = plan_from(part, self.labels[free], k)
         plan.search(part, found, QUICK, self.clock.threads)
         search_thoroughly(plan, part, found, self.clock)
-        rows = np.tile(self.labels, (len(parts := _best_sums(plan, found)), 1))
+        parts = _best_sums(plan, found)
+        rows = np.tile(self.labels, (len(parts), 1))
         rows[:, free] = parts
         return rows, bool(found.proved.all())
