@@ -29,13 +29,14 @@ from skstruct._compiled.toolchain.simd import LANES, load, maximum, store
 class Candidate(NamedTuple):
     """Which marginals to take from an iterate."""
 
-    rewind: float
+    rewind: float  # 0 for the iterate itself, and 1 / sweeps for the mean of its window
     rounded: bool  # put each node wholly on its likeliest label
     add_edges: bool  # add the edge marginals to the sink
 
 
 @inline
 def rewound(out: np.ndarray, current: np.ndarray, lag: np.ndarray, rewind: float) -> None:
+    """Write the iterate's marginals or their mean over the window, as ``rewind`` says."""
     for k in range(0, len(out), LANES):
         store(out, k, maximum(load(current, k) - rewind * load(lag, k), 0.0))
 
@@ -51,9 +52,10 @@ def upper_bound(
     rewind: float,
     sink: Sink,
 ) -> float:
-    """Move the messages from edges to nodes, and sum the weighted maxima of each one alone.
+    """Return an upper bound on the weighted values of a span of graphs.
 
-    Covers a span of graphs, and overwrites their marginals in the sink.
+    The messages move potential from edges to nodes, and each node and edge is then maximised alone.
+    The graphs' marginals in the sink are overwritten.
     """
     nodes = parts.nodes[parts.node_starts[span[0]] : parts.node_starts[span[1]]]
     width = len(theta.padding)

@@ -28,12 +28,12 @@ _WINDOW = 10
 
 
 class Schedule(NamedTuple):
-    """What inference keeps beside the iterate. Updates that would change nothing are skipped."""
+    """What inference keeps beside the iterate, so as to skip updates that would change nothing."""
 
-    penalty: np.ndarray  # of each graph; 0 before its first run
-    node_due: np.ndarray
-    node_moved: np.ndarray
-    edge_due: np.ndarray
+    penalty: np.ndarray  # (graphs,); 0 until a graph is first solved
+    node_due: np.ndarray  # (n,): whether the node needs an update
+    node_moved: np.ndarray  # (n,): whether this sweep has changed it
+    edge_due: np.ndarray  # (m,)
 
 
 @routine
@@ -98,7 +98,11 @@ def infer(
     stopping: Stopping,
     sink: Sink,
 ) -> None:
-    """Sweep each graph until its bounds meet; ``theta`` holds each node's unary in a row."""
+    """Sweep each graph of a span until its bounds meet, and give the sink its marginals.
+
+    The bounds are added to those in ``stopping``. ``theta.node_table`` must be the unaries
+    themselves, of shape (n, padded K).
+    """
     for graph in range(span[0], span[1]):
         nodes = parts.nodes[parts.node_starts[graph] : parts.node_starts[graph + 1]]
         edges = parts.edges[parts.edge_starts[graph] : parts.edge_starts[graph + 1]]

@@ -24,10 +24,10 @@ _AHEAD = 6  # items between a prefetch and its use
 class Learner(NamedTuple):
     """How the weights follow the marginals."""
 
-    write: Rows
-    weight: np.ndarray  # C · s of each node
-    node_curvature: np.ndarray  # C · s · ‖x‖²
-    edge_curvature: np.ndarray
+    write: Rows  # the features by which a node's change is added to the node table
+    weight: np.ndarray  # (n,): C · s
+    node_curvature: np.ndarray  # (n,): C · s · ‖x‖²
+    edge_curvature: np.ndarray  # (m,): C · s · ‖z‖²
     tables: TableRules
 
 
@@ -35,6 +35,7 @@ class Learner(NamedTuple):
 def learn_nodes(
     state: Admm, theta: Potentials, order: np.ndarray, work: AdmmWork, sweep: Sweep, rule: Learner
 ) -> None:
+    """Update the marginals of the nodes in ``order``, a 1-d array, and the weights after each."""
     change, step = work.vectors[0], work.vectors[1]
     for node in order:
         read_unary(theta, node, change)
@@ -67,6 +68,7 @@ def _prefetch_edge(state: Admm, order: np.ndarray, position: int) -> None:
 def learn_edges(
     state: Admm, theta: Potentials, order: np.ndarray, work: AdmmWork, sweep: Sweep, rule: Learner
 ) -> None:
+    """Update the tables of the edges in ``order``, a 1-d array, and the weights after each."""
     beyond_cache = state.edge.size > 2**17
     for position, edge in enumerate(order):
         if beyond_cache:
@@ -91,7 +93,10 @@ def feasible_loss_term(
     rewind: float,
     sink: Sink,
 ) -> float:
-    """Put consistent marginals for a span of graphs in the sink; returns their ℓ(μ) − κ‖μ‖²."""
+    """Give the sink consistent marginals for a span of graphs.
+
+    Returns C Σ s [ℓ(μ) − κ‖μ‖²] for them, which is the dual's loss term without the constant κ‖ŷ‖².
+    """
     table = work.table
     loss_term = 0.0
     for node in range(parts.node_starts[span[0]], parts.node_starts[span[1]]):

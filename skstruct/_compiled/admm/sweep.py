@@ -30,17 +30,19 @@ from skstruct._compiled.toolchain.simd import (
 
 
 class Admm(NamedTuple):
-    """The iterate. Each ``*_lag`` is Σ_t t · (change in sweep t of the window, from 0).
+    """The iterate: marginals, and the multipliers that tie edges to nodes.
 
-    So the window's mean is the iterate less lag / sweeps, and what rests costs nothing.
+    Sweeps come in windows. Each ``*_lag`` has the shape of the array that it is named after, and is
+    Σ_t t · (that array's change in sweep t of the window, from 0). So the window's mean is the
+    iterate less lag / sweeps, and entries that do not move cost nothing to average.
     """
 
-    ends: np.ndarray
-    degree: np.ndarray
-    node: np.ndarray  # (n, padded K)
+    ends: np.ndarray  # (m, 2)
+    degree: np.ndarray  # (n,)
+    node: np.ndarray  # (n, padded K): the nodes' marginals
     node_lag: np.ndarray
-    pull: np.ndarray  # Σ over the node's edges of message + penalty · margin
-    edge: np.ndarray  # (m, K · padded K)
+    pull: np.ndarray  # (n, padded K): Σ over the node's edges of message + penalty · margin
+    edge: np.ndarray  # (m, K · padded K): the edges' marginals
     edge_lag: np.ndarray
     margin: np.ndarray  # (2m, padded K): row 2e + side is edge e's marginal at that end
     message: np.ndarray  # (2m, padded K): the multipliers λ
@@ -48,6 +50,8 @@ class Admm(NamedTuple):
 
 
 class Sweep(NamedTuple):
+    """The constants of one sweep."""
+
     kappa: float
     penalty: float
     age: float  # sweeps so far in this window
@@ -56,13 +60,13 @@ class Sweep(NamedTuple):
 class AdmmWork(NamedTuple):
     """One thread's scratch arrays."""
 
-    vectors: np.ndarray  # four rows
-    table: np.ndarray
-    scores: np.ndarray
+    vectors: np.ndarray  # (4, padded K)
+    table: np.ndarray  # (K · padded K,)
+    scores: np.ndarray  # (K · padded K,)
 
 
 def admm_size(n_nodes: int, n_edges: int, n_labels: int, width: int) -> int:
-    """The numbers that an iterate holds."""
+    """Return how many floats an iterate holds."""
     return width * (3 * n_nodes + (2 * n_labels + 6) * n_edges)
 
 
@@ -181,6 +185,7 @@ def start_edges(state: Admm, edges: np.ndarray, n_labels: int) -> None:
 
 @inline
 def _drain(lag: np.ndarray) -> float:
+    """Clear a lag, and return the squared norm that it had."""
     squares = splat(0.0)
     for k in range(0, len(lag), LANES):
         squares += load(lag, k) * load(lag, k)
@@ -190,10 +195,10 @@ def _drain(lag: np.ndarray) -> float:
 
 @entry
 def open_window(state: Admm, parts: Subgraphs, graph: int, n_labels: int, penalty: float) -> float:
-    """Start a window, and return its penalty.
+    """Start a window of sweeps on one graph, and return its penalty.
 
-    The penalty moves towards the ratio of how far the multipliers and the marginals travelled
-    in the window before, by the square root of the distance and at most twofold.
+    The penalty moves towards the ratio of how far the multipliers and the marginals travelled in
+    the window before: to the geometric mean of the two, and at most twofold.
     """
     nodes = parts.nodes[parts.node_starts[graph] : parts.node_starts[graph + 1]]
     edges = parts.edges[parts.edge_starts[graph] : parts.edge_starts[graph + 1]]

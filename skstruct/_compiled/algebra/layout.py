@@ -8,11 +8,12 @@ from skstruct._compiled.toolchain.simd import padded, zeros
 
 
 def padding(n_labels: int) -> np.ndarray:
+    """Return a (padded K,) vector that is 0 at each label and −∞ beyond them."""
     return np.where(np.arange(padded(n_labels)) < n_labels, 0.0, -np.inf)
 
 
 def pad_rows(values: np.ndarray, fill: float = 0.0) -> np.ndarray:
-    """Lay out (n, K) scores, or (n, K, K) tables, as compiled code reads them."""
+    """Pad (n, K) scores to (n, padded K), or (n, K, K) tables to (n, K · padded K)."""
     *outer, n_labels = values.shape
     rows = zeros(len(values), padded(n_labels) * (n_labels if values.ndim == 3 else 1))
     view = rows.reshape(*outer, padded(n_labels))
@@ -22,5 +23,5 @@ def pad_rows(values: np.ndarray, fill: float = 0.0) -> np.ndarray:
 
 
 def unpad_tables(tables: np.ndarray, n_labels: int) -> np.ndarray:
-    """View flat, padded tables as (n, K, K)."""
+    """View (n, K · padded K) tables as (n, K, K)."""
     return tables.reshape(len(tables), n_labels, padded(n_labels))[:, :, :n_labels]

@@ -24,32 +24,31 @@ _NO_STARTS = np.empty(0, np.int64)
 
 
 class Rows(NamedTuple):
-    """The feature vector of each item (node or edge).
+    """The feature vector of each item (node or edge), by which a table of weights is multiplied.
 
     A PLAIN item uses row ``row[item]`` of the table as it is. Any other has the features in row
-    ``row[item]`` of a matrix, and uses block ``item % n_blocks`` of the table, which has
-    a row for each column and one for the intercept; those features are multiplied by
-    ``scale[item]``, unless ``scale`` is empty.
+    ``row[item]`` of a matrix. It uses block ``item % n_blocks`` of the table, which has a row for
+    each column of the matrix and one for the intercept.
     """
 
-    kind: int
-    row: np.ndarray
-    indptr: np.ndarray = _NO_STARTS
-    indices: np.ndarray = NO_INDICES
-    data: np.ndarray = NO_VALUES
-    width: int = 0
+    kind: int  # PLAIN, SPARSE or DENSE
+    row: np.ndarray  # (items,)
+    indptr: np.ndarray = _NO_STARTS  # (rows of the matrix + 1,), if SPARSE
+    indices: np.ndarray = NO_INDICES  # (stored entries,), if SPARSE
+    data: np.ndarray = NO_VALUES  # (stored entries,), row after row
+    width: int = 0  # the columns of the matrix
     intercept: bool = False  # a constant 1 after the last column
     n_blocks: int = 1
-    scale: np.ndarray = NO_VALUES
+    scale: np.ndarray = NO_VALUES  # (items,): a factor on each item's features; empty for none
 
 
 def identity_rows(n_items: int) -> Rows:
-    """Each item has a row of the table to itself."""
+    """Return rows in which item i uses row i of the table."""
     return Rows(PLAIN, np.arange(n_items, dtype=np.int32))
 
 
 def matrix_rows(matrix: Matrix, intercept: bool = False) -> Rows:
-    """View a checked float64 matrix, dense or CSR."""
+    """View a checked float64 matrix of shape (items, features), dense or CSR, as rows."""
     n_rows, width = matrix.shape
     row = np.arange(n_rows, dtype=np.int32)
     rows = Rows(DENSE, row, width=width, intercept=intercept)
@@ -91,7 +90,7 @@ def gather(rows: Rows, table: np.ndarray, item: int, scratch: np.ndarray) -> np.
 
 @inline
 def scatter(rows: Rows, table: np.ndarray, item: int, factor: float, values: np.ndarray) -> None:
-    """table += factor · features ⊗ values for one item; ``values`` is used up."""
+    """Add factor · features ⊗ values to the table, for one item. ``values`` is overwritten."""
     size = splat(0.0)
     if len(rows.scale):
         factor *= rows.scale[item]
@@ -114,7 +113,7 @@ def scatter(rows: Rows, table: np.ndarray, item: int, factor: float, values: np.
 
 @inline
 def read_entry(rows: Rows, table: np.ndarray, edge: int, at: int) -> float:
-    """One entry of an edge's table."""
+    """Return one entry of an edge's table, without working out the others."""
     row = rows.row[edge]
     if rows.kind == PLAIN:
         return table[row, at]
@@ -126,6 +125,7 @@ def read_entry(rows: Rows, table: np.ndarray, edge: int, at: int) -> float:
 
 @inline
 def add_entry(rows: Rows, table: np.ndarray, edge: int, at: int, amount: float) -> None:
+    """Add an amount, times the edge's features, to one entry of each table of weights."""
     row = rows.row[edge]
     if rows.kind == PLAIN:
         table[row, at] += amount
@@ -136,14 +136,22 @@ def add_entry(rows: Rows, table: np.ndarray, edge: int, at: int, amount: float) 
 
 @entry
 def multiply(out: np.ndarray, matrix: np.ndarray, table: np.ndarray) -> None:
-    """out = matrix · table, on the calling thread whatever BLAS is set to."""
+    """Set out = matrix · table, on the calling thread whatever BLAS is set to.
+
+    ``matrix`` is (rows, features), ``table`` is (features, padded K), and ``out`` is
+    (rows, padded K).
+    """
     for i in range(len(out)):
         weighted_sum(out[i], table, matrix[i])
 
 
 @entry
 def compress(dense: np.ndarray, indptr: np.ndarray, indices: np.ndarray, data: np.ndarray) -> None:
-    """Fill CSR arrays, which have one entry to spare, without a branch."""
+    """Write a dense (rows, columns) matrix in CSR form.
+
+    ``indptr`` is (rows + 1,) and starts at 0. ``indices`` and ``data`` are (non-zeros + 1,): the
+    spare entry lets the loop run without a branch.
+    """
     count = np.uint64(0)
     for i in range(len(dense)):
         for j in range(dense.shape[1]):
@@ -154,6 +162,7 @@ def compress(dense: np.ndarray, indptr: np.ndarray, indices: np.ndarray, data: n
 
 @entry
 def squared_norms(rows: Rows, out: np.ndarray) -> None:
+    """Write the squared norm of each item's features to ``out``, of shape (items,)."""
     for item in range(len(out)):
         row = rows.row[item]
         start, stop = row * rows.width, (row + 1) * rows.width
@@ -169,7 +178,11 @@ def squared_norms(rows: Rows, out: np.ndarray) -> None:
 def multiply_rows(
     rows: Rows, extra: Rows, table: np.ndarray, split: int, span: Span, out: np.ndarray
 ) -> None:
-    """out = [features, extra features] · table, whose rows for the latter start at ``split``."""
+    """Set out = [features, extra features] · table, for a span of items.
+
+    ``table`` is (all features, padded K), and its rows for the extra features start at ``split``.
+    ``out`` is (items, padded K).
+    """
     tail = table[split:]
     width = out.shape[1]
     for item in range(span[0], span[1]):
@@ -184,7 +197,10 @@ def multiply_rows(
 def collect_rows(
     rows: Rows, extra: Rows, table: np.ndarray, split: int, span: Span, values: np.ndarray
 ) -> None:
-    """table += [features, extra features]ᵀ · values."""
+    """Add [features, extra features]ᵀ · values to the table, for a span of items.
+
+    ``table`` and ``split`` are as in ``multiply_rows``, and ``values`` is (items, padded K).
+    """
     tail = table[split:]
     for item in range(span[0], span[1]):
         for t in range(extra.indptr[item], extra.indptr[item + 1]):
@@ -194,7 +210,10 @@ def collect_rows(
 
 @entry
 def add_moments(rows: Rows, weight: np.ndarray, span: Span, out: np.ndarray) -> None:
-    """Add Σ weight · x xᵀ over sparse rows, whose columns are sorted, to a lower triangle."""
+    """Add Σ weight · x xᵀ, over a span of sparse rows, to the lower triangle of ``out``.
+
+    ``weight`` is (rows,) and ``out`` is (features, features). Each row's columns must be sorted.
+    """
     for row in range(span[0], span[1]):
         start, stop = rows.indptr[row], rows.indptr[row + 1]
         indices, data = rows.indices[start:stop], rows.data[start:stop]

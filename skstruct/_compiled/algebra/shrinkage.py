@@ -24,7 +24,10 @@ def _shrunk(v: Vector, threshold: float) -> Vector:
 
 @entry
 def shrink(w: np.ndarray, rest: np.ndarray, threshold: float) -> None:
-    """Share out v = w + rest anew, so that w is v moved towards 0 by the threshold."""
+    """Set w to v = w + rest moved towards 0 by the threshold, and ``rest`` to v − w.
+
+    Both are (size,), where the size is a multiple of ``LANES``.
+    """
     for k in range(0, len(w), LANES):
         v = load(w, k) + load(rest, k)
         store(w, k, _shrunk(v, threshold))
@@ -35,7 +38,10 @@ def shrink(w: np.ndarray, rest: np.ndarray, threshold: float) -> None:
 def norms(
     a: float, x: np.ndarray, b: float, y: np.ndarray, threshold: float
 ) -> tuple[float, float, float]:
-    """The 1-norm, the squared 2-norm and the largest size of a·x + b·y, once it is shrunk."""
+    """Return the 1-norm, the squared 2-norm and the max-norm of a·x + b·y, once it is shrunk.
+
+    x and y are (size,), where the size is a multiple of ``LANES``.
+    """
     sizes, squares, top = splat(0.0), splat(0.0), splat(0.0)
     for k in range(0, len(x), LANES):
         v = a * load(x, k) + b * load(y, k)
@@ -48,7 +54,10 @@ def norms(
 
 @entry
 def list_free(w: np.ndarray, v: np.ndarray, threshold: float, out: np.ndarray) -> int:
-    """Write where w is not 0 or v would move it, and return how many such places there are."""
+    """List the places where w is not 0 or |v| is above the threshold, and return their number.
+
+    w and v are (size,), and the list goes to ``out``, of shape (size + 1,).
+    """
     count = 0
     for k in range(len(w)):
         out[count] = k

@@ -55,10 +55,11 @@ def best_value(scores: np.ndarray, kappa: float) -> float:
 def repair(
     table: np.ndarray, source: np.ndarray, target: np.ndarray, n_labels: int, scratch: np.ndarray
 ) -> None:
-    """Give a non-negative table the two marginals, changing little; scratch has two rows.
+    """Change a non-negative table a little, so that its marginals are ``source`` and ``target``.
 
-    Rows, then columns, that hold too much are scaled down, and the outer product of what they
-    then lack is added (Altschuler, Weed and Rigollet, 2017).
+    Rows, then columns, that hold too much are scaled down, and the outer product of what they then
+    lack is added (Altschuler, Weed and Rigollet, 2017). ``table`` is (K · padded K,), the marginals
+    are (padded K,), and ``scratch`` is (2 or more, padded K).
     """
     width = len(source)
     shrink, lacking = scratch[0], scratch[1]

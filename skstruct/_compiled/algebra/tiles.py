@@ -13,7 +13,11 @@ from skstruct._compiled.toolchain.simd import LANES, load, maximum, store
 
 @entry
 def finish_rbf(tile: np.ndarray, left: np.ndarray, right: np.ndarray, gamma: float) -> None:
-    """‖x − x′‖² = ‖x‖² + ‖x′‖² − 2 x·x′, given the squared norms on the left and right."""
+    """Replace each x·x′ of a (rows, columns) tile by exp(−gamma ‖x − x′‖²).
+
+    ‖x − x′‖² = ‖x‖² + ‖x′‖² − 2 x·x′, with the squared norms in ``left``, of shape (rows,), and
+    ``right``, of shape (columns,).
+    """
     whole = len(right) // LANES * LANES
     for i in range(len(left)):
         row = tile[i]
@@ -26,6 +30,7 @@ def finish_rbf(tile: np.ndarray, left: np.ndarray, right: np.ndarray, gamma: flo
 
 @entry
 def finish_polynomial(tile: np.ndarray, gamma: float, coef0: float, degree: int) -> None:
+    """Replace each x·x′ of a (rows, columns) tile by (gamma · x·x′ + coef0) ** degree."""
     whole = tile.shape[1] // LANES * LANES
     for row in tile:
         for j in range(0, whole, LANES):

@@ -1,4 +1,4 @@
-"""Arithmetic on arrays whose length is a whole number of vectors."""
+"""Arithmetic on flat arrays whose length is a multiple of ``LANES``."""
 
 from __future__ import annotations
 
@@ -154,14 +154,14 @@ def normalize(values: np.ndarray) -> float:
 
 @entry
 def combine(out: np.ndarray, a: float, x: np.ndarray, b: float, y: np.ndarray) -> None:
-    """out = a·x + b·y; out may be x or y."""
+    """Set out = a·x + b·y. All three are (size,), and ``out`` may be x or y."""
     for k in range(0, len(out), LANES):
         store(out, k, a * load(x, k) + b * load(y, k))
 
 
 @entry
 def inner(x: np.ndarray, y: np.ndarray) -> float:
-    """x · y, on the calling thread whatever BLAS is set to."""
+    """Return x · y for two (size,) arrays, on the calling thread whatever BLAS is set to."""
     even, odd = splat(0.0), splat(0.0)
     for k in range(0, len(x), LANES):
         even, odd = odd, even + load(x, k) * load(y, k)

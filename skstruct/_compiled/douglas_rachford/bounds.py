@@ -39,7 +39,7 @@ from skstruct._compiled.toolchain.simd import (
 
 @inline
 def _greatest(table: np.ndarray, kappa: float) -> Vector:
-    """max table·μ − κ‖μ‖² over the simplex, in each lane."""
+    """Return the maximum of table·μ − κ‖μ‖² over the simplex, in each lane."""
     top = splat(-np.inf)
     squares = splat(0.0)
     for k in range(0, len(table), LANES):
@@ -59,7 +59,11 @@ def _greatest(table: np.ndarray, kappa: float) -> Vector:
 def edge_slack(
     edges: Edges, span: Span, kappa: float, nodes: Nodes, tables: np.ndarray, work: EdgeWork
 ) -> float:
-    """Move λ = ρ(R − y) / K from each edge to its nodes, and sum the edges' weighted slacks."""
+    """Return the sum of the weighted slacks of a span of blocks of edges.
+
+    Each edge first sends the message λ = ρ(R − y) / K to its nodes, through ``work.to_nodes``.
+    ``tables`` (tables, K · padded K) is as in ``sweep_edges``.
+    """
     n_labels = edges.n_labels
     rows, columns = work.vectors[0], work.vectors[1]
     table, scores = work.tables[SPARE], work.tables[SCORES]
@@ -92,7 +96,11 @@ def edge_slack(
 def node_slack(
     nodes: Nodes, span: Span, kappa: float, from_edges: np.ndarray, spare: np.ndarray
 ) -> float:
-    """Sum the nodes' weighted slacks under their scores and the edges' λ, which is cleared."""
+    """Return the sum of a span of nodes' weighted slacks, under their scores and the edges' λ.
+
+    ``from_edges`` (threads, n + 1, padded K) holds the λ, and is cleared. ``spare`` is scratch of
+    shape (n, padded K).
+    """
     result = 0.0
     for node in range(span[0], span[1]):
         scratch = spare[node]
@@ -107,7 +115,10 @@ def node_slack(
 
 @entry
 def repair_edges(edges: Edges, span: Span, marginals: np.ndarray, work: EdgeWork) -> float:
-    """Add up tables that agree with the nodes' marginals; returns Σ weight · (1 − ‖table‖²)."""
+    """Fit the tables of a span of blocks to the node ``marginals``, of shape (n + 1, padded K).
+
+    The weighted tables are added to ``work.totals``. Returns Σ weight · (1 − ‖table‖²).
+    """
     table, sums = work.tables[SPARE], work.tables[SUMS]
     result = splat(0.0)
     source, target = work.vectors[0], work.vectors[1]

@@ -1,7 +1,7 @@
 """The passes over the edges.
 
-An edge's z is held as one table x. Where x > 0 it is the marginal μ; elsewhere μ is 0 and x is the
-multiplier ρ(z − μ). So x stays as it is when ρ or κ changes, and with m = 1 + 2κ/ρ,
+An edge's z is stored as one table x. Where x > 0 it is the marginal μ; elsewhere μ is 0 and x is
+the multiplier ρ(z − μ). So x stays as it is when ρ or κ changes, and with m = 1 + 2κ/ρ,
 
     z = m · max(x, 0) + min(x, 0) / ρ.
 """
@@ -41,14 +41,17 @@ _AHEAD = 3 * LANES  # edges between a prefetch and its use
 
 
 class Edges(NamedTuple):
-    """Edges in blocks of four. Spare lanes of the last block join a spare node, and weigh 0."""
+    """The edges, in blocks of ``LANES``, so that padded m is m rounded up to whole blocks.
+
+    The spare lanes of the last block join a spare node, numbered n, and weigh 0.
+    """
 
     n_labels: int
-    ends: np.ndarray
-    true_pair: np.ndarray  # a · K + b for the true labels; empty in inference
-    weight: np.ndarray
-    penalty: np.ndarray
-    state: np.ndarray  # (blocks, K² · LANES)
+    ends: np.ndarray  # (padded m, 2)
+    true_pair: np.ndarray  # (padded m,): a · K + b for the true labels; empty in inference
+    weight: np.ndarray  # (padded m,)
+    penalty: np.ndarray  # (padded m,): ρ
+    state: np.ndarray  # (blocks, K² · LANES): x
     rows: Rows
     is_uniform: bool  # all edges have the same features
 
@@ -56,11 +59,11 @@ class Edges(NamedTuple):
 class EdgeWork(NamedTuple):
     """One thread's scratch arrays, and the sums that it adds to."""
 
-    vectors: np.ndarray  # four label vectors
-    tables: np.ndarray  # SCORES, SUMS and SPARE
-    padded: np.ndarray  # one edge's table
+    vectors: np.ndarray  # (4, padded K · LANES)
+    tables: np.ndarray  # (3, K² · LANES), indexed by SCORES, SUMS and SPARE
+    padded: np.ndarray  # (K · padded K,): one edge's table
     to_nodes: np.ndarray  # (n + 1, padded K)
-    totals: np.ndarray  # shaped like the edge weights
+    totals: np.ndarray  # (tables, K · padded K), like the edge weights
 
 
 SCORES, SUMS, SPARE = range(3)
@@ -79,7 +82,7 @@ def edge_work(n_labels: int, n_tables: int, to_nodes: np.ndarray) -> EdgeWork:
 
 @inline
 def open_block(edges: Edges, tables: np.ndarray, block: int, span: Span, work: EdgeWork) -> None:
-    """Have the block's scores under some tables of weights at hand."""
+    """Put a block's scores, under some tables of weights, in ``work.tables[SCORES]``."""
     if block == span[0] or not edges.is_uniform:
         read_tables(
             work.tables[SCORES], edges.rows, tables, block * LANES, edges.n_labels, work.padded
@@ -88,7 +91,7 @@ def open_block(edges: Edges, tables: np.ndarray, block: int, span: Span, work: E
 
 @inline
 def close_block(edges: Edges, block: int, span: Span, work: EdgeWork) -> None:
-    """See that the block's sums reach the totals."""
+    """Add ``work.tables[SUMS]`` to the totals. Uniform edges do so once, at the span's end."""
     if block == span[1] - 1 or not edges.is_uniform:
         flush_tables(
             work.totals, edges.rows, work.tables[SUMS], block * LANES, edges.n_labels, work.padded
@@ -199,7 +202,12 @@ def sweep_edges(
     tables: np.ndarray,
     work: EdgeWork,
 ) -> None:
-    """Step towards the nodes' y and the interactions' ``tables``, project, and reflect."""
+    """Move the z of a span of blocks towards y, project it, and pass its reflection on.
+
+    ``nodes`` (n + 1, padded K) is the nodes' y. ``tables`` (tables, K · padded K) is the edge
+    weights without their row and column means. The reflections are added to ``work.to_nodes`` and
+    ``work.totals``.
+    """
     for block in range(span[0], span[1]):
         look_ahead(edges, block, nodes, work.to_nodes)
         open_block(edges, tables, block, span, work)
@@ -212,7 +220,11 @@ def sweep_edges(
 def edge_travel(
     edges: Edges, span: Span, kappa: float, before: np.ndarray, out: np.ndarray
 ) -> None:
-    """Write ‖Δμ‖² and ‖centred Δ multiplier‖² of each edge in two rows, and update ``before``."""
+    """Measure how far the edges of a span of blocks have moved since the last call.
+
+    ``out`` (2, padded m) gets each edge's ‖Δμ‖², and then the squared norm of its multiplier's
+    centred change. ``before`` is ``edges.state`` as it was, in float32, and is brought up to date.
+    """
     size = edges.n_labels**2
     for block in range(span[0], span[1]):
         table = edges.state[block]
@@ -230,7 +242,7 @@ def edge_travel(
 
 @entry
 def add_penalties(edges: Edges, out: np.ndarray) -> None:
-    """Add each edge's penalty to the entries of its two nodes."""
+    """Add each edge's penalty to the entries of its two nodes in ``out``, of shape (n + 1,)."""
     for edge in range(len(edges.ends)):
         for side in range(2):
             out[edges.ends[edge, side]] += edges.penalty[edge]

@@ -86,9 +86,10 @@ def flush_tables(
 
 @inline
 def threshold(table: np.ndarray, mass: Vector, level: Vector) -> Vector:
-    """The t at which Σ max(table − t, 0) = mass, by Newton's method from a level below the top.
+    """Return the t at which Σ max(table − t, 0) = mass, by Newton's method.
 
-    After the first step the level only rises, and it is exact once the support stays the same.
+    ``level`` is the first guess, and must be below the greatest entry. After the first step it only
+    rises, and it is exact once the support stays the same.
     """
     before = splat(0.0)
     for _ in range(len(table)):
@@ -108,7 +109,7 @@ def threshold(table: np.ndarray, mass: Vector, level: Vector) -> Vector:
 def repair_lanes(
     table: np.ndarray, source: np.ndarray, target: np.ndarray, n_labels: int, scratch: np.ndarray
 ) -> None:
-    """As ``simplex.repair``, in each lane; scratch has two label vectors."""
+    """Do as ``simplex.repair`` does, in each lane; ``scratch`` has two label vectors."""
     step = n_labels * LANES
     shrink, lacking = scratch[0], scratch[1]
     fill(lacking, 0.0)

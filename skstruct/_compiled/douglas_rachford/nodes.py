@@ -1,4 +1,4 @@
-"""The passes over the nodes. A node's z is held as μ and the multiplier ν = ρ(z − μ)."""
+"""The passes over the nodes. A node's z is stored as μ and the multiplier ν = ρ(z − μ)."""
 
 from __future__ import annotations
 
@@ -25,18 +25,21 @@ from skstruct._compiled.toolchain.simd import (
 
 
 class Nodes(NamedTuple):
-    """Training gives a ``loss``, and inference a ``unary``. The others hold 0 in their padding."""
+    """The nodes' part of the iterate. Training gives a ``loss``, and inference a ``unary``.
+
+    The last four arrays hold 0 in their padding.
+    """
 
     n_labels: int
-    padding: np.ndarray
+    padding: np.ndarray  # (padded K,): 0 for each label, then −∞
     loss: Loss
-    unary: np.ndarray
-    weight: np.ndarray
-    penalty: np.ndarray
-    softness: np.ndarray  # 1 / D, where D = ρ_i + Σ ρ_e / K
-    marginal: np.ndarray
-    multiplier: np.ndarray
-    scores: np.ndarray  # A W
+    unary: np.ndarray  # (n, padded K); no rows in training
+    weight: np.ndarray  # (n,)
+    penalty: np.ndarray  # (n,): ρ
+    softness: np.ndarray  # (n,): 1 / D, where D = ρ_i + Σ ρ_e / K
+    marginal: np.ndarray  # (n, padded K): μ
+    multiplier: np.ndarray  # (n, padded K): ν
+    scores: np.ndarray  # (n, padded K): the design matrix times the weights
     agreed: np.ndarray  # (n + 1, padded K): u, and then y = u + scores / D
 
 
@@ -57,10 +60,10 @@ def add_own_scores(out: np.ndarray, nodes: Nodes, node: int, values: np.ndarray)
 
 @entry
 def average_nodes(nodes: Nodes, span: Span, from_edges: np.ndarray, out: np.ndarray) -> None:
-    """Set u to the mean of what each node and its edges propose.
+    """For a span of nodes, set u to the mean of what each node and its edges propose.
 
-    In training, also set out = weight · (ŷ − y), at the scores as they stand; otherwise out = 0.
-    ``from_edges`` has Σ ρ_e R for each thread, and is cleared.
+    ``from_edges`` (threads, n + 1, padded K) has Σ ρ_e R, and is cleared. ``out`` is (n, padded K).
+    In training it gets weight · (ŷ − y), at the scores as they stand, and otherwise 0.
     """
     share = 1 / nodes.n_labels
     for node in range(span[0], span[1]):
@@ -89,7 +92,10 @@ def average_nodes(nodes: Nodes, span: Span, from_edges: np.ndarray, out: np.ndar
 
 @entry
 def step_nodes(nodes: Nodes, span: Span, kappa: float, stride: float, change: np.ndarray) -> None:
-    """Add a change to the scores, move z by stride · (y − μ), and project."""
+    """For a span of nodes, add to the scores, move z by stride · (y − μ), and project.
+
+    ``change`` (n, padded K) is what is added to the scores.
+    """
     for node in range(span[0], span[1]):
         marginal, multiplier = nodes.marginal[node], nodes.multiplier[node]
         penalty = nodes.penalty[node]
@@ -107,7 +113,11 @@ def step_nodes(nodes: Nodes, span: Span, kappa: float, stride: float, change: np
 
 @entry
 def node_travel(nodes: Nodes, span: Span, before: np.ndarray, out: np.ndarray) -> None:
-    """As ``edge_travel``; ``before`` has each node's μ and then its ν."""
+    """Measure how far a span of nodes have moved since the last call.
+
+    ``out`` (2, n) gets each node's ‖Δμ‖², and then its centred ‖Δν‖². ``before`` (n, 2 · padded K)
+    holds μ and ν as they were, in float32, and is brought up to date.
+    """
     width = len(nodes.padding)
     for node in range(span[0], span[1]):
         primal, dual, drift = splat(0.0), splat(0.0), splat(0.0)
@@ -125,7 +135,10 @@ def node_travel(nodes: Nodes, span: Span, before: np.ndarray, out: np.ndarray) -
 def tilt_nodes(
     nodes: Nodes, span: Span, tilt: np.ndarray, marginals: np.ndarray, out: np.ndarray
 ) -> None:
-    """Set marginals = Π(μ + tilt / D), and out = weight · (ŷ − marginals)."""
+    """For a span of nodes, set ``marginals`` to the projection of μ + tilt / D on the simplex.
+
+    ``out`` gets weight · (ŷ − marginals). All three arrays have a row of padded K for each node.
+    """
     for node in range(span[0], span[1]):
         marginal = marginals[node]
         log_mask = label_mask(nodes.loss, node, nodes.padding)
@@ -139,7 +152,10 @@ def tilt_nodes(
 
 @entry
 def tilt_curvature(nodes: Nodes, span: Span, marginals: np.ndarray, direction: np.ndarray) -> float:
-    """Σ weight / D · ‖direction, centred on the support of the marginal‖²."""
+    """Return Σ weight / D · ‖direction, centred on the marginal's support‖² over a span of nodes.
+
+    Both arrays have a row of padded K for each node.
+    """
     result = 0.0
     for node in range(span[0], span[1]):
         squares, whole, count = splat(0.0), splat(0.0), splat(0.0)

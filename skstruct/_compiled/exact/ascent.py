@@ -1,7 +1,8 @@
 """A bound for wide graphs, by moving potential between edges and nodes, and a labelling from it.
 
-Each arc holds a message, which its node gains and its edge loses, so no labelling's score changes.
-After a sweep no edge has an entry above 0, and the nodes' best beliefs add up to a bound.
+Each arc holds a message, which is added to its node and taken from its edge, so no labelling's
+score changes. After a sweep no edge has an entry above 0, and the nodes' best beliefs add up to a
+bound.
 """
 
 from __future__ import annotations
@@ -15,10 +16,12 @@ from skstruct._compiled.toolchain.jit import entry, inline, routine
 
 
 class Dual(NamedTuple):
+    """The state of dual ascent."""
+
     belief: np.ndarray  # (n, K): the unary plus the messages; −∞ for a label that is ruled out
-    message: np.ndarray  # (2m, K)
+    message: np.ndarray  # (2m, K), by arc
     scratch: np.ndarray  # (2, K)
-    interrupted: np.ndarray
+    interrupted: np.ndarray  # (1,)
 
 
 @inline
@@ -83,7 +86,7 @@ def start_afresh(
 
 @routine
 def rewrite(network: MarkovNetwork, edges: np.ndarray, dual: Dual, out: MarkovNetwork) -> None:
-    """Give some edges tables of their own in a network whose unaries are the beliefs."""
+    """Write some edges' tables, less their messages, to a network whose unaries are the beliefs."""
     for place, edge in enumerate(edges):
         table = network.tables[network.table_of[edge]]
         out.table_of[edge] = place
@@ -95,6 +98,7 @@ def rewrite(network: MarkovNetwork, edges: np.ndarray, dual: Dual, out: MarkovNe
 
 @entry
 def ascend(network: MarkovNetwork, edges: np.ndarray, dual: Dual, n_sweeps: int) -> None:
+    """Run sweeps of dual ascent over ``edges``, a 1-d array, forwards and backwards in turn."""
     sweep_edges(network, edges, dual, n_sweeps)
 
 
@@ -104,7 +108,8 @@ def move_nodes(
 ) -> int:
     """Give each node in turn its best label beside its neighbours', and count the changes.
 
-    A neighbour whose label is −1 speaks through its message. A forbidden pair costs the penalty.
+    ``labels`` (n,) is changed in place. For a neighbour whose label is −1, the edge's message
+    stands in for its table. A forbidden pair costs the penalty.
     """
     scores = dual.scratch[0]
     changes = 0

@@ -31,7 +31,7 @@ class Rewritten(NamedTuple):
     """One thread's room for a subproblem's potentials after dual ascent."""
 
     dual: Dual
-    edges: np.ndarray
+    edges: np.ndarray  # (m,): room to list the subproblem's edges
     network: MarkovNetwork
 
 
@@ -60,7 +60,11 @@ def search_subproblems(
     effort: Effort,
     found: Found,
 ) -> None:
-    """Search some planned subproblems. Those whose ``exact_work`` is finite are sure to be proved."""
+    """Improve ``found`` for the ordered subproblems that ``chosen``, a 1-d array, names.
+
+    ``exact_work`` (subproblems,) is the cost of elimination with no split buckets, or ∞ where that
+    is too much. Those with a finite cost are sure to be proved.
+    """
     for index in chosen:
         nodes = nodes_of(subproblems, index)
         most, n_slots = 2, 0

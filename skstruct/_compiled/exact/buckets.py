@@ -19,23 +19,27 @@ _SORTED = 8  # messages at the head of a bucket that are kept largest first
 
 
 class Buckets(NamedTuple):
-    """One thread's scratch arrays. A message's table varies slowest with its earliest node."""
+    """One thread's scratch arrays, for one subproblem at a time.
 
-    position: np.ndarray  # of each node
-    slot_taker: np.ndarray  # the message that each slot's edge goes into; −1 at its later end
-    n_labels: np.ndarray  # this and the next three are by position
-    first_in: np.ndarray  # heads a list of messages
-    first_out: np.ndarray  # position p leaves the messages up to first_out[p + 1]
-    joined: np.ndarray  # the last message that was about this position
-    following: np.ndarray  # this and the next four are by message
-    taker: np.ndarray
-    size: np.ndarray
-    start: np.ndarray  # in numbers
-    scope_start: np.ndarray
-    scopes: np.ndarray  # rising positions
-    places: np.ndarray  # of a table's entries in a smaller table
-    numbers: np.ndarray
-    interrupted: np.ndarray
+    A message's *scope* is the positions that it is a function of. Its table varies slowest with the
+    earliest of them.
+    """
+
+    position: np.ndarray  # (n,)
+    slot_taker: np.ndarray  # (2m,): the message that a slot's edge goes into; −1 at its later end
+    n_labels: np.ndarray  # (positions,)
+    first_in: np.ndarray  # (positions,): the head of a linked list of the messages in its bucket
+    first_out: np.ndarray  # (positions + 1,): p leaves the messages up to first_out[p + 1]
+    joined: np.ndarray  # (positions,): the last message whose scope took this position in
+    following: np.ndarray  # (messages,): the next in the same bucket, or −1
+    taker: np.ndarray  # (messages,): the message that this one goes into
+    size: np.ndarray  # (messages,): the entries of its table
+    start: np.ndarray  # (messages,): where its table starts in ``numbers``
+    scope_start: np.ndarray  # (messages + 1,): where its scope starts in ``scopes``
+    scopes: np.ndarray  # flat: each scope's positions, rising
+    places: np.ndarray  # flat: where each entry of a table is found in a smaller table
+    numbers: np.ndarray  # flat: the messages' tables, then room for the joint tables
+    interrupted: np.ndarray  # (1,)
 
 
 def empty_buckets(
@@ -99,6 +103,7 @@ def _admit(buckets: Buckets, message: int, others: np.ndarray, cap: float) -> bo
 
 @routine
 def _deliver(buckets: Buckets, message: int) -> None:
+    """Put a message in the bucket of the earliest position in its scope."""
     at = buckets.scopes[buckets.scope_start[message]]
     last = -1
     after = buckets.first_in[at]

@@ -10,8 +10,10 @@ from skstruct._compiled.toolchain.jit import routine
 
 
 class Heap(NamedTuple):
-    keys: np.ndarray
-    items: np.ndarray
+    """Items and their keys. The caller keeps count of how many there are."""
+
+    keys: np.ndarray  # (capacity,)
+    items: np.ndarray  # (capacity,)
 
 
 def empty_heap(capacity: int) -> Heap:
@@ -31,6 +33,7 @@ def push(heap: Heap, size: int, key: float, item: int) -> None:
 
 @routine
 def replace_first(heap: Heap, size: int, key: float, item: int) -> None:
+    """Replace the item of least key, in a heap of the given size."""
     at = 0
     while 2 * at + 1 < size:
         below = 2 * at + 1

@@ -1,4 +1,4 @@
-"""Exact sum-product by elimination, in logarithms, so that no temperature is too cold."""
+"""Exact sum-product by elimination, in the log domain, so that any temperature is safe."""
 
 from __future__ import annotations
 
@@ -92,7 +92,10 @@ def sum_subproblems(
     out: np.ndarray,
     sink: Sink,
 ) -> None:
-    """Write T log Z of some planned subproblems, and give the sink their marginals."""
+    """Run sum-product on the ordered subproblems that ``chosen``, a 1-d array, names.
+
+    Their marginals go to the sink, and their T log Z to ``out``, of shape (subproblems,).
+    """
     for index in chosen:
         nodes = nodes_of(subproblems, index)
         end = 0
@@ -114,7 +117,10 @@ def sum_subproblems(
 
 @entry
 def add_decided_edges(network: MarkovNetwork, links: Links, edges: np.ndarray, sink: Sink) -> None:
-    """Of some edges, add those that are no links: the product of their nodes' marginals."""
+    """Add to the sink's totals those of ``edges``, a 1-d array, that have a decided node.
+
+    Such an edge's marginal is the product of its nodes' marginals, which the sink must have.
+    """
     for edge in edges:
         source, target = network.ends[edge, 0], network.ends[edge, 1]
         if min(links.n_allowed[source], links.n_allowed[target]) == 1:

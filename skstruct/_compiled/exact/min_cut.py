@@ -31,17 +31,17 @@ _ROUNDING = 1e-14
 
 
 class Flow(NamedTuple):
-    """All but ``spare`` are by node. Threads may share them, since subproblems share no node."""
+    """The residual graph and the two trees. Threads may share it: subproblems share no node."""
 
-    spare: np.ndarray  # the capacity left on each arc, away from its node
-    supply: np.ndarray  # the capacity left from the source or, if negative, to the sink
-    tree: np.ndarray
-    parent: np.ndarray  # the slot that leads there
-    depth: np.ndarray
-    checked: np.ndarray  # the path after which the depth was last known to be right
-    next_active: np.ndarray  # a queue, whose last node names itself
-    next_orphan: np.ndarray
-    interrupted: np.ndarray
+    spare: np.ndarray  # (2m,): the capacity left on each arc, away from its node
+    supply: np.ndarray  # (n,): the capacity left from the source or, if negative, to the sink
+    tree: np.ndarray  # (n,): _SOURCE, _SINK or _FREE
+    parent: np.ndarray  # (n,): the slot that leads to the parent, _TERMINAL or _ORPHAN
+    depth: np.ndarray  # (n,): the distance to the terminal
+    checked: np.ndarray  # (n,): the path after which the depth was last known to be right
+    next_active: np.ndarray  # (n,): a linked queue, whose last node names itself
+    next_orphan: np.ndarray  # (n,): a linked stack
+    interrupted: np.ndarray  # (1,)
 
 
 def empty_flow(n_nodes: int, n_edges: int, interrupted: np.ndarray) -> Flow:
@@ -55,7 +55,7 @@ def empty_flow(n_nodes: int, n_edges: int, interrupted: np.ndarray) -> Flow:
 
 @routine
 def _set_capacities(network: MarkovNetwork, links: Links, nodes: np.ndarray, flow: Flow) -> bool:
-    """Write each table as two unaries and two costs of disagreeing; False if one is not that."""
+    """Write each table as two unaries and two costs of disagreeing; return whether that can be."""
     for node in nodes:
         if links.n_allowed[node] != 2:
             return False
@@ -84,7 +84,7 @@ def _set_capacities(network: MarkovNetwork, links: Links, nodes: np.ndarray, flo
 
 @routine
 def _fill_short_paths(links: Links, nodes: np.ndarray, flow: Flow) -> None:
-    """Most of the flow crosses one edge, and needs no tree."""
+    """Fill the paths that cross a single edge. They carry most of the flow, and need no tree."""
     for node in nodes:
         for slot in range(links.starts[node], links.starts[node + 1]):
             arc, other = links.arc[slot], links.other[slot]
@@ -141,7 +141,7 @@ def _augment(links: Links, flow: Flow, source: int, sink: int, bridge: int) -> i
 
 @inline
 def _depth(links: Links, flow: Flow, start: int, now: int) -> int:
-    """How far a node is from its terminal, which is noted all along the way; _FAR if cut off."""
+    """Return a node's distance to its terminal, or _FAR if it is cut off; note it along the way."""
     node, depth = start, 0
     while flow.checked[node] != now:
         if flow.parent[node] == _ORPHAN:
@@ -188,7 +188,7 @@ def _adopt(links: Links, flow: Flow, orphans: int, now: int, last: int) -> int:
 
 @inline
 def _slot_back(links: Links, node: int, arc: int) -> int:
-    """A node's arcs rise with its slots."""
+    """Find an arc's slot at its node, by bisection: a node's arcs rise with its slots."""
     low, high = links.starts[node], links.starts[node + 1] - 1
     while low < high:
         middle = (low + high) >> 1
@@ -239,7 +239,11 @@ def cut_subproblems(
     flow: Flow,
     found: Found,
 ) -> None:
-    """Prove the best labelling of those subproblems that a cut can solve, without scoring it."""
+    """Try a minimum cut on each subproblem that ``chosen``, a 1-d array, names.
+
+    Where a cut applies, the best labelling goes to ``found`` and is marked as proved, but its score
+    is left to the caller.
+    """
     for index in chosen:
         nodes = nodes_of(subproblems, index)
         if _set_capacities(network, links, nodes, flow):

@@ -18,16 +18,16 @@ _SCATTER = 0x1E3779B97F4A7C15
 
 
 class FillGraph(NamedTuple):
-    """A graph that gains edges: a hash set of them, and a linked list for each node."""
+    """A graph to which elimination adds edges: a hash set of them, and a list for each node."""
 
-    keys: np.ndarray
-    head: np.ndarray
-    following: np.ndarray
-    neighbour: np.ndarray
-    degree: np.ndarray  # −1 once eliminated
-    score: np.ndarray  # the node's key in the heap; its other entries there are out of date
+    keys: np.ndarray  # (4 · most edges,): the hash set, with 0 at a free place
+    head: np.ndarray  # (n,): the first entry of the node's linked list, or −1
+    following: np.ndarray  # (2 · most edges,): the next entry of a list, or −1
+    neighbour: np.ndarray  # (2 · most edges,): the node that an entry names
+    degree: np.ndarray  # (n,); −1 once eliminated
+    score: np.ndarray  # (n,): the node's key in the heap; its other entries there are out of date
     heap: Heap
-    around: np.ndarray  # (2, WIDEST)
+    around: np.ndarray  # (2, WIDEST): room to list the neighbours of two nodes
 
 
 def empty_fill_graph(n_nodes: int, max_nodes: int, n_slots: int) -> FillGraph:
@@ -46,7 +46,7 @@ def empty_fill_graph(n_nodes: int, max_nodes: int, n_slots: int) -> FillGraph:
 
 @inline
 def _place(keys: np.ndarray, one: int, two: int) -> int:
-    """Where an edge is in the set, or would be. The set's length is a power of two."""
+    """Return where an edge is in the set, or would be. The set's length is a power of two."""
     key = (min(one, two) << 32) + max(one, two)
     at = (key * _SCATTER >> 32) & (len(keys) - 1)
     while keys[at] != key and keys[at] != 0:
@@ -71,7 +71,7 @@ def _join(graph: FillGraph, keys: np.ndarray, used: int, one: int, two: int) -> 
 
 @routine
 def _list_neighbours(graph: FillGraph, node: int, out: np.ndarray) -> None:
-    """Those that are eliminated are dropped from the node's list on the way."""
+    """Write a node's neighbours to ``out``, and drop the eliminated ones from its list."""
     at, last = graph.head[node], -1
     count = 0
     while at >= 0:

@@ -1,4 +1,8 @@
-"""Explicit potentials, and what is left of their graph once decided nodes are taken out."""
+"""Markov networks with explicit potentials, and their graphs without the decided nodes.
+
+A node is *decided* if it has only one allowed label. A *link* is an edge between two nodes that are
+not. To *fold* a network is to add the tables of its other edges to the unaries.
+"""
 
 from __future__ import annotations
 
@@ -18,25 +22,25 @@ class MarkovNetwork(NamedTuple):
 
     unary: np.ndarray  # (n, K)
     ends: np.ndarray  # (m, 2)
-    table_of: np.ndarray  # each edge's place among the tables
-    tables: np.ndarray  # (any number, K, K)
+    table_of: np.ndarray  # (m,): each edge's place among the tables
+    tables: np.ndarray  # (tables, K, K)
 
 
 class Links(NamedTuple):
-    """Each node's labels, and its edges to other nodes that have a choice."""
+    """Each node's allowed labels, and its links as adjacency lists, with a slot for each end."""
 
-    n_allowed: np.ndarray
+    n_allowed: np.ndarray  # (n,)
     allowed: np.ndarray  # (n, K), each row starting with its allowed labels
-    starts: np.ndarray  # node i has the slots from starts[i] to starts[i + 1]
-    arc: np.ndarray  # of each slot: twice its edge, plus 1 if the node is the target
-    other: np.ndarray  # of each slot
+    starts: np.ndarray  # (n + 1,): node i has the slots from starts[i] to starts[i + 1]
+    arc: np.ndarray  # (2m,): twice the slot's edge, plus 1 if the node is the target
+    other: np.ndarray  # (2m,): the node at the slot's other end
 
 
 class Subproblems(NamedTuple):
     """Sets of nodes that no link joins, each of which is solved as a whole."""
 
-    starts: np.ndarray
-    nodes: np.ndarray  # in rising order, until a plan puts them in order of elimination
+    starts: np.ndarray  # (subproblems + 1,): where each one's part of ``nodes`` starts
+    nodes: np.ndarray  # (their nodes,): rising within each, until put in order of elimination
 
 
 class Found(NamedTuple):
@@ -44,8 +48,8 @@ class Found(NamedTuple):
 
     labels: np.ndarray  # (k, n)
     scores: np.ndarray  # (subproblems, k); those not found come last, as −∞
-    upper: np.ndarray  # for each subproblem, a bound on its best score
-    proved: np.ndarray  # whether no other labelling of the subproblem scores more than any of these
+    upper: np.ndarray  # (subproblems,): a bound on the best score
+    proved: np.ndarray  # (subproblems,): whether no other labelling beats any of these
 
 
 @view
@@ -55,14 +59,17 @@ def nodes_of(subproblems: Subproblems, index: int) -> np.ndarray:
 
 @inline
 def pair(network: MarkovNetwork, arc: int, own: int, other: int) -> float:
-    """An edge's potential, as seen from one end."""
+    """Return an edge's potential for two labels, of which ``own`` is at the arc's node."""
     table = network.table_of[arc >> 1]
     return network.tables[table, other, own] if arc & 1 else network.tables[table, own, other]
 
 
 @entry
 def link(network: MarkovNetwork, links: Links) -> None:
-    """Fill in the links, whose ``starts`` begin at 0. A node with no label is given the first."""
+    """Fill in a network's links, whose ``starts`` must be 0.
+
+    A node that has no allowed label is given the first.
+    """
     n_nodes = len(network.unary)
     starts, n_allowed = links.starts, links.n_allowed
     for node in range(n_nodes):
@@ -110,7 +117,11 @@ def _root(leader: np.ndarray, node: int) -> int:
 def group_components(
     links: Links, nodes: np.ndarray, subproblems: Subproblems, leader: np.ndarray
 ) -> int:
-    """Make a subproblem of each component among some rising nodes, and return how many there are."""
+    """Make a subproblem of each component among some nodes, and return how many there are.
+
+    ``nodes`` is a 1-d array in rising order. ``subproblems.starts`` must be 0, with one entry more
+    than that. ``leader`` is scratch of shape (n,).
+    """
     for node in nodes:
         leader[node] = node
         for other in links.other[links.starts[node] : links.starts[node + 1]]:
@@ -139,7 +150,7 @@ def score_subproblems(
     labels: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Write each subproblem's score under each row of labels, for a network that has been folded."""
+    """Score the (k, n) ``labels`` on a folded network, into ``out``, of shape (subproblems, k)."""
     for k, row in enumerate(labels):
         for index in range(len(out)):
             score = 0.0

@@ -1,7 +1,7 @@
 """Choose the order of elimination: leaves first, then the cheapest of three orders for the rest.
 
-A cost is four numbers: the entries of all tables, of all messages and of the largest table, and
-the width, which is the most nodes that one message is about. Entries include padding.
+A cost is four numbers. WORK, KEPT and LARGEST count the entries, with padding, of all joint tables,
+of all messages and of the largest table. WIDTH is the most nodes in one message's scope.
 """
 
 from __future__ import annotations
@@ -20,11 +20,13 @@ _UNSEEN, _REACHED, _DONE = range(3)
 
 
 class OrderWork(NamedTuple):
-    left: np.ndarray  # each node's links to nodes not yet peeled; −1 once it is
-    state: np.ndarray
-    orders: np.ndarray  # (2, largest subproblem)
+    """One thread's scratch arrays."""
+
+    left: np.ndarray  # (n,): each node's links to nodes not yet peeled; −1 once it is
+    state: np.ndarray  # (n,): _UNSEEN, _REACHED or _DONE
+    orders: np.ndarray  # (2, nodes of the largest subproblem)
     fill_graph: FillGraph
-    interrupted: np.ndarray
+    interrupted: np.ndarray  # (1,)
 
 
 @routine
@@ -120,7 +122,11 @@ def order_subproblems(
     limit: float,
     costs: np.ndarray,
 ) -> None:
-    """Put some subproblems in order of elimination, and write their costs."""
+    """Put in order of elimination each subproblem that ``chosen``, a 1-d array, names.
+
+    Their costs go to ``costs``, of shape (subproblems, 4). The order by least fill may be given up
+    at a table of more than ``limit`` entries.
+    """
     for index in chosen:
         if work.interrupted[0]:
             return

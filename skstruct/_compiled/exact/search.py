@@ -20,14 +20,14 @@ _STEP = 8  # the cost of looking one table up, in entries of a table that is bui
 
 
 class Path(NamedTuple):
-    """One thread's scratch arrays, by position."""
+    """One thread's scratch arrays, for the branch that the search is on."""
 
-    regrets: np.ndarray  # (n, K); infinite once tried
-    spent: np.ndarray  # the regret of the labels from a position on
-    choice: np.ndarray  # among the allowed labels
-    label: np.ndarray
+    regrets: np.ndarray  # (positions, K); infinite once tried
+    spent: np.ndarray  # (positions + 1,): the regret of the labels from a position on
+    choice: np.ndarray  # (positions,): the label's place among those allowed
+    label: np.ndarray  # (positions,)
     kept: Heap  # minus the regret of each labelling found, with its row
-    rivals: Heap
+    rivals: Heap  # minus the k − 1 least regrets of a turn off the best path
 
 
 def empty_path(max_nodes: int, n_labels: int, k: int) -> Path:
@@ -88,7 +88,10 @@ def _find_regrets(
 
 @routine
 def _ceiling(buckets: Buckets, path: Path, n_nodes: int, k: int) -> float:
-    """With exact messages, each turn off the best path leads to a labelling of just that regret."""
+    """Return a regret that none of the k best labellings exceeds, given exact messages.
+
+    With those, each turn off the best path leads to a labelling of just that turn's regret.
+    """
     heap = path.rivals
     size = 0
     for at in range(n_nodes):

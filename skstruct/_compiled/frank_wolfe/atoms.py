@@ -16,11 +16,11 @@ from skstruct._compiled.trees.max_product import MaxWork
 
 
 class Atoms(NamedTuple):
-    """The first two have a row for each position, and a column for each slot."""
+    """Slots for labellings of one tree, of which the first ``count`` are in use."""
 
-    labels: np.ndarray
-    pairs: np.ndarray  # where the labels on the edge to the parent are found in a table
-    mass: np.ndarray  # of each slot, summing to 1 over those in use
+    labels: np.ndarray  # (positions, slots)
+    pairs: np.ndarray  # (positions, slots): where the edge to the parent's labels are in a table
+    mass: np.ndarray  # (slots,), summing to 1 over those in use
 
 
 def empty_atoms(size: int, n_slots: int) -> Atoms:
@@ -29,7 +29,7 @@ def empty_atoms(size: int, n_slots: int) -> Atoms:
 
 
 class Tree(NamedTuple):
-    """One tree's share of the forest, with the atoms."""
+    """One tree's slices of a ``Forest``, each (positions,), and the arrays of its ``Atoms``."""
 
     node: np.ndarray
     parent: np.ndarray
@@ -38,7 +38,7 @@ class Tree(NamedTuple):
     labels: np.ndarray
     pairs: np.ndarray
     mass: np.ndarray
-    width: int
+    width: int  # padded K
 
 
 @inline
@@ -83,7 +83,7 @@ def prune(tree: Tree, count: int) -> int:
 
 @inline
 def extremes(tree: Tree, scores: np.ndarray) -> tuple[int, int, float]:
-    """The best atom, the worst that has mass, and how far the best is above the mean."""
+    """Return the best atom, the worst that has mass, and how far the best is above the mean."""
     to, away = 0, 0
     best, worst = -np.inf, np.inf
     mean = 0.0
@@ -133,6 +133,7 @@ def best_labelling(
 
 @inline
 def add_marginals(tree: Tree, count: int, sink: Sink) -> None:
+    """Give the sink the marginals of the mixture of the first ``count`` atoms."""
     for k, node in enumerate(tree.node):
         fill(sink.marginals[node], 0.0)
         for slot in range(count):

@@ -40,8 +40,8 @@ class MixWork(NamedTuple):
     atoms: Atoms  # of one tree at a time
     search: MaxWork
     agreement: np.ndarray  # (slots, slots): the nodes and edges on which two atoms agree
-    linear: np.ndarray  # θ · atom
-    scores: np.ndarray  # (θ − 2κμ) · atom
+    linear: np.ndarray  # (slots,): θ · atom
+    scores: np.ndarray  # (slots,): (θ − 2κμ) · atom
 
 
 def mix_work(n_labels: int, width: int, has_edges: bool) -> MixWork:
@@ -107,7 +107,7 @@ def _reweigh(tree: Tree, count: int, kappa: float, work: MixWork) -> tuple[float
 
 @inline
 def _has_ties(scores: np.ndarray) -> bool:
-    """Equal scores hint at tied labels, which these steps would leave slightly unequal."""
+    """Whether two scores are equal: a hint of tied labels, which these steps would leave uneven."""
     tied = False
     for count, score in enumerate(scores):
         for other in scores[:count]:
@@ -126,9 +126,11 @@ def mix_labellings(
     sink: Sink,
     solved: np.ndarray,
 ) -> None:
-    """Try each (graph, tree) in ``jobs``, the tree being the whole graph, and flag the solved.
+    """Try to solve the QP of some graphs, each of which is one small tree.
 
-    ``theta`` holds each node's unary in a row.
+    ``jobs`` (jobs, 2) lists a graph and its tree in each row. A graph that is solved gets its
+    marginals in the sink, its bounds in ``stopping``, and True in ``solved``, of shape (graphs,).
+    ``theta.node_table`` must be the unaries themselves, of shape (n, padded K).
     """
     for job in range(len(jobs)):
         if stopping.interrupted[0]:

@@ -33,40 +33,44 @@ from skstruct._compiled.trees.max_product import MaxWork
 
 
 class Grams(NamedTuple):
-    """Each tree's matrix of x_i · x_j, worked out at its first step."""
+    """Each tree's Gram matrix of x_i · x_j, worked out at its first step."""
 
-    starts: np.ndarray
-    values: np.ndarray
-    ready: np.ndarray
+    starts: np.ndarray  # (trees + 1,): where each matrix starts in ``values``
+    values: np.ndarray  # (Σ size²,): the matrices, flat
+    ready: np.ndarray  # (trees,): whether the matrix has been worked out
 
 
 class StepWork(NamedTuple):
-    gradient: np.ndarray  # unary − 2κμ at each position
-    change: np.ndarray  # of each position's marginal during this visit
-    away: np.ndarray  # the worst labelling
+    """Scratch arrays, with as many positions as the largest tree has."""
+
+    gradient: np.ndarray  # (positions, padded K): unary − 2κμ
+    change: np.ndarray  # (positions, padded K): how the marginals have moved during this visit
+    away: np.ndarray  # (positions,): the worst labelling
     links: np.ndarray  # (3, positions): each one's part, each part's first, and the next in a part
-    part: np.ndarray  # (3, positions): its positions, and their slots that gain and lose
-    saved: np.ndarray  # one table
-    direction: np.ndarray  # zeros shaped like the edge weights
+    part: np.ndarray  # (3, positions): room for the arrays of a ``Move``
+    saved: np.ndarray  # (K · padded K,)
+    direction: np.ndarray  # (tables, K · padded K) zeros, like the edge weights
     probe: np.ndarray  # (rows of the node table, LANES) zeros
     lanes: np.ndarray  # (2, LANES)
 
 
 class Move(NamedTuple):
-    """The positions of one part, with its children, and the slots there that gain and lose."""
+    """A step on one part: its positions, with their children, and two slots at each."""
 
-    at: np.ndarray
-    to: np.ndarray
-    away: np.ndarray
+    at: np.ndarray  # (positions,)
+    to: np.ndarray  # (positions,): the slot that receives mass
+    away: np.ndarray  # (positions,): the slot that gives it up
 
 
 class Rule(NamedTuple):
-    write: Rows
-    weight: np.ndarray
+    """How a step is chosen, and how the weights follow it."""
+
+    write: Rows  # the features by which a node's change is added to the node table
+    weight: np.ndarray  # (n,): C · s
     kappa: float
     tables: TableRules
     symmetry: TableRules  # the same without signs, for a direction
-    searching: bool  # look among all labellings first
+    searching: bool  # whether the best labelling may use pairs that have no mass yet
 
 
 @inline
@@ -241,7 +245,11 @@ def visit(
     rule: Rule,
     gaps: np.ndarray,
 ) -> None:
-    """Improve some trees in turn, and record the weighted Frank-Wolfe gap found at each."""
+    """Take a step on each part of the trees that ``order``, a 1-d array, names.
+
+    The weights in ``theta`` follow each step. If ``rule.searching``, each tree's weighted
+    Frank-Wolfe gap before its steps goes to ``gaps``, of shape (trees,).
+    """
     for index in order:
         tree = open_branches(forest, index, marginals, len(theta.padding))
         kappa = rule.kappa

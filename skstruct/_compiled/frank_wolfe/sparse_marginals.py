@@ -27,17 +27,18 @@ _DUST = 1e-16
 
 
 class SparseMarginals(NamedTuple):
-    """Position k has the slots from ``starts[k]``, and fills the first ``used[k]``."""
+    """Slots for the pairs of labels that have mass, at each position of a ``Forest``."""
 
-    starts: np.ndarray
-    used: np.ndarray
-    label: np.ndarray
-    above: np.ndarray  # the parent's label
-    pair: np.ndarray  # where the two are found in the edge's table
-    mass: np.ndarray
+    starts: np.ndarray  # (positions + 1,): position k has the slots from starts[k] to starts[k + 1]
+    used: np.ndarray  # (positions,): how many of those, from the first, are filled
+    label: np.ndarray  # (slots,)
+    above: np.ndarray  # (slots,): the parent's label
+    pair: np.ndarray  # (slots,): where the two are found in the edge's table
+    mass: np.ndarray  # (slots,)
 
 
 def empty_marginals(slots: np.ndarray) -> SparseMarginals:
+    """Allocate ``slots[k]`` empty slots for each position k."""
     starts = np.append(0, slots.cumsum(dtype=np.int64))
     label, above, pair = np.zeros((3, starts[-1]), np.int32)
     return SparseMarginals(
@@ -46,14 +47,14 @@ def empty_marginals(slots: np.ndarray) -> SparseMarginals:
 
 
 class Branches(NamedTuple):
-    """One tree's share of the forest and of the marginals."""
+    """One tree's slices of a ``Forest``, each (positions,), and of its marginals."""
 
     node: np.ndarray
     parent: np.ndarray
     edge: np.ndarray
     is_source: np.ndarray
     marginals: SparseMarginals
-    width: int
+    width: int  # padded K
 
 
 @inline
@@ -73,7 +74,7 @@ def slots_of(marginals: SparseMarginals, k: int) -> range:
 
 @inline
 def pair_at(tree: Branches, k: int, labels: np.ndarray) -> int:
-    """Where a labelling's pair at a position is found in a table; at the root, its label."""
+    """Return where a labelling's pair at a position is in a table; at the root, its label."""
     has_parent = tree.parent[k] != k
     label, above = labels[k], (labels[tree.parent[k]] if has_parent else 0)
     is_source = tree.is_source[k] and has_parent
@@ -82,7 +83,7 @@ def pair_at(tree: Branches, k: int, labels: np.ndarray) -> int:
 
 @inline
 def find_slot(tree: Branches, k: int, labels: np.ndarray) -> int:
-    """The slot of a labelling's pair, which is made if need be; −1 if there is no room."""
+    """Return the slot of a labelling's pair, which is made if need be; −1 if there is no room."""
     marginals = tree.marginals
     pair = pair_at(tree, k, labels)
     for slot in slots_of(marginals, k):
@@ -99,7 +100,7 @@ def find_slot(tree: Branches, k: int, labels: np.ndarray) -> int:
 
 @inline
 def drop_empty(marginals: SparseMarginals, k: int) -> None:
-    """What rounding leaves of a pair that was emptied goes too."""
+    """Free a position's slots that have no mass, or only what rounding has left."""
     for slot in range(marginals.starts[k] + marginals.used[k] - 1, marginals.starts[k] - 1, -1):
         if marginals.mass[slot] < _DUST:
             marginals.used[k] -= 1
@@ -190,9 +191,11 @@ def measure(
     weight: np.ndarray,
     saved: np.ndarray,
 ) -> tuple[float, float]:
-    """Weighted sums, over a span of trees, of ℓ(μ) − κ‖μ‖² and of a bound on inference.
+    """Return two weighted sums over a span of trees: of ℓ(μ) − κ‖μ‖², and of a bound on inference.
 
-    By concavity, θ·ν − κ‖ν‖² ≤ (θ − 2κμ)·ν + κ‖μ‖² for all ν.
+    The first is the dual's loss term without the constant κ‖ŷ‖². The second holds by concavity: θ·ν
+    − κ‖ν‖² ≤ (θ − 2κμ)·ν + κ‖μ‖² for all ν. ``weight`` is (n,), and ``saved`` is scratch of shape
+    (K · padded K,).
     """
     loss_term = bound = 0.0
     for index in range(span[0], span[1]):
@@ -214,7 +217,7 @@ def measure(
 
 @entry
 def start_at(forest: Forest, marginals: SparseMarginals, width: int, labels: np.ndarray) -> None:
-    """Put all mass on one labelling, which is listed by position."""
+    """Put all the mass of empty marginals on one labelling, of shape (positions,)."""
     for index in range(len(forest.starts) - 1):
         tree = open_branches(forest, index, marginals, width)
         for k in range(len(tree.node)):
@@ -223,7 +226,7 @@ def start_at(forest: Forest, marginals: SparseMarginals, width: int, labels: np.
 
 @entry
 def expand(forest: Forest, marginals: SparseMarginals, trees: np.ndarray, out: np.ndarray) -> None:
-    """Write the node marginals of some trees."""
+    """Write the node marginals of ``trees``, a 1-d array, to ``out``, of shape (n, padded K)."""
     for index in trees:
         for k in range(forest.starts[index], forest.starts[index + 1]):
             _write_marginal(marginals, k, out[forest.node[k]])

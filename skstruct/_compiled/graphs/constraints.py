@@ -11,11 +11,14 @@ from skstruct._compiled.toolchain.jit import inline
 
 
 class TableRules(NamedTuple):
-    """An attractive table's dual vector is its weights plus its ``rest``."""
+    """The constraints on the tables of edge weights, of which each edge feature has one.
 
-    mirror: np.ndarray  # each table is this times its transpose, unless this is 0
-    is_attractive: np.ndarray
-    rest: np.ndarray  # no rows unless some table is attractive
+    For an attractive table, the dual's vector v is the weights plus ``rest``.
+    """
+
+    mirror: np.ndarray  # (tables,): 1 if symmetric, −1 if antisymmetric, and otherwise 0
+    is_attractive: np.ndarray  # (tables,)
+    rest: np.ndarray  # (tables, K · padded K); no rows unless some table is attractive
     threshold: float  # of L1
     is_free: bool  # no table has a constraint
 
@@ -70,7 +73,10 @@ def add_pair(
     amount: float,
     rules: TableRules,
 ) -> None:
-    """Add to one entry of an edge's tables, keeping their symmetry and, given a rest, signs."""
+    """Add to one entry of an edge's tables, and keep their symmetry.
+
+    If the rules have a ``rest``, the signs of attractive tables are kept too.
+    """
     for at in _features(rows, edge):
         table, value = _feature(rows, at)
         if rules.mirror[table] == 0:

@@ -17,8 +17,8 @@ NO_TABLE = np.empty((0, 0))
 class Loss(NamedTuple):
     """Node i's row of costs is ``scale[i] · table[truth[i]]``, which is 0 at its true label."""
 
-    truth: np.ndarray = NO_INDICES
-    scale: np.ndarray = NO_VALUES
+    truth: np.ndarray = NO_INDICES  # (n,): the true labels; empty in prediction
+    scale: np.ndarray = NO_VALUES  # (n,)
     table: np.ndarray = NO_TABLE  # (K, padded K)
     log_mask: np.ndarray = NO_TABLE  # (n, padded K): −∞ where a label may not be taken; or no rows
 
@@ -35,7 +35,7 @@ def expected_cost(loss: Loss, node: int, marginal: np.ndarray) -> float:
 
 @view
 def label_mask(loss: Loss, node: int, padding: np.ndarray) -> np.ndarray:
-    """0 for each label that a node may take, and −∞ elsewhere."""
+    """Return a vector that is 0 for each label that a node may take, and −∞ elsewhere."""
     if len(loss.log_mask):
         return loss.log_mask[node]
     return padding
@@ -56,6 +56,7 @@ def add_costs(
 
 @entry
 def weighted_loss(loss: Loss, marginals: np.ndarray, weight: np.ndarray) -> float:
+    """Return Σ weight · ℓ(μ) over the nodes; ``marginals`` is (n, padded K), ``weight`` (n,)."""
     result = 0.0
     for node in range(len(marginals)):
         result += weight[node] * expected_cost(loss, node, marginals[node])

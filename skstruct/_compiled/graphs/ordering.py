@@ -10,31 +10,36 @@ from skstruct._compiled.toolchain.jit import entry
 
 
 class Forest(NamedTuple):
-    """The components without cycles. Each tree is a run of positions, children before parents."""
+    """The components without cycles, as a list of positions.
 
-    starts: np.ndarray  # tree t has positions starts[t] to starts[t + 1]; its root is the last
-    node: np.ndarray
-    parent: np.ndarray  # the parent's position, counted from the start of the tree
-    edge: np.ndarray  # the edge to the parent
-    is_source: np.ndarray  # whether that edge runs from this node to the parent
+    Each tree has consecutive positions, with children before their parents. Its root comes last,
+    and is its own parent.
+    """
+
+    starts: np.ndarray  # (trees + 1,): tree t has the positions from starts[t] to starts[t + 1]
+    node: np.ndarray  # (positions,)
+    parent: np.ndarray  # (positions,): the parent's position, counted from the start of the tree
+    edge: np.ndarray  # (positions,): the edge to the parent
+    is_source: np.ndarray  # (positions,): whether that edge runs from this node to the parent
 
 
 class Subgraphs(NamedTuple):
     """Some nodes and edges of each graph, listed graph by graph."""
 
-    node_starts: np.ndarray
-    nodes: np.ndarray
-    edge_starts: np.ndarray
-    edges: np.ndarray
+    node_starts: np.ndarray  # (graphs + 1,): where each graph's part of ``nodes`` starts
+    nodes: np.ndarray  # (listed nodes,)
+    edge_starts: np.ndarray  # (graphs + 1,): where each graph's part of ``edges`` starts
+    edges: np.ndarray  # (listed edges,)
     ends: np.ndarray  # (m, 2): the nodes of every edge of the batch
 
 
 @entry
 def peel_leaves(ends: np.ndarray, work: np.ndarray) -> int:
-    """Remove leaves until only cycles remain, and return how many nodes went.
+    """Remove leaves until only cycles remain, and return how many nodes were removed.
 
-    The rows of ``work`` start at 0 and become: degree (scratch), the edge to the parent, the
-    parent, the nodes in order of removal, and the root of each node's tree (−1 if it has cycles).
+    ``ends`` is (m, 2). ``work`` is (5, n) and starts at 0. Its rows become: the degree (scratch),
+    the edge to the parent, the parent, the nodes in order of removal, and the root of each node's
+    tree (−1 if its component has cycles).
     """
     degree, link, parent, order, root = work[0], work[1], work[2], work[3], work[4]
     # The XOR of a leaf's edges is its one edge, so no adjacency lists are needed.
@@ -69,7 +74,12 @@ def peel_leaves(ends: np.ndarray, work: np.ndarray) -> int:
 def peel_cores(
     starts: np.ndarray, neighbours: np.ndarray, degree: np.ndarray, order: np.ndarray
 ) -> None:
-    """List the nodes of positive degree by least degree; ``degree`` becomes the core number."""
+    """List the nodes that have edges, by peeling off those of least degree.
+
+    ``starts`` (n + 1,) and ``neighbours`` (2m,) are the adjacency lists. ``degree`` (n,) becomes
+    each node's core number. The list goes to ``order``, which has exactly one entry for each such
+    node.
+    """
     level = head = tail = 0
     while tail < len(order):
         below, level = level, len(neighbours)

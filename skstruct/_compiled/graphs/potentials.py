@@ -32,7 +32,7 @@ class Potentials(NamedTuple):
     node_table: np.ndarray  # (rows, padded K)
     edges: Rows
     edge_table: np.ndarray  # (rows, K · padded K)
-    padding: np.ndarray  # 0 for each label, then −∞
+    padding: np.ndarray  # (padded K,): 0 for each label, then −∞
     loss: Loss = Loss()
 
 
@@ -41,8 +41,8 @@ class Sink(NamedTuple):
 
     marginals: np.ndarray  # (n, padded K)
     edges: Rows
-    edge_totals: np.ndarray  # Σ_e weight · z_e ⊗ μ_e; no rows if they are not wanted
-    weight: np.ndarray  # of each node; an edge has the weight of its nodes
+    edge_totals: np.ndarray  # (tables, K · padded K): Σ_e weight · z_e ⊗ μ_e; no rows if unwanted
+    weight: np.ndarray  # (n,); an edge has the weight of its nodes
 
 
 @inline
@@ -67,19 +67,24 @@ def open_total(sink: Sink, edge: int, scratch: np.ndarray) -> np.ndarray:
 
 @inline
 def close_total(sink: Sink, edge: int, scratch: np.ndarray) -> None:
+    """Finish what ``open_total`` began, by sharing the scratch table among the edge's features."""
     if sink.edges.kind != PLAIN:
         scatter(sink.edges, sink.edge_totals, edge, 1.0, scratch)
 
 
 @entry
 def write_unaries(theta: Potentials, span: Span, out: np.ndarray) -> None:
+    """Write the unary potentials of a span of nodes to ``out``, of shape (n, padded K)."""
     for node in range(span[0], span[1]):
         read_unary(theta, node, out[node])
 
 
 @entry
 def add_labelled_edges(sink: Sink, ends: np.ndarray, labels: np.ndarray) -> None:
-    """Add a labelling's edges to the sink, but for those whose nodes have the label −1."""
+    """Add a labelling's edges to the sink's totals; ``ends`` is (m, 2) and ``labels`` (n,).
+
+    Edges whose nodes have the label −1 are left out.
+    """
     for edge in range(len(ends)):
         source, target = ends[edge, 0], ends[edge, 1]
         if labels[source] >= 0:
@@ -102,7 +107,10 @@ def residual(out: np.ndarray, marginal: np.ndarray, label: int) -> None:
 def collect_residuals(
     rows: Rows, table: np.ndarray, loss: Loss, sink: Sink, span: Span, scratch: np.ndarray
 ) -> float:
-    """table += Σ_i weight_i · x_i ⊗ (ŷ_i − μ_i); returns the weighted loss of μ."""
+    """Add Σ_i weight_i · x_i ⊗ (ŷ_i − μ_i) over a span of nodes to a table of node weights.
+
+    Returns the weighted loss of μ. ``table`` is (rows, padded K), and ``scratch`` is (padded K,).
+    """
     result = 0.0
     for node in range(span[0], span[1]):
         result += sink.weight[node] * expected_cost(loss, node, sink.marginals[node])

@@ -18,10 +18,14 @@ from skstruct._compiled.toolchain.simd import LANES, load, store
 
 
 class Ragged(NamedTuple):
-    """A feature's span is its row of the table and −1, or where its weights start and stop."""
+    """Where each feature's weights lie in a flat vector.
 
-    spans: np.ndarray
-    labels: np.ndarray  # of each weight that is not in a whole row
+    A feature with a whole row has the span (that row, −1). Any other has the start and the stop of
+    its weights.
+    """
+
+    spans: np.ndarray  # (features, 2)
+    labels: np.ndarray  # (weights,): the label of each weight that is not in a whole row
 
 
 @inline
@@ -51,7 +55,12 @@ def ragged_scores(
     values: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """out = CSR rows · weights. The arrays come bare, which makes a short call quicker."""
+    """Set out = features · weights, for the n nodes of a CSR matrix; ``out`` is (n, padded K).
+
+    ``indptr`` (n + 1,), ``indices`` and ``data`` are the matrix. ``spans`` and ``labels`` are those
+    of ``Ragged``, ``weights`` is flat, and ``places`` and ``values`` come from ``ragged_scratch``.
+    The arrays are passed one by one because that makes a short call quicker.
+    """
     for node in range(len(out)):
         first, last = indptr[node], indptr[node + 1]
         scores = out[node]
@@ -72,7 +81,11 @@ def ragged_collect(
     span: Span,
     scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
 ) -> None:
-    """out += Σ_i weight_i · x_i ⊗ (ŷ_i − μ_i), or with no truth, weight_i · x_i² ⊗ μ_i(1 − μ_i)."""
+    """Add Σ_i weight_i · x_i ⊗ (ŷ_i − μ_i) over a span of nodes to the flat weights ``out``.
+
+    ``truth`` is (n,). If it is empty, the variances Σ_i weight_i · x_i² ⊗ μ_i(1 − μ_i) are added
+    instead. ``scratch`` is the two arrays of ``ragged_scratch`` and a (padded K,) vector.
+    """
     places, values, change = scratch
     spans = ragged.spans
     for node in range(span[0], span[1]):
@@ -95,5 +108,5 @@ def ragged_collect(
 
 
 def ragged_scratch(longest: int) -> tuple[np.ndarray, np.ndarray]:
-    """For items of up to so many features."""
+    """Return two (2, longest + 1) scratch arrays, for nodes of up to ``longest`` features."""
     return np.empty((2, longest + 1), np.int32), np.zeros((2, longest + 1))

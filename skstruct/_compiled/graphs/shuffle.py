@@ -18,7 +18,11 @@ def _draw(state: np.ndarray, count: int) -> int:
 
 @entry
 def shuffle(order: np.ndarray, groups: np.ndarray, state: np.ndarray) -> None:
-    """Fill ``order`` with a permutation: groups of neighbours in random order, each shuffled."""
+    """Fill ``order``, of shape (items,), with a random permutation that keeps neighbours close.
+
+    The items are cut into groups, which come in random order and are each shuffled. ``groups`` is
+    scratch of shape (groups,), and ``state`` (1,) is the generator's.
+    """
     for i in range(len(groups)):
         j = _draw(state, i + 1)
         groups[i] = groups[j]
@@ -45,6 +49,6 @@ class Shuffler:
         self._state = np.array([seed], np.uint64)
 
     def draw(self) -> np.ndarray:
-        """The next order; it overwrites the one before."""
+        """Return the next order, which overwrites the one before."""
         shuffle(self._order, self._groups, self._state)
         return self._order

@@ -13,15 +13,15 @@ NEVER = np.zeros(1, bool)  # a flag that nothing sets
 
 
 class Stopping(NamedTuple):
-    """Limits, and each graph's bounds, which start at the exact value of its trees."""
+    """The tolerances, and each graph's bounds, which start at the exact value of its trees."""
 
-    lower: np.ndarray
-    upper: np.ndarray
+    lower: np.ndarray  # (graphs,)
+    upper: np.ndarray  # (graphs,)
     relative: float
-    absolute: np.ndarray  # for each graph
+    absolute: np.ndarray  # (graphs,)
     max_sweeps: int
     settled: float  # marginals that move by less between two checks have come to rest
-    interrupted: np.ndarray  # one flag, which another thread sets on Ctrl-C
+    interrupted: np.ndarray  # (1,)
 
 
 @inline
@@ -34,6 +34,6 @@ def is_close(stopping: Stopping, graph: int, lower: float, upper: float) -> bool
 
 @inline
 def is_settled(stopping: Stopping, graph: int, lower: float, upper: float, change: float) -> bool:
-    """Whether the marginals are at rest, with bounds that leave no doubt of them."""
+    """Whether the marginals are at rest, and the bounds close enough to trust them."""
     size = abs(stopping.lower[graph] + lower)
     return change < stopping.settled and upper - lower <= 0.1 * UNCONVERGED_GAP * size

@@ -15,14 +15,17 @@ N_VECTORS = 2 * DEPTH + 3
 
 
 class History(NamedTuple):
-    """Memory is touched only as far as it is used, so a quick iteration pays nothing."""
+    """The recent steps of an iteration on a flat vector x of up to ``size`` entries.
 
-    start: np.ndarray  # x
-    image: np.ndarray  # the last g(x)
-    residual: np.ndarray  # the last g(x) − x
-    image_changes: np.ndarray  # (DEPTH, size), a ring
-    residual_changes: np.ndarray
-    gram: np.ndarray  # of the residuals' changes
+    Memory is touched only as far as it is used, so an iteration that ends early pays nothing.
+    """
+
+    start: np.ndarray  # (size,): x
+    image: np.ndarray  # (size,): the last g(x)
+    residual: np.ndarray  # (size,): the last g(x) − x
+    image_changes: np.ndarray  # (DEPTH, size), a ring buffer
+    residual_changes: np.ndarray  # (DEPTH, size), likewise
+    gram: np.ndarray  # (DEPTH, DEPTH): the inner products of the residuals' changes
     system: np.ndarray  # (DEPTH, DEPTH + 1): the normal equations
 
 

@@ -31,15 +31,17 @@ _STRIDE = 40  # sweeps between jumps along the drift
 
 
 class Jumps(NamedTuple):
-    """One thread's view of the memory, on which all else depends."""
+    """One thread's arrays for the jumps, which act on ``Loopy.memory`` as one flat vector."""
 
-    messages: np.ndarray  # flat
-    starts: np.ndarray  # of each graph's part
+    messages: np.ndarray  # ((nodes + edges) · padded K,): a view of that memory
+    starts: np.ndarray  # (graphs + 1,): where each graph's part of it starts
     history: History
-    anchor: np.ndarray  # the messages a stride ago
+    anchor: np.ndarray  # (largest part,): a graph's messages as they were _STRIDE sweeps ago
 
 
 class Sweeper(NamedTuple):
+    """The arguments of a forward sweep over one graph."""
+
     theta: Potentials
     state: Loopy
     graph: int
@@ -49,7 +51,7 @@ class Sweeper(NamedTuple):
 
 @routine
 def _bound(task: Sweeper) -> float:
-    """The upper bound, worked out afresh from the backward messages."""
+    """Return the upper bound, worked out afresh from the backward messages."""
     return sweep_forward(task.theta, task.state, task.graph, task.work, task.temperature)
 
 
@@ -100,7 +102,11 @@ def pass_messages(
     stopping: Stopping,
     sink: Sink,
 ) -> None:
-    """Solve a span of graphs; ``theta`` holds each node's unary in a row."""
+    """Sweep each graph of a span until its bounds meet, and give the sink its marginals.
+
+    The bounds are added to those in ``stopping``. ``theta.node_table`` must be the unaries
+    themselves, of shape (n, padded K).
+    """
     work.factor.facts[KEY] = -1
     history = jumps.history
     for graph in range(span[0], span[1]):
@@ -166,6 +172,9 @@ def pass_messages(
 def bound_maximum(
     theta: Potentials, state: Loopy, span: Span, work: LoopyWork, upper: np.ndarray
 ) -> None:
-    """Add to each graph's entry a bound on its LP, from the messages as they stand."""
+    """Bound the LP of each graph in a span from above, by the messages as they stand.
+
+    The bounds are added to ``upper``, of shape (graphs,).
+    """
     for graph in range(span[0], span[1]):
         upper[graph] += _bound(Sweeper(theta, state, graph, work, 0.0))

@@ -48,37 +48,40 @@ from skstruct._compiled.trees.soft_messages import TOP, Factor, select, send_sof
 
 
 class Loopy(NamedTuple):
-    """The entropy and the messages. Nodes are in order, and edges by their earlier node."""
+    """The entropy's counting numbers and the messages, for the components with cycles.
 
-    graph_starts: np.ndarray  # of each graph's nodes
-    node: np.ndarray  # its number in the batch
-    share: np.ndarray  # of each node's edges
-    total: np.ndarray
-    own: np.ndarray  # total − share · later edges, never negative
-    net: np.ndarray  # total − share · degree: how often its entropy counts beside its edges'
-    pace: np.ndarray  # the part of the way that a node's belief moves
-    edge_starts: np.ndarray  # of each node's edges to later nodes
-    edge: np.ndarray  # its number in the batch
-    later: np.ndarray
-    from_source: np.ndarray  # whether the earlier node is the source
-    # For each node in turn, padded rows: the sum of all its messages as it has moved so far, and
-    # then the message from each of its edges to later nodes. All else follows from these.
-    memory: np.ndarray
-    forward: np.ndarray  # each edge's message to its later node
-    belief: np.ndarray  # the unary plus all messages
+    Their nodes are in order of elimination, and their edges in the order of their earlier nodes.
+    """
+
+    graph_starts: np.ndarray  # (graphs + 1,): where each graph's nodes start
+    node: np.ndarray  # (nodes,): its number in the batch
+    share: np.ndarray  # (nodes,): the counting number of each of its edges
+    total: np.ndarray  # (nodes,): as in the formula above
+    own: np.ndarray  # (nodes,): total − share · later edges, never negative
+    net: np.ndarray  # (nodes,): total − share · degree, the counting number of its entropy
+    pace: np.ndarray  # (nodes,): the part of the way that its belief moves in a sweep
+    edge_starts: np.ndarray  # (nodes + 1,): where its edges to later nodes start
+    edge: np.ndarray  # (edges,): its number in the batch
+    later: np.ndarray  # (edges,): its later node
+    from_source: np.ndarray  # (edges,): whether the earlier node is the source
+    # For each node in turn, a row for the damped sum of all its messages, and then one for the
+    # message from each of its edges to later nodes. All else follows from these.
+    memory: np.ndarray  # (nodes + edges, padded K)
+    forward: np.ndarray  # (edges, padded K): the message to the later node
+    belief: np.ndarray  # (nodes, padded K): the unary plus all messages
 
 
 class LoopyWork(NamedTuple):
     """One thread's scratch arrays."""
 
-    vectors: np.ndarray  # four rows
-    table: np.ndarray
+    vectors: np.ndarray  # (4, padded K)
+    table: np.ndarray  # (K · padded K,)
     factor: Factor
 
 
 @inline
 def _cavity(out: np.ndarray, state: Loopy, node: int, message: np.ndarray) -> None:
-    """The part of a node's belief that goes to one edge, less what that edge sent."""
+    """Write the part of a node's belief that goes to one edge, less what that edge sent."""
     fraction = state.share[node] / state.total[node]
     for k in range(0, len(out), LANES):
         store(out, k, fraction * load(state.belief[node], k) - load(message, k))

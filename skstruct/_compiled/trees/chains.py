@@ -1,4 +1,4 @@
-"""Sum-product on many chains at once, when all their edges share one warm table.
+"""Sum-product on many chains at once, in scaled probabilities, when all edges share one table.
 
 The lanes run across a group of chains. So each entry of the table is read once for the whole group,
 and entries that equal the table's commonest value are not read at all.
@@ -21,32 +21,32 @@ GROUP = 32
 
 
 class Chains(NamedTuple):
-    """Runs of consecutive nodes, longest first, and then empty ones up to a whole group."""
+    """Chains of consecutive nodes, longest first. Empty ones fill up the last group."""
 
-    first: np.ndarray
-    length: np.ndarray
+    first: np.ndarray  # (chains,): the first node
+    length: np.ndarray  # (chains,)
 
 
 class Transfer(NamedTuple):
-    """A table of exponentials, less ``base``, with a sparse row for each label that it sends to."""
+    """A table of exponentials less ``base``, in CSR form, with a row for each receiving label."""
 
-    starts: np.ndarray
-    labels: np.ndarray
-    factors: np.ndarray
+    starts: np.ndarray  # (K + 1,)
+    labels: np.ndarray  # (stored entries,): the sending label
+    factors: np.ndarray  # (stored entries,)
     base: float
 
 
 class ChainWork(NamedTuple):
-    """One thread's scratch arrays. A slab has a row for each label and a column for each chain."""
+    """One thread's scratch arrays, with a column for each chain of a group."""
 
-    belief: np.ndarray  # a slab for each position
-    message: np.ndarray  # likewise, from the position before; on the way back, marginal over that
-    slab: np.ndarray
-    by_chain: np.ndarray  # a slab, transposed
-    lanes: np.ndarray  # three numbers for each chain
-    row: np.ndarray
-    pairs: np.ndarray  # the edges' weighted marginals, over the table
-    interrupted: np.ndarray
+    belief: np.ndarray  # (positions, padded K, GROUP)
+    message: np.ndarray  # like belief: from the position before; going back, marginal / message
+    slab: np.ndarray  # (padded K, GROUP)
+    by_chain: np.ndarray  # (GROUP, padded K)
+    lanes: np.ndarray  # (3, GROUP)
+    row: np.ndarray  # (padded K,)
+    pairs: np.ndarray  # (K, padded K): the edges' weighted marginals, divided by the table
+    interrupted: np.ndarray  # (1,)
 
 
 def chain_work(length: int, n_labels: int, width: int, interrupted: np.ndarray) -> ChainWork:
@@ -71,7 +71,7 @@ def _transpose(out: np.ndarray, values: np.ndarray) -> None:
 
 @inline
 def _send(out: np.ndarray, slab: np.ndarray, transfer: Transfer) -> None:
-    """All of a message but the part of ``base``."""
+    """Work out a message, but for the part that ``transfer.base`` adds to every label."""
     for label in range(len(transfer.starts) - 1):
         first, last = transfer.starts[label], transfer.starts[label + 1]
         sparse_sum(out[label], slab, transfer.factors[first:last], transfer.labels[first:last])
@@ -171,7 +171,11 @@ def chain_sum_product(
     values: np.ndarray,
     sink: Sink,
 ) -> None:
-    """For a span of groups, write marginals, and add to each chain's T log Z and to ``pairs``."""
+    """Run sum-product on a span of groups of chains, and write their nodes' marginals.
+
+    Each chain's T log Z is added to ``values``, of shape (chains,), and its edges' marginals to
+    ``work.pairs``. ``transfers`` holds the table for the forward pass, then for the backward one.
+    """
     for start in range(span[0] * GROUP, span[1] * GROUP, GROUP):
         if work.interrupted[0]:
             return

@@ -19,11 +19,11 @@ from skstruct._compiled.toolchain.simd import LANES, lane_max, load, maximum, sp
 class MaxWork(NamedTuple):
     """One thread's scratch arrays."""
 
-    belief: np.ndarray  # a row for each position of a tree
-    message: np.ndarray
-    table: np.ndarray
-    labels: np.ndarray
-    interrupted: np.ndarray
+    belief: np.ndarray  # (positions of the largest tree, padded K)
+    message: np.ndarray  # (padded K,)
+    table: np.ndarray  # (K · padded K,); empty if there are no edges
+    labels: np.ndarray  # (positions of the largest tree,)
+    interrupted: np.ndarray  # (1,)
 
 
 def max_work(
@@ -58,7 +58,7 @@ def send_best(
 def best_child(
     label: int, child: np.ndarray, table: np.ndarray, is_source: bool, n_labels: int
 ) -> int:
-    """The first label of a child that attains the maximum for its parent's label."""
+    """Return the first label of a child that attains the maximum for its parent's label."""
     at, step = (label, len(child)) if is_source else (label * len(child), 1)
     best, choice = -np.inf, 0
     for b in range(n_labels):
@@ -77,7 +77,11 @@ def max_product(
     values: np.ndarray,
     labels: np.ndarray,
 ) -> None:
-    """Write each tree's best score and, unless ``labels`` is empty, its best labelling."""
+    """Find the best score and the best labelling of each tree in a span.
+
+    The scores go to ``values``, of shape (trees,). ``labels`` is (n,), or empty if only the scores
+    are wanted.
+    """
     belief = work.belief
     n_labels = theta.n_labels
     for tree in range(span[0], span[1]):

@@ -1,8 +1,8 @@
 """The sum-product message of one edge, at any temperature.
 
-While a table's range is at most ``SCALED_RANGE`` temperatures, its exponentials are worked out once and
-a message is a matrix product. A colder edge stays in the log domain, where nearly all terms are
-negligible and are passed over.
+While a table's range is at most ``SCALED_RANGE`` temperatures, messages are scaled probabilities:
+the table's exponentials are worked out once, and a message is a matrix product. With a greater
+range they stay in the log domain, where nearly all terms are negligible and are passed over.
 """
 
 from __future__ import annotations
@@ -25,13 +25,17 @@ KEY, TEMPERATURE, TOP, RANGE = range(4)
 
 
 class Factor(NamedTuple):
-    """The table in use, both ways round: exp((θ − top) / T) if warm, and θ − top if cold."""
+    """The edge table in use, and its transpose.
 
-    by_source: np.ndarray
-    by_target: np.ndarray
-    facts: np.ndarray  # indexed by KEY, TEMPERATURE, TOP and RANGE
-    table: np.ndarray  # scratch
-    terms: np.ndarray  # scratch
+    With top for its greatest entry, it is stored as exp((θ − top) / T) for scaled probabilities,
+    and as θ − top for the log domain.
+    """
+
+    by_source: np.ndarray  # (K · padded K,), with a row for each label of the source
+    by_target: np.ndarray  # (K · padded K,), with a row for each label of the target
+    facts: np.ndarray  # (4,), indexed by KEY, TEMPERATURE, TOP and RANGE
+    table: np.ndarray  # (K · padded K,) scratch
+    terms: np.ndarray  # (padded K,) scratch
 
 
 def empty_factor(n_labels: int, width: int, has_edges: bool) -> Factor:
@@ -41,6 +45,7 @@ def empty_factor(n_labels: int, width: int, has_edges: bool) -> Factor:
 
 @inline
 def is_scaled(factor: Factor) -> bool:
+    """Whether the table in use takes scaled probabilities, and not the log domain."""
     return factor.facts[RANGE] <= SCALED_RANGE * factor.facts[TEMPERATURE]
 
 

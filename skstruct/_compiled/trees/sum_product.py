@@ -45,14 +45,18 @@ _NO_MASS = 1e-18
 
 
 class SumWork(NamedTuple):
-    """One thread's scratch arrays."""
+    """One thread's scratch arrays.
 
-    belief: np.ndarray  # of each position's subtree: probabilities below a warm edge, else scores
-    message: np.ndarray  # from each position to its parent, along a warm edge
-    vector: np.ndarray
-    table: np.ndarray
+    A position's belief is that of its subtree. It is stored as scaled probabilities or in the log
+    domain, whichever the edge to its parent takes.
+    """
+
+    belief: np.ndarray  # (positions of the largest tree, padded K)
+    message: np.ndarray  # like belief: to the parent, where that is in scaled probabilities
+    vector: np.ndarray  # (padded K,)
+    table: np.ndarray  # (K · padded K,)
     factor: Factor
-    interrupted: np.ndarray
+    interrupted: np.ndarray  # (1,)
 
 
 def sum_work(
@@ -75,7 +79,7 @@ def _upward(
 ) -> float:
     """Send messages to the root, and return T log Z.
 
-    A warm message to the very next position is multiplied in, so a chain takes no logarithms.
+    A scaled message to the very next position is multiplied in, so a chain takes no logarithms.
     """
     start = forest.starts[tree]
     factor = work.factor
@@ -196,7 +200,10 @@ def sum_product(
     values: np.ndarray,
     sink: Sink,
 ) -> None:
-    """Write each tree's T log Z and its marginals."""
+    """Run sum-product on a span of trees, and give the sink their marginals.
+
+    Each tree's T log Z goes to ``values``, of shape (trees,).
+    """
     factor = work.factor
     wants_edges = len(sink.edge_totals) > 0
     factor.facts[KEY] = -1

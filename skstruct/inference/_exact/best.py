@@ -21,10 +21,13 @@ def find_best(
     threads: Threads,
     per_node: float = 0.0,
 ) -> Found:
-    """Search a folded network. With k above 1, the subproblems must be whole graphs.
+    """Find the k best labellings of each subproblem of a folded network.
 
-    What is left of a graph after the quick methods is searched as one, and the first of those subproblems
-    holds the scores of them all. That search may end within ``per_node`` for each of its nodes.
+    ``graph_of_subproblem`` is (subproblems,). With k above 1, the subproblems must be whole graphs.
+
+    Those of a graph that the quick methods leave unproved are searched as one, and the first of
+    them holds the scores of them all. That search may end with a gap of ``per_node`` for each of
+    its nodes.
     """
     found = plan.nothing_found(k)
     if limits.engine == "auto":

@@ -20,13 +20,20 @@ _PER_SECOND = 20_000  # variables; HiGHS would overrun its time limit just to ta
 
 
 class Searched(NamedTuple):
-    labellings: list[np.ndarray]
-    upper: float
+    """The outcome of a search of one network."""
+
+    labellings: list[np.ndarray]  # each of shape (n,)
+    upper: float  # a bound on the best score
     proved: bool
 
 
 def _agreement(network: MarkovNetwork, nodes: np.ndarray, pairs: np.ndarray) -> sp.csr_array:
-    """Rows that sum each node's labels, then each table's rows and columns less their labels."""
+    """Return the matrix of the local polytope's equations, with a column for each variable.
+
+    The masks ``nodes`` (n, K) and ``pairs`` (m, K, K) say which labels and pairs have a variable.
+    The first n rows sum each node's labels. The others sum a row or a column of an edge's table,
+    less the label that it must equal.
+    """
     (n_nodes, n_labels), n_edges = nodes.shape, len(pairs)
     column = np.cumsum(nodes).reshape(nodes.shape) - 1
     edge, *labels = np.nonzero(pairs)
@@ -93,7 +100,11 @@ def _solve(network: MarkovNetwork, k: int, seconds: float) -> Searched:
 
 
 def search_by_highs(network: MarkovNetwork, k: int, seconds: float) -> Searched:
-    """If huge costs blur the answer, search again without those that the k found avoid."""
+    """Search for the k best labellings of a network, for at most some seconds.
+
+    Huge costs can blur the answer. The entries that are too costly to beat the k found are then
+    forbidden, and the search is run again.
+    """
     deadline = time.monotonic() + seconds
     searched = _solve(network, k, seconds)
     if searched.proved or len(searched.labellings) < k or time.monotonic() >= deadline:

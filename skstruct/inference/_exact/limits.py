@@ -11,12 +11,14 @@ TIME_LIMIT = 20.0
 
 
 class Limits(NamedTuple):
+    """The time for a search, and whether it uses the compiled methods or HiGHS alone."""
+
     seconds: float = TIME_LIMIT  # for each graph
     engine: str = "auto"
 
 
 class Clock:
-    """The time left for one graph, with the other means of its search."""
+    """The time left for one graph's search, with that search's limits and threads."""
 
     def __init__(self, limits: Limits, threads: Threads) -> None:
         self.limits, self.threads = limits, threads

@@ -21,7 +21,10 @@ _HUGE = 1e6  # times the usual depth
 
 
 def _moderate(network: MarkovNetwork) -> tuple[np.ndarray, np.ndarray]:
-    """Finite tables, without huge entries. Any messages give a true bound, so these may differ."""
+    """Return unaries, (n, K), and finite tables, (tables, K, K), without huge entries.
+
+    Any messages give a true bound, so they may come from potentials that differ from the network's.
+    """
     depths = []
     for part, axes in ((network.unary, (1,)), (network.tables, (1, 2))):
         depth = np.full(part.shape, np.inf)
@@ -50,6 +53,7 @@ class LinearProgram:
 
     @staticmethod
     def can_hold(network: MarkovNetwork) -> bool:
+        """Whether ADMM's iterate for a network fits in memory."""
         n_nodes, n_labels = network.unary.shape
         return fits(2 * admm_size(n_nodes, len(network.ends), n_labels, padded(n_labels)))
 

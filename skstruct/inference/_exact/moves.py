@@ -18,7 +18,11 @@ _MOST_ROUNDS = 100
 def move_regions(
     network: MarkovNetwork, labels: np.ndarray, penalty: float, clock: Clock
 ) -> np.ndarray:
-    """The parts grow while they can be solved. A forbidden entry costs the penalty."""
+    """Return ``labels``, of shape (n,), improved by solving random parts of the network.
+
+    Each round frees a random share of the nodes, and that share grows while they can be solved
+    exactly. A forbidden pair costs the penalty.
+    """
     soft = network._replace(tables=np.where(network.tables > -np.inf, network.tables, -penalty))
     labels = labels.copy()
     rng = np.random.default_rng(0)

@@ -1,4 +1,4 @@
-"""Make networks, and take parts of them."""
+"""Make Markov networks, take parts of them, and score their labellings."""
 
 from __future__ import annotations
 
@@ -10,7 +10,11 @@ from skstruct._compiled.exact.network import Links, MarkovNetwork, link
 def make_network(
     unary: np.ndarray, ends: np.ndarray, tables: np.ndarray, table_of: np.ndarray | None = None
 ) -> MarkovNetwork:
-    """Without ``table_of``, there is one table in all or one for each edge."""
+    """Make a network of ``unary`` (n, K), ``ends`` (m, 2) and ``tables`` (tables, K, K).
+
+    ``table_of`` (m,) gives each edge's table. Without it, there must be one table in all or one for
+    each edge.
+    """
     if table_of is None:
         table_of = np.arange(len(ends), dtype=np.int32) * (len(tables) > 1)
     parts = zip((unary, ends, table_of, tables), (np.float64, np.int32, np.int32, np.float64))
@@ -18,6 +22,7 @@ def make_network(
 
 
 def make_links(network: MarkovNetwork) -> Links:
+    """List each node's allowed labels, and its edges to other nodes that have a choice."""
     n_nodes = len(network.unary)
     slots = np.empty((2, 2 * len(network.ends)), np.int32)
     allowed = np.empty(network.unary.shape, np.int32)
@@ -27,18 +32,25 @@ def make_links(network: MarkovNetwork) -> Links:
 
 
 def induced(network: MarkovNetwork, nodes: np.ndarray, edges: np.ndarray) -> MarkovNetwork:
-    """The network of some rising nodes, and of some edges among them."""
+    """Return the network of some nodes and some edges among them.
+
+    Both are 1-d arrays of indices, and the nodes must be in rising order.
+    """
     ends = np.searchsorted(nodes, network.ends[edges])
     used, table_of = np.unique(network.table_of[edges], return_inverse=True)
     return make_network(network.unary[nodes], ends, network.tables[used], table_of)
 
 
 def edges_among(network: MarkovNetwork, mask: np.ndarray) -> np.ndarray:
+    """List the edges that have both their nodes in a mask of shape (n,)."""
     return np.flatnonzero(mask[network.ends[:, 0]] & mask[network.ends[:, 1]])
 
 
 def conditioned(network: MarkovNetwork, labels: np.ndarray, free: np.ndarray) -> MarkovNetwork:
-    """The network of the free nodes, when the others are held to their labels."""
+    """Return the network of the free nodes, given that the others keep their labels.
+
+    ``labels`` and the mask ``free`` are (n,).
+    """
     unary = network.unary.copy()
     for side, tables in enumerate([network.tables.transpose(0, 2, 1), network.tables]):
         own, other = network.ends[:, side], network.ends[:, 1 - side]
@@ -48,7 +60,7 @@ def conditioned(network: MarkovNetwork, labels: np.ndarray, free: np.ndarray) ->
 
 
 def terms(network: MarkovNetwork, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What each node and each edge adds to a labelling's score."""
+    """Return what each node, (n,), and each edge, (m,), adds to the score of ``labels``, (n,)."""
     source, target = labels[network.ends.T]
     return network.unary[np.arange(len(labels)), labels], network.tables[
         network.table_of, source, target
@@ -56,13 +68,17 @@ def terms(network: MarkovNetwork, labels: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def score(network: MarkovNetwork, labels: np.ndarray) -> float:
+    """Return the score of a labelling of shape (n,)."""
     return float(sum(map(np.sum, terms(network, labels))))
 
 
 def best_distinct(
     network: MarkovNetwork, labellings: list[np.ndarray], k: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The k best of some labellings, best first, and their scores."""
+    """Return the k best of some (n,) labellings, best first and without repeats.
+
+    The result is their labels, (k or fewer, n), and their scores, (k or fewer,).
+    """
     rows = {row.astype(np.int32).tobytes(): row for row in labellings}.values()
     labels = np.array(list(rows), np.int32).reshape(-1, len(network.unary))
     scores = np.array([score(network, row) for row in labels])

@@ -34,10 +34,15 @@ _EDGE_WORK = 2000  # at worst, of ordering or cutting one edge, in entries of ta
 
 
 class Plan:
-    """Subproblems of nodes and their orders, for any potentials on the same edges and allowed labels.
+    """A network's subproblems and their orders of elimination.
 
-    The subproblems are the components that are left of ``nodes`` without the decided ones, or else those
-    that ``starts`` gives. Methods take networks that ``fold`` has returned.
+    A plan serves any potentials on the same edges and allowed labels. ``nodes`` is a 1-d array in
+    rising order, by default of all nodes. The subproblems are the components into which they fall
+    once the edges of decided nodes are cut, unless ``starts``, of shape (subproblems + 1,), says
+    where each one starts among them.
+
+    The methods take a network that ``fold`` has returned. ``chosen`` is always a 1-d array of
+    subproblems.
     """
 
     def __init__(
@@ -61,14 +66,16 @@ class Plan:
 
     @cached_property
     def first_nodes(self) -> np.ndarray:
-        """A node of each subproblem, if none is empty."""
+        """A node of each subproblem, of shape (subproblems,). None of them may be empty."""
         return self.subproblems.nodes[self.subproblems.starts[:-1]]
 
     def nodes_of(self, chosen: np.ndarray) -> np.ndarray:
+        """Return the nodes of some subproblems, as one 1-d array in rising order."""
         starts, nodes = self.subproblems
         return np.sort(np.concatenate([nodes[starts[i] : starts[i + 1]] for i in chosen]))
 
     def fold(self, network: MarkovNetwork) -> MarkovNetwork:
+        """Return the network with the tables of decided nodes' edges added to its unaries."""
         if self.links.starts[-1] == len(self.links.arc):
             return network
         network = network._replace(unary=network.unary.copy())
@@ -76,7 +83,7 @@ class Plan:
         return network
 
     def part(self, network: MarkovNetwork, nodes: np.ndarray) -> MarkovNetwork:
-        """The network of some subproblems alone, given their rising nodes."""
+        """Return the network of some subproblems alone, given what ``nodes_of`` lists for them."""
         first = self.links.starts[nodes]
         counts = self.links.starts[nodes + 1] - first
         slots = np.repeat(first - offsets(counts)[:-1], counts) + np.arange(counts.sum())
@@ -84,7 +91,7 @@ class Plan:
         return induced(network, nodes, np.sort(arcs[arcs & 1 == 0] >> 1))
 
     def scores(self, network: MarkovNetwork, labels: np.ndarray) -> np.ndarray:
-        """(subproblems, k), for k rows of labels."""
+        """Return the (subproblems, k) scores of labellings of shape (k, n)."""
         scores = np.empty((len(self.sizes), len(labels)))
         score_subproblems(network, self.links, self.subproblems, labels, scores)
         return scores
@@ -92,12 +99,13 @@ class Plan:
     def _share(
         self, chosen: np.ndarray, threads: Threads, work: float, call: Callable[[np.ndarray], None]
     ) -> None:
+        """Split the chosen subproblems among the threads, and make the call on each share."""
         if len(chosen):
             spans = threads.spans(offsets(self.sizes[chosen]))
             threads.map(call, [chosen[first:last] for first, last in spans], work > LONG_WORK)
 
     def order(self, chosen: np.ndarray, threads: Threads) -> np.ndarray:
-        """Return the costs of some subproblems, having planned those that were not."""
+        """Order the chosen subproblems, unless that is done, and return their (chosen, 4) costs."""
         links = self.links
 
         def plan(some: np.ndarray) -> None:
@@ -112,11 +120,15 @@ class Plan:
         return self.costs[chosen]
 
     def allowance(self, chosen: np.ndarray) -> np.ndarray:
-        """Entries of tables that are in proportion to the subproblems' own size, as on any tree."""
+        """Return how many entries of tables each subproblem may use for its size, (chosen,).
+
+        That is always enough for a tree, however large.
+        """
         each = max(4096, min(self.n_labels**3, 2**17), 2 * self.n_labels**2)
         return self.sizes[chosen] * float(each)
 
     def nothing_found(self, k: int) -> Found:
+        """Return room for each subproblem's k best labellings. Empty subproblems are proved."""
         n_subproblems = len(self.sizes)
         labels, scores = np.zeros((k, self.n_nodes), np.int32), np.full((n_subproblems, k), -np.inf)
         scores[self.sizes == 0, 0] = 0.0
@@ -151,6 +163,7 @@ class Plan:
         effort: Effort,
         threads: Threads,
     ) -> None:
+        """Search the chosen subproblems by elimination, which is exact where the effort allows."""
         costs = self.order(chosen, threads)
         allowance = self.allowance(chosen)
         stored = costs[:, KEPT] + costs[:, LARGEST]
@@ -189,7 +202,11 @@ class Plan:
         sink: Sink,
         threads: Threads,
     ) -> np.ndarray:
-        """T log Z of each subproblem that is chosen, and NaN for the others. Their tables must fit."""
+        """Run exact sum-product on the chosen subproblems, whose tables must fit in memory.
+
+        The sink gets their marginals. Returns T log Z, of shape (subproblems,), with NaN for those
+        that are not chosen.
+        """
         costs = self.order(chosen, threads)
         values = np.full(len(self.sizes), np.nan)
         n_numbers = int((costs[:, WORK] + costs[:, KEPT]).max(initial=0))

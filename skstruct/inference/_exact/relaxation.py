@@ -15,7 +15,10 @@ _MOST_PASSES = 20
 
 
 class Relaxation:
-    """Any labelling's score is ``bound`` less the costs of its nodes and edges, after a sweep."""
+    """Dual ascent on a network.
+
+    After a sweep, any labelling's score is ``bound`` less the costs of its nodes and edges.
+    """
 
     def __init__(self, network: MarkovNetwork, threads: Threads) -> None:
         (n_nodes, n_labels), n_edges = network.unary.shape, len(network.ends)
@@ -36,6 +39,7 @@ class Relaxation:
         self.penalty = 4 * sum(sizes) * np.diff(self.links.starts).max() + 1  # outweighs a move
 
     def tighten(self, n_sweeps: int) -> None:
+        """Run some sweeps, which lower ``bound``."""
         edges = np.arange(len(self.network.ends))
         is_long = n_sweeps * self.work > LONG_WORK
         self.threads.map(lambda n: ascend(self.network, edges, self.dual, n), [n_sweeps], is_long)
@@ -43,7 +47,7 @@ class Relaxation:
         self.bound = float(self.tops.sum())
 
     def restart(self, messages: np.ndarray) -> None:
-        """Take other messages, which the next sweep makes good."""
+        """Go on from other messages, of shape (2m, K). The costs hold again after a sweep."""
         is_alive = self.dual.belief > -np.inf
         ends = self.network.ends.ravel()
         self.dual.message[...] = np.where(is_alive[ends], messages, 0.0)
@@ -53,7 +57,10 @@ class Relaxation:
         self.dual.belief[...] = np.where(is_alive, self.network.unary + incoming, -np.inf)
 
     def settled(self, labels: np.ndarray | None = None) -> np.ndarray:
-        """Move single nodes until none gains, from some labels or else from the messages."""
+        """Return a labelling, (n,), after moving single nodes while that raises its score.
+
+        It starts from ``labels``, of shape (n,), or else from the messages.
+        """
         labels = np.full(len(self.tops), -1, np.int32) if labels is None else labels.copy()
         for _ in range(_MOST_PASSES):
             if not move_nodes(self.network, self.links, self.dual, self.penalty, labels):
@@ -61,11 +68,14 @@ class Relaxation:
         return labels
 
     def node_costs(self) -> np.ndarray:
-        """(n, K), if the bound is finite."""
+        """Return the (n, K) costs of each node's labels. The bound must be finite."""
         return self.tops[:, None] - self.dual.belief
 
     def costs(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of each node and each edge under a labelling; 0 where that is but rounding."""
+        """Return the costs of the nodes, (n,), and of the edges, (m,), under ``labels``, (n,).
+
+        A cost that is only rounding is given as 0.
+        """
         network = self.network
         arcs = np.arange(len(self.dual.message))
         nodes, edges = terms(network._replace(unary=self.dual.belief), labels)
@@ -76,7 +86,11 @@ class Relaxation:
         return nodes, edges
 
     def part(self, mask: np.ndarray, most: np.ndarray) -> MarkovNetwork:
-        """Minus the costs among some nodes, without those above the ``most`` of their node."""
+        """Return the network on the nodes of a mask whose potentials are minus the costs.
+
+        ``mask`` and ``most`` are (n,). A label or a pair that costs more than its node's ``most``
+        is forbidden.
+        """
         network = self.network
         nodes = np.flatnonzero(mask)
         edges = edges_among(self.network, mask)

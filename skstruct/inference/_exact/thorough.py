@@ -40,7 +40,10 @@ def _search_one(network: MarkovNetwork, found: Found, clock: Clock, share: float
 
 
 def search_thoroughly(plan: Plan, network: MarkovNetwork, found: Found, clock: Clock) -> None:
-    """Take the subproblems that are not proved, the smallest first, each with half the time or more."""
+    """Search the subproblems that are not yet proved, the smallest first.
+
+    Each may take half of the time that is left, or its share of the nodes if that is more.
+    """
     left = np.flatnonzero(~found.proved)
     left = left[np.argsort(plan.sizes[left], kind="stable")]
     for index, rest in zip(left, plan.sizes[left][::-1].cumsum()[::-1]):

@@ -27,7 +27,7 @@ _ROUNDING = 1e-13
 
 
 def _best_sums(plan: Plan, found: Found) -> np.ndarray:
-    """Join the subproblems' k best into the k best of the whole, best first."""
+    """Join the subproblems' k best into those of the whole, (k or fewer, n), best first."""
     k = len(found.labels)
     order = np.argsort(-found.scores, axis=1, kind="stable")
     scores = np.take_along_axis(found.scores, order, axis=1)
@@ -51,7 +51,10 @@ def _best_sums(plan: Plan, found: Found) -> np.ndarray:
 
 
 class WideSearch:
-    """Holds the best labelling so far, and a true bound. It ends within ``tolerance`` of that."""
+    """A search that keeps the best labelling so far, and a true bound on the best score.
+
+    It is done once the two are within ``tolerance``.
+    """
 
     def __init__(self, network: MarkovNetwork, clock: Clock, tolerance: float = 0.0) -> None:
         self.network, self.clock, self.tolerance = network, clock, tolerance
@@ -69,6 +72,7 @@ class WideSearch:
         return self.upper - self.value <= max(self.tolerance, _ROUNDING * abs(self.value))
 
     def offer(self, labels: np.ndarray) -> None:
+        """Keep a labelling of shape (n,) if it is the best so far."""
         if (value := score(self.network, labels)) > self.value or self.value == -np.inf:
             self.labels, self.value = labels, value
 
@@ -101,7 +105,7 @@ class WideSearch:
                 return
 
     def _grow(self, labels: np.ndarray) -> bool:
-        """Take into the core all that has a cost under some labels; False if it has already."""
+        """Add to the core all that has a cost under ``labels``, (n,); return whether it grew."""
         nodes, edges = self.relaxation.costs(labels)
         grown = self.core.copy()
         grown[nodes > 0] = grown[self.network.ends[edges > 0]] = True
@@ -111,7 +115,7 @@ class WideSearch:
         return has_grown
 
     def _solve_core(self, labels: np.ndarray, is_thorough: bool) -> None:
-        """Relabel the components of the core that are new, or not yet solved."""
+        """Solve the new or unsolved components of the core, and write to ``labels``, (n,)."""
         network, relaxation = self.network, self.relaxation
         n_nodes = len(labels)
         inner = edges_among(network, self.core)
@@ -135,6 +139,7 @@ class WideSearch:
         self.offer(relaxation.settled(labels))
 
     def best(self) -> Searched:
+        """Search for the best labelling, until it is proved or the time is up."""
         self._tighten()
         labels = self.labels.copy()
         is_thorough = False
@@ -156,7 +161,11 @@ class WideSearch:
         return Searched([self.labels] * (self.value > -np.inf), self.upper, self.is_done)
 
     def several(self, k: int) -> Searched:
-        """The k best differ from the best only where a change costs little: free those nodes."""
+        """Search for the k best labellings.
+
+        They differ from the best only where a change costs little. So the nodes whose second choice
+        costs least are freed, until the others cannot matter.
+        """
         first = self.best()
         if not first.labellings:
             return first
@@ -179,7 +188,10 @@ class WideSearch:
             count = min(max(4 * count, n_core + k), needed) if len(rows) == k else 2 * count
 
     def _best_within(self, nodes: np.ndarray, k: int) -> tuple[np.ndarray, bool]:
-        """The k best labellings that change only some nodes, and whether that is proved."""
+        """Find the k best labellings that change only ``nodes``, a 1-d array.
+
+        Returns them, as (k or fewer, n), and whether they are proved.
+        """
         free = np.zeros(len(self.labels), bool)
         free[nodes] = True
         part = conditioned(self.network, self.labels, free)
