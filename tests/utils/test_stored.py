@@ -17,7 +17,7 @@ from skstruct import inference
 from skstruct._utils import stored as storing
 from skstruct._utils.stored import FORMAT_VERSION
 
-FOLDER = Path(__file__).parent / "stored_models"
+FOLDER = Path(__file__).parents[1] / "stored_models"
 FILES = sorted(FOLDER.glob("format_*/*.pickle"))
 PUBLIC = ("crfsuite", "inference", "metrics", "preprocessing")
 each_file = pytest.mark.parametrize("path", FILES, ids=lambda p: f"{p.parent.name}-{p.stem}")

@@ -11,7 +11,7 @@ from scipy import sparse
 from skstruct import CRFClassifier, EGTM3NClassifier, Graph, StableM3NClassifier
 from skstruct.inference import SumProductInference
 
-OPTIMA = json.loads((Path(__file__).parent / "raw_data" / "optima.json").read_text())
+OPTIMA = json.loads((Path(__file__).parents[1] / "raw_data" / "optima.json").read_text())
 MODELS = {
     "stable": (StableM3NClassifier, {}, "qp"),
     "stable-lp": (StableM3NClassifier, {"kappa": 0}, "lp"),

@@ -19,7 +19,7 @@ from skstruct import StableM3NClassifier
 from skstruct._compiled.toolchain import cache
 from skstruct.inference import QPInference
 
-STORED = Path(__file__).parent / "stored_models" / "format_1" / "crf.pickle"
+STORED = Path(__file__).parents[1] / "stored_models" / "format_1" / "crf.pickle"
 COUNTING = """
 from numba.core.event import install_recorder
 def compiled(call):

@@ -9,7 +9,7 @@ from oracles import Learning, assert_same_arrays, assert_same_optimum, random_da
 from scipy import optimize, sparse
 from sklearn.base import clone
 from sklearn.datasets import load_wine
-from test_certificates import SETTINGS, assert_certified, cut_short
+from solvers.test_certificates import SETTINGS, assert_certified, cut_short
 
 from skstruct import CRFClassifier, MultiLabelClassifier, StableM3NClassifier, StableM3NClassifierCV
 from skstruct.inference import QPInference

@@ -1,4 +1,4 @@
-"""Cost matrices and edge constraints; test_certificates.py checks their bounds."""
+"""Cost matrices and edge constraints; solvers/test_certificates.py checks their bounds."""
 
 import numpy as np
 import pandas as pd
