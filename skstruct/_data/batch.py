@@ -210,7 +210,7 @@ def pack(samples: Sequence[Any], first: int = 0) -> Batch:
         raise ValueError("X is empty; it needs at least one graph.")
     all_chains = not any(issubclass(kind, Graph) for kind in set(map(type, samples)))
     parts = samples if all_chains else [s.features if isinstance(s, Graph) else s for s in samples]
-    field = NODES._replace(first=first)
+    field = NODES._replace(first=first) if first else NODES
     features, node_starts = stack_features(parts, field)
     names = column_names(parts, field)
     if node_starts[-1] > MAX_ITEMS:

@@ -72,6 +72,20 @@ def _joined(arrays: list[np.ndarray], dtype: Any) -> np.ndarray:
     return np.concatenate(arrays, dtype=dtype)
 
 
+def _refuse_corrupt(
+    indptr: np.ndarray, indices: np.ndarray, width: int, starts: np.ndarray, field: Field
+) -> None:
+    """scipy builds a matrix from raw arrays without looking at the indices."""
+    if len(indices) and (indices.min() < 0 or indices.max() >= width):
+        row = locate(indptr, int(((indices < 0) | (indices >= width)).argmax()))[0]
+    elif (falls := indptr[1:] < indptr[:-1]).any():
+        row = int(falls.argmax())
+    else:
+        return
+    graph, row = locate(starts, row)
+    raise ValueError(f"{field.place(graph)} is a corrupt sparse matrix: see its row {row}.")
+
+
 def _stack_sparse(parts: Sequence[Any], starts: np.ndarray, width: int, field: Field) -> Any:
     """Stack CSR matrices; scipy's vstack takes longer over small ones than a fit does."""
     ends = np.concatenate([part.indptr[1:] for part in parts], dtype=np.int64)
@@ -80,13 +94,7 @@ def _stack_sparse(parts: Sequence[Any], starts: np.ndarray, width: int, field: F
     data = _joined([p.data[:n] for p, n in zip(parts, counts)], np.float64)
     indices = _joined([p.indices[:n] for p, n in zip(parts, counts)], None)
     indptr = np.concatenate([[0], ends])
-    # scipy builds a matrix from raw arrays without looking at the indices.
-    broken = np.flatnonzero(np.diff(indptr) < 0)
-    if len(indices) and (indices.min() < 0 or indices.max() >= width):
-        broken = np.array([locate(indptr, int(((indices < 0) | (indices >= width)).argmax()))[0]])
-    if len(broken):
-        graph, row = locate(starts, broken[0])
-        raise ValueError(f"{field.place(graph)} is a corrupt sparse matrix: see its row {row}.")
+    _refuse_corrupt(indptr, indices, width, starts, field)
     if max(indptr[-1], width) < 2**31:  # or scipy would widen the indices to match
         indices, indptr = indices.astype(np.int32, copy=False), indptr.astype(np.int32)
     matrix = sp.csr_array((data, indices, indptr), shape=(len(ends), width))
@@ -104,7 +112,7 @@ def is_moderate(values: np.ndarray) -> bool:
 
 
 def _check_finite(matrix: Any, starts: np.ndarray, field: Field) -> None:
-    values = matrix.data if sp.issparse(matrix) else matrix.reshape(-1)
+    values = matrix.reshape(-1) if isinstance(matrix, np.ndarray) else matrix.data
     if is_moderate(values):
         return
     position = int((np.abs(values) < LARGEST_FEATURE).argmin())
@@ -127,12 +135,26 @@ def _stack_alike(parts: Sequence[Any]) -> np.ndarray | None:
     """Stack real 2-d arrays of one width in a single call; None for anything else."""
     if set(map(type, parts)) != {np.ndarray} or parts[0].ndim != 2:
         return None
-    if len(parts) == 1 and parts[0].dtype == np.float64:
-        return parts[0]
     try:
         return np.concatenate(parts, dtype=np.float64)
     except (TypeError, ValueError):
         return None
+
+
+def _as_it_is(part: Any, field: Field) -> Any:
+    """Return one graph's features if they need no conversion, as is usual in serving; or None."""
+    if type(part) not in (np.ndarray, sp.csr_array, sp.csr_matrix):
+        return None
+    values = part if type(part) is np.ndarray else part.data
+    if part.ndim != 2 or values.dtype != np.float64 or not values.flags.carray:
+        return None
+    if values is part:
+        return part
+    indptr, indices = part.indptr, part.indices
+    if not (indptr[0] == 0 and indptr[-1] == len(indices) == len(values) and indices.flags.carray):
+        return None
+    _refuse_corrupt(indptr, indices, part.shape[1], np.array([0, part.shape[0]]), field)
+    return part if part.has_canonical_format else None
 
 
 def stack_features(parts: Sequence[Any], field: Field) -> tuple[Any, np.ndarray]:
@@ -141,8 +163,9 @@ def stack_features(parts: Sequence[Any], field: Field) -> tuple[Any, np.ndarray]
     The matrix is CSR if any part is sparse, and otherwise C-ordered. It may be the caller's
     own array, so it must never be written to.
     """
-    matrix = _stack_alike(parts)
-    if matrix is not None:
+    if len(parts) == 1 and (matrix := _as_it_is(parts[0], field)) is not None:
+        starts = np.array([0, matrix.shape[0]], np.int64)
+    elif (matrix := _stack_alike(parts)) is not None:
         starts = offsets(list(map(len, parts)))
     else:
         if not set(map(type, parts)) <= {sp.csr_array, sp.csr_matrix} or any(
@@ -164,7 +187,7 @@ def stack_features(parts: Sequence[Any], field: Field) -> tuple[Any, np.ndarray]
             matrix = _stack_sparse(parts, starts, width, field)
         else:
             matrix = np.concatenate(parts, dtype=np.float64)
-    if not sp.issparse(matrix):
+    if isinstance(matrix, np.ndarray) and not matrix.flags.carray:
         matrix = np.require(matrix, requirements=["C", "A", "W", "E"])
     _check_finite(matrix, starts, field)
     return matrix, starts

@@ -37,7 +37,11 @@ class _Passes:
     """The passes and bounds of one objective."""
 
     def __init__(
-        self, objective: Objective, marginals: SparseMarginals, grams: Grams, dual_weights: DualWeights
+        self,
+        objective: Objective,
+        marginals: SparseMarginals,
+        grams: Grams,
+        dual_weights: DualWeights,
     ) -> None:
         self.objective = objective
         self.sparse_marginals = marginals
@@ -84,14 +88,18 @@ class _Passes:
             self.sparse_marginals = new = empty_marginals(slots)
             new.used[...] = old.used
             within = np.arange(old.used.sum()) - offsets(old.used)[:-1].repeat(old.used)
-            source, target = (marginals.starts[:-1].repeat(old.used) + within for marginals in (old, new))
+            source, target = (
+                marginals.starts[:-1].repeat(old.used) + within for marginals in (old, new)
+            )
             for before, after in zip(old[2:], new[2:]):
                 after[target] = before[source]
 
     def visit(self, theta: Potentials, write: Rows, items: np.ndarray, repeats: int) -> None:
         rule, work = self.rule._replace(write=write), (self.work, self.search_work)
         for _ in range(repeats):
-            visit(theta, self.forest, self.sparse_marginals, self.grams, items, *work, rule, self.gaps)
+            visit(
+                theta, self.forest, self.sparse_marginals, self.grams, items, *work, rule, self.gaps
+            )
 
     def marginals(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sink, sizes = self.term.workspace.sink, self.item_sizes[items]

@@ -30,13 +30,14 @@ def _group_limits() -> list[int]:
 
 def memory_limit() -> float:
     """The bytes left to this process by the machine, its control groups and its address space."""
-    limits, mapped, held = [math.inf, *_group_limits()], 0, 0
+    limits = [math.inf, *_group_limits()]
+    mapped = in_use = 0
     with suppress(AttributeError, ValueError, OSError):
         page = os.sysconf("SC_PAGE_SIZE")
         limits.append(page * os.sysconf("SC_PHYS_PAGES"))
         total, resident, shared = map(int, (_PROCESS / "statm").read_text().split()[:3])
-        mapped, held = page * total, page * (resident - shared)
-    left = min(limits) - held
+        mapped, in_use = page * total, page * (resident - shared)
+    left = min(limits) - in_use
     with suppress(ImportError):
         import resource
 

@@ -76,11 +76,11 @@ class ExactInference(Declaring):
         """
         check_number("kappa", kappa)
         limits, (problem, edges) = self._limits(), check_problem(unary, edges, pairwise)
-        plan = Plan(field := make_network(*problem))
-        field = plan.fold(field)
+        plan = Plan(network := make_network(*problem))
+        network = plan.fold(network)
         with Threads() as threads:
-            found = find_best(plan, field, 1, np.zeros(len(plan.sizes), int), limits, threads)
-        value, proved = float(plan.scores(field, found.labels).sum()), bool(found.proved.all())
+            found = find_best(plan, network, 1, np.zeros(len(plan.sizes), int), limits, threads)
+        value, proved = float(plan.scores(network, found.labels).sum()), bool(found.proved.all())
         upper = value if proved else max(value, float(found.upper.sum()))
         if upper == -math.inf:
             raise ValueError(NOTHING_ALLOWED)

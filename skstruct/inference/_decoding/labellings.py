@@ -20,35 +20,35 @@ from skstruct.inference._decoding.warm_up import compile_elimination, compile_se
 from skstruct.inference._exact.best import find_best
 from skstruct.inference._exact.plan import Plan
 from skstruct.inference._oracles.base import Bounds
-from skstruct.inference._oracles.exact import ExactEntropyOracle, as_field
+from skstruct.inference._oracles.exact import ExactEntropyOracle, as_network
 from skstruct.inference._oracles.potentials import make_sink
 
 
 def _by_graph(theta: Potentials, structure: Structure) -> tuple[Plan, MarkovNetwork]:
-    plan = Plan(field := as_field(theta, structure), starts=structure.node_starts)
-    return plan, plan.fold(field)
+    plan = Plan(network := as_network(theta, structure), starts=structure.node_starts)
+    return plan, plan.fold(network)
 
 
 def graph_scores(theta: Potentials, structure: Structure, labels: np.ndarray) -> np.ndarray:
     """(graphs, k), for k rows of labels."""
-    plan, field = _by_graph(theta, structure)
-    return plan.scores(field, labels)
+    plan, network = _by_graph(theta, structure)
+    return plan.scores(network, labels)
 
 
 def top_k(k: int, classes: np.ndarray, decoder: Decoder, job: Job, threads: Threads) -> np.ndarray:
     """For each graph, a pair: its best labellings, and their scores."""
     compile_search()
     structure, graphs = job.structure, np.arange(job.structure.n_graphs)
-    plan, field = _by_graph(with_rules(job.theta, structure, decoder.rules), structure)
+    plan, network = _by_graph(with_rules(job.theta, structure, decoder.rules), structure)
     k = min(k, plan.n_labels ** min(plan.longest, 64))
     size = k * (3 * structure.n_nodes + 4 * structure.n_graphs + 4)
     require_memory(size, f"The {k:,} best labellings of {structure.n_nodes:,} nodes", "Lower k.")
-    found = find_best(plan, field, k, graphs, decoder.limits, threads)
+    found = find_best(plan, network, k, graphs, decoder.limits, threads)
     decoder.check_search(job, Bounds(found.scores.max(axis=1), found.upper, graphs[~found.proved]))
     if job.unclamped is not None:
-        plan, field = _by_graph(job.unclamped, structure)
+        plan, network = _by_graph(job.unclamped, structure)
     is_found = found.scores > -np.inf
-    scores = np.where(is_found, plan.scores(field, found.labels), -np.inf)
+    scores = np.where(is_found, plan.scores(network, found.labels), -np.inf)
     order = np.argsort(-scores, axis=1, kind="stable")
     scores = np.take_along_axis(scores, order, axis=1)
     labels = classes.take(np.take_along_axis(found.labels, order[structure.graph_of_node].T, 0))

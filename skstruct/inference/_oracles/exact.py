@@ -29,7 +29,7 @@ from skstruct.inference._oracles.potentials import edge_matrix, explicit, write_
 _QUICK = 2**25  # numbers
 
 
-def as_field(theta: Potentials, structure: Structure) -> MarkovNetwork:
+def as_network(theta: Potentials, structure: Structure) -> MarkovNetwork:
     """Edges that share their features still share a table."""
     n_labels, tables, table_of = theta.n_labels, theta.edge_table, theta.edges.row
     if theta.edges.kind != PLAIN:
@@ -46,16 +46,16 @@ class Cycles:
     def __init__(self, structure: Structure) -> None:
         self.structure, self.allowed = structure, np.empty(0, bool)
 
-    def field(self, theta: Potentials) -> MarkovNetwork:
-        """The folded field, which ``plan`` then serves."""
-        field = as_field(theta, self.structure)
-        if not np.array_equal(allowed := field.unary > -np.inf, self.allowed):
-            self.allowed, self.plan = allowed, Plan(field, self.structure.cyclic.nodes)
-            self.graph_of_run = self.structure.graph_of_node[self.plan.first_nodes]
-        return self.plan.fold(field)
+    def network(self, theta: Potentials) -> MarkovNetwork:
+        """The folded network, which ``plan`` then serves."""
+        network = as_network(theta, self.structure)
+        if not np.array_equal(allowed := network.unary > -np.inf, self.allowed):
+            self.allowed, self.plan = allowed, Plan(network, self.structure.cyclic.nodes)
+            self.graph_of_subproblem = self.structure.graph_of_node[self.plan.first_nodes]
+        return self.plan.fold(network)
 
     def by_graph(self, values: np.ndarray) -> np.ndarray:
-        return np.bincount(self.graph_of_run, values, self.structure.n_graphs)
+        return np.bincount(self.graph_of_subproblem, values, self.structure.n_graphs)
 
 
 class ExactOracle(Oracle):
@@ -80,13 +80,13 @@ class ExactOracle(Oracle):
         trees = label_trees(theta, structure, self.threads, labels)
         if structure.is_forest:
             return labels, Bounds(trees, trees)
-        field = cycles.field(theta)
+        network = cycles.network(theta)
         found = find_best(
-            cycles.plan, field, 1, cycles.graph_of_run, self.limits, self.threads, per_node
+            cycles.plan, network, 1, cycles.graph_of_subproblem, self.limits, self.threads, per_node
         )
         labels[structure.cyclic.nodes] = found.labels[0, structure.cyclic.nodes]
-        late = np.unique(cycles.graph_of_run[~found.proved])
-        lower = trees + cycles.by_graph(cycles.plan.scores(field, found.labels)[:, 0])
+        late = np.unique(cycles.graph_of_subproblem[~found.proved])
+        lower = trees + cycles.by_graph(cycles.plan.scores(network, found.labels)[:, 0])
         upper = trees + cycles.by_graph(found.upper)
         upper = np.where(np.isclose(upper, lower, 1e-13, 0), lower, np.maximum(upper, lower))
         return labels, Bounds(lower, upper, late)
@@ -111,25 +111,25 @@ class ExactEntropyOracle(EntropicOracle):
     def _cycle_numbers(self) -> float:
         return self.maximum.n_numbers(0.0)
 
-    def _narrow_runs(self) -> np.ndarray:
+    def _narrow_subproblems(self) -> np.ndarray:
         cycles = self.maximum.cycles
-        runs = np.arange(len(cycles.plan.sizes))
-        costs = cycles.plan.order(runs, self.threads)
+        chosen = np.arange(len(cycles.plan.sizes))
+        costs = cycles.plan.order(chosen, self.threads)
         sizes = costs[:, WORK] + costs[:, KEPT] + costs[:, LARGEST] / 2
         if self.skips_wide:
-            runs = runs[sizes <= _QUICK + cycles.plan.allowance(runs)]
-        for run in runs[np.lexsort([costs[runs, WIDTH], sizes[runs]])[-1:]]:
-            width, graph = int(costs[run, WIDTH]), cycles.graph_of_run[run]
+            chosen = chosen[sizes <= _QUICK + cycles.plan.allowance(chosen)]
+        for widest in chosen[np.lexsort([costs[chosen, WIDTH], sizes[chosen]])[-1:]]:
+            width, graph = int(costs[widest, WIDTH]), cycles.graph_of_subproblem[widest]
             name = "this graph" if self.scope.first is None else f"X[{self.scope.first + graph}]"
             largest = Decimal(self.n_labels) ** (width + 1)  # it may be beyond any float
             require_memory(
-                min(self.threads.n_threads, len(runs))
-                * (sizes[run] if sizes[run] < 1e300 else largest),
+                min(self.threads.n_threads, len(chosen))
+                * (sizes[widest] if sizes[widest] < 1e300 else largest),
                 f"Exact sum-product on {name}, which has {self.n_labels:,} labels and a width of "
                 f"{width} in the best order found,",
                 "Use the approximate entropy, inference='sum-product'.",
             )
-        return runs
+        return chosen
 
     def _run_cycles(
         self,
@@ -140,11 +140,13 @@ class ExactEntropyOracle(EntropicOracle):
         trees: np.ndarray,
     ) -> Bounds:
         cycles = self.maximum.cycles
-        field, plan = cycles.field(theta), cycles.plan
-        runs = self._narrow_runs()
-        values = trees + cycles.by_graph(plan.sums(field, runs, temperature, sink, self.threads))
+        network, plan = cycles.network(theta), cycles.plan
+        chosen = self._narrow_subproblems()
+        values = trees + cycles.by_graph(
+            plan.sums(network, chosen, temperature, sink, self.threads)
+        )
         if len(sink.edge_totals):
-            add_decided_edges(field, plan.links, self.structure.cyclic.edges, sink)
+            add_decided_edges(network, plan.links, self.structure.cyclic.edges, sink)
         return Bounds(values, values)
 
     def mark(self) -> None:
