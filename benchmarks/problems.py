@@ -1,13 +1,12 @@
-"""Named problems that several benchmarks share, built with the public API of any release."""
+"""Make training data by name. Each function returns X and y, and can be named in ``--fit``."""
 
 from typing import Any
 
 import numpy as np
-from common import data_file, load_conll, load_cora, load_ocr, load_webkb
-from scipy import sparse
 from sklearn import datasets
 from sklearn.neighbors import kneighbors_graph
 
+from benchmarks.datasets import load_conll, load_network, load_ocr
 from skstruct import Graph
 from skstruct.datasets import make_digit_chains, make_linked_pages
 
@@ -46,36 +45,33 @@ def digit_chains(n_chains: int) -> Data:
 def short_and_long(n_short: int, length: int) -> Data:
     """Return chains of three nodes, and one long chain with a weaker signal."""
     rng = np.random.default_rng(0)
-    means, sizes = rng.normal(size=(4, 5)), [3] * n_short + [length]
+    means = rng.normal(size=(4, 5))
+    sizes = [3] * n_short + [length]
     y = [rng.integers(4, size=size).repeat(2)[:size] for size in sizes]
     return [means[a] * (1.3 if len(a) == 3 else 0.4) + rng.normal(size=(len(a), 5)) for a in y], y
 
 
 def network(name: str) -> Data:
     """Return "cora", a WebKB school, or a graph of the folder ``networks``."""
-    if name in ("facebook", "actor", "cora_planetoid", "minesweeper"):
-        arrays = np.load(data_file(f"networks/{name}.npz"))
-        entries = np.ones(len(arrays["indices"])), arrays["indices"], arrays["indptr"]
-        features = sparse.csr_array(entries, tuple(arrays["shape"]))
-        return [Graph(features, arrays["edges"])], [arrays["y"]]
-    graph, labels = load_cora() if name == "cora" else load_webkb(name)
+    graph, labels = load_network(name)
     return [graph], [labels]
 
 
 def few_labels(name: str, seed: int) -> Data:
     """Return a network with 20 labels a class, which are also observed."""
-    (graph,), (labels,) = network(name)
-    rng, known = np.random.default_rng(seed), np.ma.masked_all(len(labels), labels.dtype)
+    graph, labels = load_network(name)
+    rng = np.random.default_rng(seed)
+    known = np.ma.masked_all(len(labels), labels.dtype)
     for label in np.unique(labels):
         known[rng.choice(np.flatnonzero(labels == label), 20, replace=False)] = label
     return [graph.replace(observed=known)], [known]
 
 
 def ocr(size: str) -> Data:
-    """Return the training words."""
+    """Return the training words of OCR "small" or "large"."""
     return load_ocr(size)[:2]
 
 
 def conll() -> Data:
-    """Return the training sentences."""
+    """Return the training sentences of CoNLL-2000."""
     return load_conll()[:2]

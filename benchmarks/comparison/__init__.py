@@ -1,1 +1,1 @@
-"""The parts of the side-by-side benchmark that run beside skstruct."""
+"""These modules measure each side of a side-by-side row, and check that the two agree."""

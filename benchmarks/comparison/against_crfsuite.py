@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import format_seconds
 
-from comparison import problems
-from comparison.environments import Environments
-from comparison.processes import Result, run_task
-from comparison.sides import Fit, Side, require_agreement
+from benchmarks.comparison import inputs
+from benchmarks.comparison.sides import Fit, Side, require_agreement
+from benchmarks.processes import Result, run_task, scratch
+from benchmarks.report import format_seconds
 
 
 def same_objective(C: float) -> dict[str, Any]:
@@ -25,30 +24,29 @@ def same_objective(C: float) -> dict[str, Any]:
 
 
 @cache
-def train(peers: Environments, data: str, algorithm: str = "lbfgs", **flags: Any) -> Result:
+def train(data: str, algorithm: str = "lbfgs", **flags: Any) -> Result:
     """Train, and keep the model."""
-    model = problems.scratch() / f"{data}-{algorithm}-{hash(frozenset(flags.items()))}.crfsuite"
-    arguments = {"data": problems.for_crfsuite(data, "train"), "model": model, "parameters": flags}
-    result = run_task(
-        peers.python("crfsuite"), "peers.run_crfsuite", "fit", algorithm=algorithm, **arguments
-    )
+    model = scratch() / f"{data}-{algorithm}-{hash(frozenset(flags.items()))}.crfsuite"
+    arguments = {"data": inputs.for_crfsuite(data, "train"), "model": model, "parameters": flags}
+    result = run_task("peers.run_crfsuite.fit", peer="crfsuite", algorithm=algorithm, **arguments)
     return {**result, "model": model}
 
 
 @cache
-def tag(peers: Environments, data: str, model: Path) -> Result:
+def tag(data: str, model: Path) -> Result:
     """Tag the test set."""
-    arguments = {"data": problems.for_crfsuite(data, "test"), "model": model}
-    return run_task(peers.python("crfsuite"), "peers.run_crfsuite", "predict", **arguments)
+    arguments = {"data": inputs.for_crfsuite(data, "test"), "model": model}
+    return run_task("peers.run_crfsuite.predict", peer="crfsuite", **arguments)
 
 
-def to_same_objective(peers: Environments, fit: Fit) -> Side:
+def to_same_objective(fit: Fit) -> Side:
     """Find CRFsuite's first iterate within ``tol`` of the optimum.
 
     Its last value stands for the optimum. That is at least the optimum, which favours CRFsuite.
     """
-    C, tol, ours = fit.parameters["C"], fit.parameters["tol"], fit.measure().details
-    result = train(peers, fit.data, **same_objective(C))
+    C, tol = fit.parameters["C"], fit.parameters["tol"]
+    ours = fit.measure().details
+    result = train(fit.data, **same_objective(C))
     last = C * result["curve"][-1][1]
     agree = ours["dual"] * (1 - 1e-6) <= last <= ours["objective"] * (1 + 1e-4)
     require_agreement(agree, f"CRFsuite ends at J = {last}, outside the bounds of {fit.method}")
@@ -58,10 +56,10 @@ def to_same_objective(peers: Environments, fit: Fit) -> Side:
     return Side(seconds, result["memory"], quality, method)
 
 
-def prediction(peers: Environments, fit: Fit) -> Side:
+def prediction(fit: Fit) -> Side:
     """Tag the test set with CRFsuite's copy of the model."""
-    model = train(peers, fit.data, **same_objective(fit.parameters["C"]))["model"]
-    result = tag(peers, fit.data, model)
-    truth = np.concatenate(problems.load(fit.data).y_test)
+    model = train(fit.data, **same_objective(fit.parameters["C"]))["model"]
+    result = tag(fit.data, model)
+    truth = np.concatenate(inputs.load(fit.data).y_test)
     quality = f"letter error {np.mean(np.concatenate(result['labels']) != truth):.3f}"
     return Side(result["seconds"], result["memory"], quality, "CRFsuite ``Tagger.tag``")

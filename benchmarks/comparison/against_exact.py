@@ -1,4 +1,4 @@
-"""Best labellings on cycles: the problems, skstruct's side, and PyMaxflow's and toulbar2's."""
+"""Find best labellings on graphs with cycles, with skstruct, PyMaxflow and toulbar2."""
 
 from functools import cache
 from itertools import combinations
@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from comparison.environments import Environments
-from comparison.problems import save
-from comparison.processes import run_task
-from comparison.sides import Side, require_agreement, run_ours
+from benchmarks.comparison.inputs import save
+from benchmarks.comparison.sides import Side, require_agreement, run_ours
+from benchmarks.processes import run_task
 from skstruct import Graph
 
 N_GRAPHS = 20
@@ -33,7 +32,8 @@ def image() -> Path:
 @cache
 def frustrated(shape: str, n_labels: int) -> Path:
     """Write graphs whose potentials are all standard normal, with a table for each edge."""
-    rng, n_nodes = np.random.default_rng(1), {"full": 14, "grid": 64, "sparse": 60}[shape]
+    rng = np.random.default_rng(1)
+    n_nodes = {"full": 14, "grid": 64, "sparse": 60}[shape]
     pairs = np.array(list(combinations(range(n_nodes), 2)))
     pairs = Graph.grid(np.zeros((8, 8))).edges if shape == "grid" else pairs
     edges = [rng.choice(pairs, 120, False) if shape == "sparse" else pairs for _ in range(N_GRAPHS)]
@@ -53,11 +53,11 @@ def ours(data: Path) -> Side:
     return _side(result, "``ExactInference()``", result["converged"])
 
 
-def peer(peers: Environments, name: str, data: Path) -> Side:
+def peer(name: str, data: Path) -> Side:
     """Return the peer's faster setting, having checked the scores of both against skstruct's."""
     sides = []
     for method, options in SETTINGS[name].items():
-        result = run_task(peers.python(name), f"peers.run_{name}", "solve", data=data, **options)
+        result = run_task(f"peers.run_{name}.solve", peer=name, data=data, **options)
         agree = np.allclose(result["values"], ours(data).details["values"], rtol=0, atol=1e-3)
         require_agreement(agree, f"{method} finds other scores than ExactInference")
         sides.append(_side(result, method))

@@ -1,4 +1,4 @@
-"""pystruct's side: the first time at which its weights are truly as good as the row asks."""
+"""Find the first time at which pystruct's weights are truly as good as the row asks."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from comparison import problems
-from comparison.environments import Environments
-from comparison.objectives import Problem, max_margin_objective
-from comparison.processes import run_task
-from comparison.sides import Fit, Side, call_text, require_agreement
+from benchmarks.comparison import inputs
+from benchmarks.comparison.objectives import Problem, max_margin_objective
+from benchmarks.comparison.sides import Fit, Side, call_text, require_agreement
+from benchmarks.processes import run_task, scratch
 
 TIME_LIMIT = 90.0
 ROUNDING = 1e-6
@@ -33,7 +32,7 @@ FASTEST = {
 
 @dataclass
 class Referee:
-    """Keeps pystruct's best bounds. A known ``optimum`` takes the place of its dual value."""
+    """The referee keeps pystruct's best bounds. A known ``optimum`` replaces its dual value."""
 
     problem: Problem
     C: float
@@ -45,11 +44,11 @@ class Referee:
 
     @property
     def gap(self) -> float:
-        """The relative gap, as skstruct defines it."""
+        """Return the relative gap, as skstruct defines it."""
         return 1 - self.dual / self.objective
 
     def __call__(self, seconds: float, dual: float) -> bool:
-        weights = np.load(problems.scratch() / "weights.npy")
+        weights = np.load(scratch() / "weights.npy")
         self.objective = min(self.objective, max_margin_objective(self.problem, self.C, weights))
         self.dual = self.optimum or max(self.dual, dual)
         return self.gap <= self.tol or seconds >= self.time_limit
@@ -57,7 +56,8 @@ class Referee:
 
 def exact_objective(fit: Fit) -> float:
     """Evaluate skstruct's weights independently, and check its bounds against the value."""
-    result, problem = fit.measure().details, np.load(problems.for_pystruct(fit.data))
+    result = fit.measure().details
+    problem = np.load(inputs.for_pystruct(fit.data))
     exact = max_margin_objective(problem, fit.parameters["C"], np.array(result["weights"]))
     bounded = result["dual"] * (1 - ROUNDING) <= exact <= result["objective"] * (1 + ROUNDING)
     require_agreement(bounded, f"J = {exact} is outside the bounds of {fit.method}")
@@ -65,17 +65,14 @@ def exact_objective(fit: Fit) -> float:
 
 
 @cache
-def train(
-    peers: Environments, data: str, learner: str, C: float, tol: float, limit: float, optimum: Any
-) -> Side:
+def train(data: str, learner: str, C: float, tol: float, limit: float, optimum: Any) -> Side:
     """Run one learner until the referee stops it."""
     name, options = LEARNERS[learner]
-    path = problems.for_pystruct(data)
+    path = inputs.for_pystruct(data)
     referee = Referee(dict(np.load(path)), C, tol, limit, optimum)
-    weights = problems.scratch() / "weights.npy"
+    weights = scratch() / "weights.npy"
     arguments = {"data": path, "C": C, "learner": name, "options": options, "weights": weights}
-    python = peers.python("pystruct")
-    result = run_task(python, "peers.run_pystruct", "fit", judge=referee, **arguments)
+    result = run_task("peers.run_pystruct.fit", peer="pystruct", judge=referee, **arguments)
     distance = f"{referee.gap:.2%} from the optimum" if optimum else f"gap {referee.gap:.1e}"
     return Side(
         result["seconds"],
@@ -87,18 +84,19 @@ def train(
     )
 
 
-def fastest_learner(peers: Environments, fit: Fit, all_learners: bool) -> Side:
+def fastest_learner(fit: Fit, all_learners: bool) -> Side:
     """Bring pystruct to the gap of ``fit``.
 
     On a graph with cycles its dual value is no bound, so the gap is to the exact objective of a
     far tighter fit. That is at least the optimum, so any error favours pystruct.
     """
-    C, tol, first = fit.parameters["C"], fit.parameters["tol"], FASTEST[fit.data]
-    loopy = "edges" in np.load(problems.for_pystruct(fit.data))
+    C, tol = fit.parameters["C"], fit.parameters["tol"]
+    first = FASTEST[fit.data]
+    loopy = "edges" in np.load(inputs.for_pystruct(fit.data))
     optimum = exact_objective(fit.replace(tol=1e-4)) if loopy else None
-    best = train(peers, fit.data, first, C, tol, TIME_LIMIT, optimum)
+    best = train(fit.data, first, C, tol, TIME_LIMIT, optimum)
     for learner in [name for name in LEARNERS if all_learners and name != first]:
-        side = train(peers, fit.data, learner, C, tol, best.seconds, optimum)
+        side = train(fit.data, learner, C, tol, best.seconds, optimum)
         print(f"  {side.method}: {side.seconds:.1f} s, {side.quality}", flush=True)
         best = min(best, side, key=lambda side: (not side.reached, side.seconds))
     lower = max(best.details["dual"], fit.measure().details["dual"])

@@ -1,4 +1,4 @@
-"""The M³N objective, evaluated exactly and with no code of skstruct's or pystruct's.
+"""Evaluate the M³N objective exactly, with no code of skstruct's or pystruct's.
 
 Weights come as one vector: the (K, d) node weights, then the (K, K) table of label pairs.
 """
@@ -6,15 +6,17 @@ Weights come as one vector: the (K, d) node weights, then the (K, K) table of la
 from collections.abc import Mapping
 
 import numpy as np
-from local_polytope import linear_program
 from scipy.optimize import linprog
+
+from benchmarks.peers.local_polytope import linear_program
 
 Problem = Mapping[str, np.ndarray]
 
 
 def best_chain_scores(unary: np.ndarray, lengths: np.ndarray, pairwise: np.ndarray) -> float:
     """Sum the best score of each chain, by Viterbi over all chains of one length at once."""
-    starts, total = np.cumsum(lengths) - lengths, 0.0
+    starts = np.cumsum(lengths) - lengths
+    total = 0.0
     for length in np.unique(lengths):
         first = starts[lengths == length]
         best = unary[first]

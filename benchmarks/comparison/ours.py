@@ -1,17 +1,18 @@
-"""skstruct's side of each row. Whole calls are timed, checks of input and gap included."""
+"""These tasks are skstruct's side of each row. They time whole calls, checks included."""
 
 import warnings
 from typing import Any
 
 import numpy as np
-from common import Split, best_time, load_conll, load_ocr, load_webkb, timed
-from measuring import Channel, serve
-from numba.core.event import install_recorder
 from sklearn.exceptions import ConvergenceWarning
 
 import skstruct
+from benchmarks.datasets import Split, load_conll, load_network, load_ocr
+from benchmarks.measuring import best_time, timed
 from skstruct.inference import ExactInference, LPInference
 from skstruct.metrics import span_f1
+
+BUDGET = 5.0  # A call is not repeated once its runs have taken this many seconds.
 
 
 def load(data: str) -> Split:
@@ -27,20 +28,14 @@ def load(data: str) -> Split:
         return load_conll()
     if data.startswith("ocr-"):
         return load_ocr(data.removeprefix("ocr-"))
-    graph, labels = load_webkb(data)
+    graph, labels = load_network(data)
     return Split([graph], [labels], [], [])
 
 
 def make(estimator: str, parameters: dict[str, Any]) -> Any:
     """Build an estimator from its name."""
+    warnings.simplefilter("ignore", ConvergenceWarning)  # Each row reports its gap.
     return getattr(skstruct, estimator)(random_state=0, **parameters)
-
-
-def measure(call: Any, repeats: int) -> tuple[dict[str, Any], Any]:
-    """Time ``call``, and say whether the compiler ran and so added to the peak memory."""
-    with install_recorder("numba:compile") as compilations:
-        seconds, result = best_time(call, repeats, budget=5.0)
-    return {"seconds": seconds, "compiled": bool(compilations.buffer)}, result
 
 
 def flat_weights(model: Any) -> list[float]:
@@ -52,8 +47,13 @@ def flat_weights(model: Any) -> list[float]:
 def fit(data: str, estimator: str, parameters: dict[str, Any]) -> dict[str, Any]:
     """Time a fit, and report its bounds with its chunk F1 or its weights."""
     split = load(data)
-    result, model = measure(lambda: make(estimator, parameters).fit(*split[:2]), repeats=5)
-    result.update(objective=model.objective_, dual=model.dual_objective_, gap=model.duality_gap_)
+    seconds, model = best_time(lambda: make(estimator, parameters).fit(*split[:2]), 5, BUDGET)
+    result = {
+        "seconds": seconds,
+        "objective": model.objective_,
+        "dual": model.dual_objective_,
+        "gap": model.duality_gap_,
+    }
     if data == "conll":
         return {**result, "f1": 100 * span_f1(split.y_test, model.predict(split.X_test))}
     return {**result, "weights": flat_weights(model)}
@@ -63,14 +63,15 @@ def fewest_iterations(
     data: str, estimator: str, parameters: dict[str, Any], accuracy: float
 ) -> dict[str, Any]:
     """Raise ``max_iter``, by a tenth at a time, until the test part is labelled well enough."""
-    split, count = load(data), 1
-    while (model := make(estimator, parameters | {"max_iter": count}).fit(*split[:2])).score(
-        *split[2:]
-    ) < accuracy:
+    split = load(data)
+    count = 1
+    while True:
+        model = make(estimator, parameters | {"max_iter": count}).fit(*split[:2])
+        if model.score(*split[2:]) >= accuracy:
+            return {"max_iter": count}
         if model.n_iter_ < count:
             raise RuntimeError(f"{model} converges below an accuracy of {accuracy}.")
         count += 1 + count // 10
-    return {"max_iter": count, "compiled": False}
 
 
 def first_fit(data: str, estimator: str, parameters: dict[str, Any]) -> dict[str, Any]:
@@ -84,29 +85,27 @@ def predict(data: str, estimator: str, parameters: dict[str, Any]) -> dict[str, 
     """Time the prediction of the whole test set."""
     split = load(data)
     model = make(estimator, parameters).fit(*split[:2])
-    result, labels = measure(lambda: model.predict(split.X_test), repeats=10)
-    return {**result, "error": np.mean(np.concatenate(labels) != np.concatenate(split.y_test))}
+    seconds, labels = best_time(lambda: model.predict(split.X_test), 10, BUDGET)
+    error = np.mean(np.concatenate(labels) != np.concatenate(split.y_test))
+    return {"seconds": seconds, "error": error}
 
 
 def top_k(data: str, estimator: str, parameters: dict[str, Any], k: int) -> dict[str, Any]:
     """Time the k best taggings of the whole test set."""
     split = load(data)
     model = make(estimator, parameters).fit(*split[:2])
-    result, (taggings, _) = measure(lambda: model.predict_top_k(split.X_test, k), repeats=10)
+    seconds, (taggings, _) = best_time(lambda: model.predict_top_k(split.X_test, k), 10, BUDGET)
     is_among = [(rows == truth).all(axis=1).any() for rows, truth in zip(taggings, split.y_test)]
-    return {**result, "among": np.mean(is_among)}
+    return {"seconds": seconds, "among": np.mean(is_among)}
 
 
 def solve_exactly(data: str) -> dict[str, Any]:
     """Time exact inference on the graph in a file, or on each of its graphs."""
     parts = [np.load(data)[name] for name in ("unary", "edges", "pairwise")]
     graphs = list(zip(*parts)) if parts[0].ndim == 3 else [parts]
-    result, found = measure(
-        lambda: [ExactInference().solve(*graph) for graph in graphs], repeats=10
-    )
-    result["seconds"] /= len(graphs)
+    seconds, found = best_time(lambda: [ExactInference().solve(*g) for g in graphs], 10, BUDGET)
     return {
-        **result,
+        "seconds": seconds / len(graphs),
         "values": [f.value for f in found],
         "converged": all(f.converged for f in found),
     }
@@ -114,12 +113,7 @@ def solve_exactly(data: str) -> dict[str, Any]:
 
 def solve(data: str, tol: float) -> dict[str, Any]:
     """Time LP inference on the potentials in the file ``data``."""
-    unary, edges, pairwise = (np.load(data)[name] for name in ("unary", "edges", "pairwise"))
-    result, found = measure(lambda: LPInference(tol=tol).solve(unary, edges, pairwise), repeats=10)
+    graph = [np.load(data)[name] for name in ("unary", "edges", "pairwise")]
+    seconds, found = best_time(lambda: LPInference(tol=tol).solve(*graph), 10, BUDGET)
     bounds = {"value": float(found.value), "upper_bound": float(found.upper_bound)}
-    return {**result, **bounds, "converged": bool(found.converged)}
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore", ConvergenceWarning)  # each row reports its gap
-    serve(Channel(), fit, fewest_iterations, first_fit, predict, top_k, solve, solve_exactly)
+    return {"seconds": seconds, **bounds, "converged": bool(found.converged)}

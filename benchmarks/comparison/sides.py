@@ -1,17 +1,16 @@
-"""What one side of a row achieved, and how skstruct's side is run."""
+"""Describe what one side of a row achieved, and run skstruct's side."""
 
 import json
-import sys
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from comparison.processes import Result, run_task
+from benchmarks.processes import Result, run_compiled
 
 
 @dataclass(frozen=True)
 class Side:
-    """One side's measurements. ``reached`` is False if it stopped short of the row's target."""
+    """This holds a side's measurements. ``reached`` is False if it fell short of the target."""
 
     seconds: float
     memory: int
@@ -33,24 +32,22 @@ def call_text(name: str, parameters: dict[str, Any]) -> str:
 
 
 def run_ours(task: str, **arguments: Any) -> Result:
-    """Run a task of :mod:`comparison.ours`, once for all the rows that share it."""
+    """Run a task of ``ours.py``, once for all the rows that share it."""
     return _run_ours(task, json.dumps(arguments, default=str, sort_keys=True))
 
 
 @cache
 def _run_ours(task: str, arguments: str) -> Result:
-    result = run_task(sys.executable, "comparison.ours", task, **json.loads(arguments))
-    if result["compiled"]:
-        # The compiler's memory belongs to the first fit, which is reported apart.
-        result = run_task(sys.executable, "comparison.ours", task, **json.loads(arguments))
-    return result
+    return run_compiled(f"comparison.ours.{task}", **json.loads(arguments))
 
 
 class Fit:
-    """A fit of one of skstruct's estimators on a named data set."""
+    """A fit names a data set, one of skstruct's estimators, and its parameters."""
 
     def __init__(self, data: str, estimator: str, **parameters: Any) -> None:
-        self.data, self.estimator, self.parameters = data, estimator, parameters
+        self.data = data
+        self.estimator = estimator
+        self.parameters = parameters
 
     def replace(self, **changes: Any) -> "Fit":
         """Return the same fit with some parameters changed."""
@@ -58,7 +55,7 @@ class Fit:
 
     @property
     def method(self) -> str:
-        """The estimator as inline code."""
+        """Write the estimator as inline code."""
         return call_text(self.estimator, self.parameters)
 
     def measure(self) -> Side:

@@ -1,1 +1,1 @@
-"""One script for each peer, run in that peer's own environment."""
+"""Other libraries are installed and run here, each in an environment of its own."""

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 import pycrfsuite
-from measuring import Channel, best_time, serve
+
+from benchmarks.measuring import best_time
 
 
 class RecordingTrainer(pycrfsuite.Trainer):
-    """A silent trainer that notes when each iteration ends, and its loss."""
+    """This trainer is silent, and notes when each iteration ends, and its loss."""
 
     def message(self, message: str) -> None:
         if self.logparser.feed(message) == "iteration":
@@ -65,7 +66,3 @@ def predict(data: str, model: str) -> dict[str, Any]:
     tagger.open(model)
     seconds, labels = best_time(lambda: [tagger.tag(items) for items in chains], budget=2.0)
     return {"seconds": seconds, "labels": labels}
-
-
-if __name__ == "__main__":
-    serve(Channel(), fit, follow, predict)

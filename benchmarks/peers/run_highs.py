@@ -4,9 +4,10 @@ import warnings
 from typing import Any
 
 import numpy as np
-from local_polytope import linear_program
-from measuring import Channel, serve, timed
 from scipy.optimize import OptimizeWarning, linprog
+
+from benchmarks.measuring import timed
+from benchmarks.peers.local_polytope import linear_program
 
 
 def solve(data: str, method: str, options: dict[str, Any], budget: float = 4.0) -> dict[str, Any]:
@@ -19,7 +20,3 @@ def solve(data: str, method: str, options: dict[str, Any], budget: float = 4.0) 
         seconds, solution = timed(lambda: linprog(**program, method=method, options=options))
         times.append(seconds)
     return {"seconds": min(times), "value": -solution.fun if solution.success else None}
-
-
-if __name__ == "__main__":
-    serve(Channel(), solve)

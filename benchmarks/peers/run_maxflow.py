@@ -4,14 +4,17 @@ from typing import Any
 
 import maxflow
 import numpy as np
-from measuring import Channel, best_time, serve
+
+from benchmarks.measuring import best_time
 
 
 def solve(data: str, by_grid: bool) -> dict[str, Any]:
     """Give the edges as a grid's structure, or as a list."""
     unary, edges, pairwise = (np.load(data)[name] for name in ("unary", "edges", "pairwise"))
-    side, weight = round(len(unary) ** 0.5), pairwise[0, 0]
-    gain, weights = (unary[:, 1] - unary[:, 0]).reshape(side, side), np.full(len(edges), weight)
+    side = round(len(unary) ** 0.5)
+    gain = (unary[:, 1] - unary[:, 0]).reshape(side, side)
+    weight = pairwise[0, 0]
+    weights = np.full(len(edges), weight)
     sources, targets = np.ascontiguousarray(edges.T)
 
     def cut() -> np.ndarray:
@@ -29,7 +32,3 @@ def solve(data: str, by_grid: bool) -> dict[str, Any]:
     labels = 1 - is_first.ravel()
     value = unary[np.arange(len(unary)), labels].sum() + pairwise[tuple(labels[edges.T])].sum()
     return {"seconds": seconds, "values": [value]}
-
-
-if __name__ == "__main__":
-    serve(Channel(), solve)

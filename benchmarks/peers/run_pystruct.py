@@ -10,7 +10,6 @@ import time
 import warnings
 
 import numpy as np
-from measuring import Channel, serve
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", FutureWarning)
@@ -24,9 +23,10 @@ class StopTraining(Exception):
 
 
 class Checkpoints:
-    """A pystruct logger that shows the parent each iterate, off the clock."""
+    """This pystruct logger shows the parent each iterate, off the clock."""
 
-    def __init__(self, weights_path: str, n_graphs: int) -> None:
+    def __init__(self, judge, weights_path: str, n_graphs: int) -> None:
+        self.judge = judge
         self.weights_path = weights_path
         self.n_graphs = n_graphs
         self.seconds = 0.0
@@ -35,7 +35,7 @@ class Checkpoints:
     def __call__(self, learner, iteration) -> None:
         self.seconds += time.perf_counter() - self.resumed
         np.save(self.weights_path, learner.w)
-        if channel.should_stop(seconds=self.seconds, dual=dual_value(learner, self.n_graphs)):
+        if self.judge(seconds=self.seconds, dual=dual_value(learner, self.n_graphs)):
             raise StopTraining
         self.resumed = time.perf_counter()
 
@@ -75,17 +75,12 @@ def load_problem(path: str):
     return model, np.split(data["features"], ends), np.split(data["labels"], ends)
 
 
-def fit(data: str, C: float, learner: str, options: dict, weights: str) -> dict:
-    """Train, writing each iterate to the file ``weights``."""
+def fit(data: str, C: float, learner: str, options: dict, weights: str, judge) -> dict:
+    """Train, writing each iterate to the file ``weights``, until ``judge`` returns True."""
     np.random.seed(0)  # noqa: NPY002 (some learners shuffle with the global generator)
     model, X, y = load_problem(data)
     estimator = make_learner(learner, model, C, options)
-    estimator.logger = checkpoints = Checkpoints(weights, len(X))
+    estimator.logger = checkpoints = Checkpoints(judge, weights, len(X))
     with contextlib.suppress(StopTraining):
         estimator.fit(X, y)
     return {"seconds": checkpoints.seconds}
-
-
-if __name__ == "__main__":
-    channel = Channel()
-    serve(channel, fit)

@@ -1,11 +1,11 @@
-"""One script for sklearn-crfsuite and for skstruct.crfsuite, from lists of dicts."""
+"""Run the same script with sklearn-crfsuite or with skstruct.crfsuite, from lists of dicts."""
 
 import importlib
 import pickle
 from pathlib import Path
 from typing import Any
 
-from measuring import Channel, peak_memory, serve, timed
+from benchmarks.measuring import peak_memory, timed
 
 SETTINGS = {"c1": 0.1, "c2": 0.1, "all_possible_transitions": True}
 
@@ -34,7 +34,8 @@ def measure(package: str, data: str, max_iterations: int, budget: float = 10.0) 
     )
     start = peak_memory()
     CRF(max_iterations=2, **SETTINGS).fit([X[0][:3]] * 32, [y[0][:3]] * 32).predict(X[:1])
-    before, times, peaks = peak_memory(), [], []
+    before = peak_memory()
+    times, peaks = [], []
     while sum(times) < budget:
         seconds, model = timed(lambda: CRF(max_iterations=max_iterations, **SETTINGS).fit(X, y))
         times.append(seconds)
@@ -62,7 +63,3 @@ def measure(package: str, data: str, max_iterations: int, budget: float = 10.0) 
         "marginals": tagging(lambda m: [m.predict_marginals_single(x) for x in X_test])
         / len(X_test),
     }
-
-
-if __name__ == "__main__":
-    serve(Channel(), measure)

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 import pytoulbar2
-from measuring import Channel, best_time, serve
+
+from benchmarks.measuring import best_time
 
 
 def best_score(unary: np.ndarray, edges: np.ndarray, pairwise: np.ndarray, vac: int) -> float:
@@ -21,7 +22,3 @@ def solve(data: str, vac: int) -> dict[str, Any]:
     graphs = list(zip(*(np.load(data)[name] for name in ("unary", "edges", "pairwise"))))
     seconds, values = best_time(lambda: [best_score(*graph, vac) for graph in graphs], budget=5.0)
     return {"seconds": seconds / len(graphs), "values": values}
-
-
-if __name__ == "__main__":
-    serve(Channel(), solve)

@@ -1,4 +1,4 @@
-"""MAP inference over the local polytope, written as a linear program for scipy's ``linprog``."""
+"""Write MAP inference over the local polytope as a linear program for scipy's ``linprog``."""
 
 from typing import Any
 
@@ -13,8 +13,10 @@ def linear_program(unary: np.ndarray, edges: np.ndarray, pairwise: np.ndarray) -
     follows from its other sums, so that constraint is left out.
     """
     n_nodes, n_labels = unary.shape
-    labels, ones = np.eye(n_labels), np.ones((1, n_labels))
-    nodes, tables = sparse.identity(n_nodes, format="csr"), sparse.identity(len(edges))
+    labels = np.eye(n_labels)
+    ones = np.ones((1, n_labels))
+    nodes = sparse.identity(n_nodes, format="csr")
+    tables = sparse.identity(len(edges))
     row_sums, column_sums = np.kron(labels, ones), np.kron(ones, labels)
     blocks = [
         [(nodes, ones), None],

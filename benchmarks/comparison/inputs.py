@@ -1,28 +1,18 @@
-"""The data of each row as plain arrays, in files that any peer's numpy can read."""
+"""Write the data of each row as plain arrays, in files that any peer's numpy can read."""
 
-import atexit
-import shutil
-import tempfile
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import load_cora
 from scipy import sparse
 
-from comparison import ours
+from benchmarks.comparison import ours
+from benchmarks.datasets import load_network
+from benchmarks.processes import scratch
 from skstruct import Graph, StableM3NClassifier
 
 load = cache(ours.load)
-
-
-@cache
-def scratch() -> Path:
-    """Return a folder that lasts as long as this process."""
-    folder = Path(tempfile.mkdtemp(prefix="skstruct-benchmark-"))
-    atexit.register(shutil.rmtree, folder)
-    return folder
 
 
 def save(name: str, **arrays: np.ndarray) -> Path:
@@ -51,7 +41,8 @@ def for_pystruct(data: str) -> Path:
     if isinstance(X[0], Graph):
         features = sparse.csr_matrix(X[0].features, dtype=float).toarray()
         return save(f"pystruct-{data}", features=features, labels=labels, edges=links(X[0]))
-    features, lengths = stack_with_bias(X).toarray(), np.array([len(chain) for chain in y])
+    features = stack_with_bias(X).toarray()
+    lengths = np.array([len(chain) for chain in y])
     return save(f"pystruct-{data}", features=features, labels=labels, lengths=lengths)
 
 
@@ -72,13 +63,14 @@ def for_crfsuite(data: str, part: str) -> Path:
 @cache
 def cora_potentials(kind: str) -> Path:
     """Write potentials on Cora's links: a "trained" model's, or "random" standard normal ones."""
-    graph, labels = load_cora()
+    graph, labels = load_network("cora")
     if kind == "trained":
         model = StableM3NClassifier(C=0.03, kappa=0, random_state=0).fit([graph], [labels])
         unary = graph.features @ model.coef_.T + model.intercept_
         pairwise = model.pairwise_coef_[0]
     else:
-        rng, n_labels = np.random.default_rng(0), len(np.unique(labels))
+        rng = np.random.default_rng(0)
+        n_labels = len(np.unique(labels))
         unary = rng.standard_normal((graph.n_nodes, n_labels))
         pairwise = rng.standard_normal((n_labels, n_labels))
     return save(f"cora-{kind}", unary=unary, edges=links(graph), pairwise=pairwise)

@@ -1,13 +1,14 @@
 """Plot every solver's duality gap against passes and against time, beside 1/k and 1/k²."""
 
 import warnings
+from collections.abc import Iterator
+from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
-from common import BENCHMARKS, load_ocr, use_one_thread
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
+from benchmarks.datasets import load_ocr
 from skstruct import CRFClassifier, EGTM3NClassifier, StableM3NClassifier
 
 M3N = {"C": 0.1, "tol": 1e-3}
@@ -22,12 +23,14 @@ MODELS = {
 }
 
 
-def main() -> None:
+def convergence() -> Iterator[Any]:
+    """Plot how each solver's gap falls."""
+    from matplotlib.figure import Figure  # No other table needs matplotlib.
+
     warnings.simplefilter("ignore", ConvergenceWarning)
     X, y, *_ = load_ocr("small")
-    figure, (by_pass, by_time) = plt.subplots(
-        1, 2, figsize=(10, 4.4), sharey=True, layout="constrained"
-    )
+    figure = Figure(figsize=(10, 4.4), layout="constrained")
+    by_pass, by_time = figure.subplots(1, 2, sharey=True)
     for name, model in MODELS.items():
         clone(model).set_params(max_iter=2).fit(X, y)  # loads the compiled code
         history = model.fit(X, y).history_
@@ -42,10 +45,4 @@ def main() -> None:
     by_time.set(xlabel="seconds")
     figure.suptitle("OCR, 704 words, C = 0.1")
     figure.legend(loc="outside right center", frameon=False)
-    (BENCHMARKS / "results").mkdir(exist_ok=True)
-    figure.savefig(BENCHMARKS / "results" / "convergence.png", dpi=100)
-
-
-if __name__ == "__main__":
-    use_one_thread()
-    main()
+    yield figure

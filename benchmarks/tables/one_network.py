@@ -5,19 +5,9 @@ Every model has its default settings and tf-idf features, and sees the training 
 
 import warnings
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
-import problems
-from common import (
-    best_time,
-    data_file,
-    format_seconds,
-    rst_table,
-    timed,
-    use_one_thread,
-    write_result,
-)
 from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -26,10 +16,12 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from skstruct import CRFClassifier, Graph, StableM3NClassifier, TransductiveClassifier
+from benchmarks.datasets import SCHOOLS, data_file, load_network
+from benchmarks.measuring import best_time, timed
+from benchmarks.report import Row, format_seconds
+from skstruct import CRFClassifier, Graph, StableM3NClassifier, TransductiveClassifier, precompile
 from skstruct.preprocessing import NeighborFeatures, NodeScores, NodeTransformer
 
-SCHOOLS = ["cornell", "texas", "washington", "wisconsin"]
 # A network; its own split, so many labels a class, or a share of its nodes; and how many draws.
 ROWS = [
     ("cora_planetoid", None, 1),
@@ -45,7 +37,8 @@ ROWS = [
 
 @cache
 def load(name: str) -> tuple[Graph, np.ndarray]:
-    (graph,), (labels,) = problems.network(name)
+    """Return a network with tf-idf features, and its labels as integers."""
+    graph, labels = load_network(name)
     features = sparse.csr_array(TfidfTransformer().fit_transform(graph.features))
     return graph.replace(features=features), np.unique(labels, return_inverse=True)[1]
 
@@ -65,7 +58,7 @@ def draws(name: str, labels: float | None, count: int) -> Iterator[tuple[np.ndar
 
 
 def averaging(graph: Graph) -> sparse.csr_array:
-    """The symmetrically normalised adjacency, with self-loops."""
+    """Return the symmetrically normalised adjacency, with self-loops."""
     links = sparse.csr_array((np.ones(graph.n_edges), graph.edges.T), (graph.n_nodes,) * 2)
     links = 1.0 * (links + links.T + sparse.identity(graph.n_nodes) > 0)
     scale = sparse.diags(np.ravel(links.sum(axis=1)) ** -0.5)
@@ -73,22 +66,26 @@ def averaging(graph: Graph) -> sparse.csr_array:
 
 
 def ours(graph: Graph, known: np.ndarray) -> np.ndarray:
+    """Fill in the labels with skstruct's estimator for that job."""
     return TransductiveClassifier().fit([graph], [known]).transduction_[0]
 
 
 def no_edges(graph: Graph, known: np.ndarray) -> np.ndarray:
+    """Fit the M³N to the features alone."""
     model = StableM3NClassifier().fit(graph.features[~known.mask], known.compressed())
     return model.predict(graph.features)
 
 
 def logistic(graph: Graph, known: np.ndarray) -> np.ndarray:
+    """Fit a logistic regression to the features alone."""
     model = LogisticRegression(C=10, max_iter=1000)
     return model.fit(graph.features[~known.mask], known.compressed()).predict(graph.features)
 
 
 def propagation(graph: Graph, known: np.ndarray) -> np.ndarray:
-    """Label spreading (Zhou et al., 2004) along the graph's own edges."""
-    step, seeds = averaging(graph), 1.0 * (known.filled(-1)[:, None] == np.arange(known.max() + 1))
+    """Spread the labels along the graph's own edges (Zhou et al., 2004)."""
+    step = averaging(graph)
+    seeds = 1.0 * (known.filled(-1)[:, None] == np.arange(known.max() + 1))
     scores = seeds
     for _ in range(50):
         scores = 0.9 * (step @ scores) + 0.1 * seeds
@@ -96,8 +93,9 @@ def propagation(graph: Graph, known: np.ndarray) -> np.ndarray:
 
 
 def averaged(graph: Graph, known: np.ndarray) -> np.ndarray:
-    """Logistic regression on features averaged over two hops (Wu et al., 2019)."""
-    step, model = averaging(graph), LogisticRegression(C=10, max_iter=1000)
+    """Fit a logistic regression to features averaged over two hops (Wu et al., 2019)."""
+    step = averaging(graph)
+    model = LogisticRegression(C=10, max_iter=1000)
     model.fit(step[~known.mask] @ step @ graph.features, known.compressed())
     scores = step @ (step @ (graph.features @ model.coef_.T)) + model.intercept_
     return model.classes_[scores.argmax(axis=1)]
@@ -112,31 +110,25 @@ METHODS = {
 }
 
 
-def measure(method: Callable, name: str, labels: float | None, count: int) -> tuple[float, float]:
-    """The mean accuracy and seconds."""
-    (graph, y), results = load(name), []
+def measure(method: Callable, name: str, labels: float | None, count: int) -> str:
+    """Give a method's mean accuracy and time."""
+    graph, y = load(name)
+    results = []
     for known, test in draws(name, labels, count):
-        seconds, found = timed(lambda known=known: method(graph, known))
+        seconds, found = timed(partial(method, graph, known))
         results.append((np.mean(found[test] == y[test]), seconds))
-    return tuple(np.mean(results, axis=0))
-
-
-def accuracy_table() -> str:
-    rows = []
-    for name, labels, count in ROWS:
-        share = "its own split" if labels is None else f"{labels} a class"
-        cells = [measure(method, name, labels, count) for method in METHODS.values()]
-        cells = [f"{accuracy:.3f} in {format_seconds(seconds)}" for accuracy, seconds in cells]
-        rows.append([name, f"{labels:.0%}" if isinstance(labels, float) else share, count, *cells])
-    return rst_table(["Network", "Labels", "Draws", *METHODS], rows)
+    accuracy, seconds = np.mean(results, axis=0)
+    return f"{accuracy:.3f} in {format_seconds(seconds)}"
 
 
 def cost_on_cora() -> str:
-    (graph, y), ratios = load("cora"), []
+    """Compare the time of filling in Cora with that of one plain fit."""
+    graph, y = load("cora")
+    ratios = []
     for labels in (20, 0.6):
         [(known, _)] = draws("cora", labels, 1)
         plain = best_time(lambda: StableM3NClassifier().fit([graph], [y]), 3, 20)[0]
-        ratios.append(best_time(lambda known=known: ours(graph, known), 3, 20)[0] / plain)
+        ratios.append(best_time(partial(ours, graph, known), 3, 20)[0] / plain)
     return (
         f"On Cora, with its choice and its prediction, it takes {ratios[0]:.1f} times as long as "
         f"one plain fit to the whole graph given 20 labels a class, and {ratios[1]:.1f} times "
@@ -144,8 +136,10 @@ def cost_on_cora() -> str:
     )
 
 
-def minesweeper_table() -> str:
-    (graph, y), [(known, test)] = load("minesweeper"), draws("minesweeper", None, 1)
+def minesweeper() -> Iterator[Row]:
+    """Score pipelines on a network whose labels follow from the neighbours' features."""
+    graph, y = load("minesweeper")
+    [(known, test)] = draws("minesweeper", None, 1)
     dense = NodeTransformer(FunctionTransformer(sparse.csr_array.toarray))
     booster = NodeScores(HistGradientBoostingClassifier(random_state=0))
     models = {
@@ -159,16 +153,25 @@ def minesweeper_table() -> str:
             CRFClassifier(),
         ],
     }
-    rows = []
     for name, steps in models.items():
-        seconds, model = timed(lambda steps=steps: make_pipeline(*steps).fit([graph], [known]))
+        seconds, model = timed(partial(make_pipeline(*steps).fit, [graph], [known]))
         scores = model.decision_function([graph.replace(observed=known)])[0][test] @ [-1, 1]
-        rows.append([name, f"{roc_auc_score(y[test], scores):.3f}", format_seconds(seconds)])
-    return rst_table(["On ``minesweeper``, with its own split", "AUC", "Fit"], rows)
+        yield {
+            "On ``minesweeper``, with its own split": name,
+            "AUC": f"{roc_auc_score(y[test], scores):.3f}",
+            "Fit": format_seconds(seconds),
+        }
 
 
-if __name__ == "__main__":
-    use_one_thread()
+def one_network() -> Iterator[Row | str]:
+    """Fill in partly labelled networks, beside baselines."""
     warnings.filterwarnings("ignore", "Only .* edges join")
-    cost = cost_on_cora()  # first, so that what follows is compiled
-    print(write_result("one_network", accuracy_table(), cost, minesweeper_table()).read_text())
+    precompile()
+    for name, labels, count in ROWS:
+        given = "its own split"
+        if labels is not None:
+            given = f"{labels} a class" if labels >= 1 else f"{labels:.0%}"
+        cells = {title: measure(method, name, labels, count) for title, method in METHODS.items()}
+        yield {"Network": name, "Labels": given, "Draws": count, **cells}
+    yield cost_on_cora()
+    yield from minesweeper()

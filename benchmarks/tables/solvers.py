@@ -1,15 +1,17 @@
-"""Time every solver on problems of many kinds, beside the one that "auto" takes."""
+"""Time the M³N's solvers against one another, and against the choice that "auto" makes."""
 
 import math
 import signal
 import warnings
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-import problems
-from common import best_time, format_seconds, rst_table, timed, use_one_thread, write_result
-
-import skstruct
-from skstruct import StableM3NClassifier
+from benchmarks import problems
+from benchmarks.measuring import best_time, timed
+from benchmarks.report import Row, format_seconds
+from skstruct import StableM3NClassifier, precompile
+from skstruct.inference import QPInference
 
 SOLVERS = ["douglas-rachford", "frank-wolfe", "admm"]
 CASES: dict[str, tuple[Any, ...]] = {
@@ -29,7 +31,16 @@ CASES: dict[str, tuple[Any, ...]] = {
     "Cora": (problems.network, "cora"),
     "5,000 nodes, 20,000 sparse features": (problems.pages, 5000, 20_000),
 }
-SETTINGS = [{"C": 0.01}, {}, {"kappa": 0}, {"C": 100}]
+SETTINGS = {"C = 0.01": {"C": 0.01}, "Defaults": {}, "κ = 0": {"kappa": 0}, "C = 100": {"C": 100}}
+METHODS = {
+    "ADMM": {"solver": "admm"},
+    "Douglas–Rachford": {"solver": "douglas-rachford"},
+    "cutting planes, compiled inference": {"solver": "cutting-plane"},
+    "cutting planes, cvxopt with a sparse KKT solver": {
+        "solver": "cutting-plane",
+        "inference": QPInference(engine="cvxopt"),
+    },
+}
 
 
 def give_up(*_: object) -> None:
@@ -38,7 +49,7 @@ def give_up(*_: object) -> None:
 
 
 def seconds(data: problems.Data, limit: float, **parameters: Any) -> float:
-    """Time a certified fit; infinity if it stops short, runs past a limit or is refused."""
+    """Time a fit, or return infinity if it stops short, runs past the limit or is refused."""
 
     def fit() -> StableM3NClassifier:
         signal.setitimer(signal.ITIMER_REAL, limit)
@@ -66,19 +77,29 @@ def compare(data: problems.Data, setting: dict[str, float]) -> str:
     return f"{format_seconds(auto)}, {ratio:.1f}×" + (f" ({best})" if ratio > 1.3 else "")
 
 
-def main() -> None:
-    """Write the table."""
+def on_cornell() -> Iterator[Row]:
+    """Fit one WebKB school to the same gap with each method, cutting planes included."""
+    X, y = problems.network("cornell")
+    times = {}
+    for name, parameters in METHODS.items():
+        model = StableM3NClassifier(0.04, kappa=0.5, fit_intercept=False, tol=1e-2, **parameters)
+        clock = timed if "inference" in parameters else best_time  # cvxopt is too slow to repeat.
+        times[name] = clock(partial(model.fit, X, y))[0]
+        yield {
+            "Solver, on Cornell": name,
+            "Time": format_seconds(times[name]),
+            "Against ADMM": f"{times[name] / times['ADMM']:.0f}×",
+            "Iterations": model.n_iter_,
+            "Gap": f"{model.duality_gap_:.1e}",
+        }
+
+
+def solvers() -> Iterator[Row]:
+    """Time solver="auto" beside the quickest solver, and each solver on one network."""
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGALRM, give_up)
-    skstruct.precompile()
-    rows = []
+    precompile()
     for name, (make, *arguments) in CASES.items():
         data = make(*arguments)
-        rows.append([name, *(compare(data, setting) for setting in SETTINGS)])
-        print(*rows[-1], sep=" | ", flush=True)
-    write_result("auto", rst_table(["Data", "C = 0.01", "Defaults", "κ = 0", "C = 100"], rows))
-
-
-if __name__ == "__main__":
-    use_one_thread()
-    main()
+        yield {"Data": name} | {title: compare(data, SETTINGS[title]) for title in SETTINGS}
+    yield from on_cornell()

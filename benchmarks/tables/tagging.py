@@ -2,13 +2,12 @@
 
 import gzip
 import pickle
-import sys
-import tempfile
-from pathlib import Path
+from collections.abc import Iterator
 
-from common import data_file, format_bytes, format_seconds, rst_table, use_one_thread, write_result
-from comparison.environments import Environments
-from comparison.processes import Result, run_task
+from benchmarks.datasets import data_file
+from benchmarks.processes import Result, run_task, scratch
+from benchmarks.report import Row, format_bytes, format_seconds
+from skstruct import precompile
 
 # The columns of a CoNLL-U line that make a tag; None is CoNLL-2000.
 TASKS = {"17 tags": [3], "49 tags": [4], "217 tags": [3, 5], "CoNLL-2000": None}
@@ -27,26 +26,29 @@ def read(name: str, columns: list[int] | None) -> list[list[tuple[str, str | Non
     ]
 
 
-def compare(columns: list[int] | None, data: Path) -> dict[str, str]:
+def compare(columns: list[int] | None) -> dict[str, str]:
+    """Return the cells of one column of the table."""
     names = [f"ud_ewt/en_ewt-ud-{part}.conllu" for part in ("dev", "test")]
     names = names if columns else ["conll2000/train.txt", "conll2000/test.txt"]
+    data = scratch() / "sentences.pickle"
     data.write_bytes(pickle.dumps([read(name, columns) for name in names]))
 
-    def run(python: str | Path, package: str, max_iterations: int) -> Result:
-        options = {"package": package, "data": data, "max_iterations": max_iterations}
-        return run_task(python, "peers.run_tagger", "measure", **options)
-
-    peer = run(Environments().python("sklearn-crfsuite"), "sklearn_crfsuite", 100)
-    ours = run(sys.executable, "skstruct.crfsuite", 100)
-    count = next(k for k, loss in enumerate(ours["losses"], 1) if loss <= peer["losses"][-1])
-    short = run(sys.executable, "skstruct.crfsuite", count)
+    task = "peers.run_tagger.measure"
+    peer = run_task(
+        task, peer="sklearn-crfsuite", package="sklearn_crfsuite", data=data, max_iterations=100
+    )
+    ours = run_task(task, package="skstruct.crfsuite", data=data, max_iterations=100)
+    passed = [k for k, loss in enumerate(ours["losses"], 1) if loss <= peer["losses"][-1]]
+    count = min(passed, default=100)
+    short = run_task(task, package="skstruct.crfsuite", data=data, max_iterations=count)
 
     def faster(key: str, side: Result = ours) -> str:
         times = " / ".join(format_seconds(one[key]) for one in (side, peer))
         return f"**{peer[key] / side[key]:.1f}×**: {times}"
 
+    to_objective = f"{faster('fit', short)}\n{count} iterations"
     return {
-        "Fit, to its objective": f"{faster('fit', short)}\n{count} iterations",
+        "Fit, to its objective": to_objective if passed else "none: skstruct fell short of it",
         "Fit, with the same arguments": faster("fit"),
         "Objective": f"{ours['losses'][-1]:.1f} / {peer['losses'][-1]:.1f}",
         "Accuracy": f"{ours['accuracy']:.4f} / {peer['accuracy']:.4f}",
@@ -59,13 +61,9 @@ def compare(columns: list[int] | None, data: Path) -> dict[str, str]:
     }
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        found = [compare(columns, Path(folder, "data.pickle")) for columns in TASKS.values()]
-    rows = [[work, *(cells[work] for cells in found)] for work in found[0]]
-    print(write_result("tagging", rst_table(["skstruct / CRFsuite", *TASKS], rows)).read_text())
-
-
-if __name__ == "__main__":
-    use_one_thread()
-    main()
+def tagging() -> Iterator[Row]:
+    """Run one tagging script with skstruct.crfsuite and with sklearn-crfsuite."""
+    precompile()  # Otherwise the compiler's memory would count as that of loading the code.
+    columns = {task: compare(tag_columns) for task, tag_columns in TASKS.items()}
+    for work in next(iter(columns.values())):
+        yield {"skstruct / CRFsuite": work} | {task: columns[task][work] for task in columns}

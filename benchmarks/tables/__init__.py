@@ -1,0 +1,23 @@
+"""The list of tables.
+
+A table is a function that yields its rows, each as a dict from column headings to cells. A row
+with other headings starts a new part. The function may also yield a paragraph as a string, or a
+matplotlib figure. Its name is the table's name, and ``--list`` shows its docstring's first line.
+"""
+
+TABLES = [
+    "side_by_side.side_by_side",
+    "side_by_side.side_by_side_exact",
+    "tagging.tagging",
+    "compilation.compilation",
+    "scale.scale",
+    "cluster.cluster",
+    "solvers.solvers",
+    "convergence.convergence",
+    "kernel.kernel",
+    "tuning.path_search",
+    "tuning.one_school",
+    "yeast.yeast",
+    "latent.latent",
+    "one_network.one_network",
+]
