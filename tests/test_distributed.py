@@ -1,5 +1,6 @@
 """One fit on a real cluster of two worker processes, on the loopback address."""
 
+import asyncio
 import os
 import pickle
 import re
@@ -7,6 +8,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,7 +23,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from skstruct import CRFClassifier, EGTM3NClassifier, Graph, StableM3NClassifier
-from skstruct._shards import shard
+from skstruct._shards import shard, workers
 from skstruct._shards.cluster import Cluster
 from skstruct.distributed import DaskClassifier
 
@@ -33,8 +35,8 @@ MODELS = {"m3n": Stable(), "egt": EGTM3NClassifier(0.3), "crf": CRFClassifier()}
 
 
 @contextmanager
-def new_cluster(n_workers=2):
-    options = {"n_workers": n_workers, "threads_per_worker": 1, "host": "127.0.0.1"}
+def new_cluster(n_workers=2, **options):
+    options |= {"n_workers": n_workers, "threads_per_worker": 1, "host": "127.0.0.1"}
     with (
         distributed.LocalCluster(dashboard_address="127.0.0.1:0", **options) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
@@ -208,7 +210,7 @@ def test_a_killed_worker_changes_the_result_only_within_tol(monkeypatch, name, n
     killed = []
 
     def kill(cluster):
-        [holder, *_] = client.who_has(cluster.shards[-1:])[cluster.shards[-1].key]
+        holder = cluster.homes[max(cluster.homes)]
         killed.append(client.run(os.getpid, workers=[holder])[holder])
         os.kill(killed[0], signal.SIGKILL)
 
@@ -234,6 +236,107 @@ def test_a_shard_that_is_read_from_disk_for_every_pass_keeps_its_state(name):
     assert_same_optimum(*fits)
 
 
+@pytest.mark.parametrize("n_partitions", [2, 3, 4])
+def test_a_few_partitions_stay_with_their_state_beside_another_job(client, n_partitions):
+    (X, y), is_done = data("cycles"), threading.Event()
+    bag = db.from_sequence(zip(X, y), npartitions=n_partitions)
+    alone = DaskClassifier(client=client).fit(bag)
+
+    def other_job():
+        while not is_done.wait(0.02):
+            client.submit(time.sleep, 0.03, pure=False).result()
+
+    job = threading.Thread(target=other_job)
+    job.start()
+    try:
+        beside = DaskClassifier(Stable(max_iter=2 * alone.n_iter_), client=client).fit(bag)
+    finally:
+        is_done.set()
+        job.join()
+    assert_allclose(beside.history_["objective"], alone.history_["objective"], rtol=1e-9)
+
+
+@pytest.mark.parametrize("change", ["longer", "empty", "features", "labels", "none"])
+def test_a_partition_that_comes_back_different_is_an_error_that_names_it(
+    monkeypatch, tmp_path, change
+):
+    (X, y), flag = data("cycles"), tmp_path / "changed"
+    names = np.array(["ant", "bee", "cat"])
+
+    def load(index):
+        graphs, labels = X[index::2], y[index::2]
+        if index == 1 and flag.exists() and change != "none":
+            graphs, labels = {
+                "longer": (X, y),
+                "empty": ([], []),
+                "features": ([g.replace(features=g.features + 1e-9) for g in graphs], labels),
+                "labels": (graphs, [own[::-1] for own in labels]),
+            }[change]
+        # A set lists its strings in another order in each process.
+        graphs = [graph.replace(candidates=[set(names.tolist())] * 5) for graph in graphs]
+        return [(graph, names[own]) for graph, own in zip(graphs, labels)]
+
+    def kill(cluster):
+        flag.touch()
+        os.kill(client.run(os.getpid)[cluster.homes[1]], signal.SIGKILL)
+
+    before_round(monkeypatch, lambda count: count == 12, kill)
+    with new_cluster() as client:
+        model, bag = DaskClassifier(client=client), db.range(2, 2).map(load).flatten()
+        if change == "none":
+            assert_same_optimum(model.fit(bag), Stable().fit(X, y))
+        else:
+            with pytest.raises(ValueError, match=r"Partition 1 was lost.*has changed"):
+                model.fit(bag)
+
+
+def test_state_that_would_pause_a_worker_is_refused_though_each_partition_would_fit():
+    def chains(seed):  # 40 classes make about 50 MB of state
+        rng = np.random.default_rng(seed)
+        return [(rng.normal(size=(100, 3)), rng.integers(40, size=100)) for _ in range(23)]
+
+    with new_cluster(1, memory_limit="750MB") as client:
+        with pytest.raises(MemoryError, match=r"on worker tcp.*would need.*before it pauses"):
+            DaskClassifier(client=client).fit(db.range(10, 10).map(chains).flatten())
+        assert client.submit(abs, -1).result(timeout=10) == 1
+
+
+def test_a_worker_that_stays_paused_ends_the_fit_with_an_error(monkeypatch):
+    def fill_memory(dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = 1e-6
+
+    def pause(cluster):
+        client.run(fill_memory)
+        time.sleep(1)
+
+    monkeypatch.setattr(workers, "_PATIENCE", 2)
+    before_round(monkeypatch, lambda count: count == 5, pause)
+    with new_cluster(1) as client:
+        with pytest.raises(MemoryError, match="has paused for lack of memory"):
+            DaskClassifier(client=client).fit(uneven(*data("cycles")))
+        assert not any(client.run(lambda: len(shard._STATES)).values())
+
+
+def test_an_asynchronous_client_is_refused(client):
+    async def fit():
+        async with distributed.Client(client.scheduler.address, asynchronous=True) as other:
+            DaskClassifier(client=other).fit(as_bag([(GOOD, LABELS)]))
+
+    with pytest.raises(TypeError, match="asynchronous client"):
+        asyncio.run(fit())
+
+
+def test_whole_labellings_of_a_bag_are_those_of_the_fitted_model(client):
+    X, y = data("mixed")
+    model = DaskClassifier(CRFClassifier(), client=client).fit(uneven(X, y))
+    for method in ("labelling_score", "labelling_log_proba"):
+        found = client.compute(getattr(model, method)(uneven(X, y)), sync=True)
+        assert_allclose(found, getattr(model.estimator_, method)(X, y))
+    pairs = client.compute(model.predict_top_k(as_bag(X[:3], [], X[3:]), 2), sync=True)
+    for found, expected in zip(zip(*pairs), model.estimator_.predict_top_k(X, 2)):
+        assert_same_arrays(found, expected)
+
+
 def test_partitions_may_be_generators_and_graphs_lists(client):
     X, y = data("cycles")
 
@@ -251,7 +354,8 @@ def test_ctrl_c_leaves_nothing_on_the_cluster_but_the_users_own_bag(client, monk
     bag = client.persist(uneven(*data("cycles")))
 
     def interrupt(cluster):
-        cluster.running = cluster.client.map(id, cluster.shards, pure=False)  # a pass is under way
+        shards = list(cluster.shards.values())
+        cluster.running = cluster.client.map(id, shards, pure=False)  # a pass is under way
         raise KeyboardInterrupt  # a real SIGINT is ignored by a job in the background
 
     before_round(monkeypatch, lambda count: count == 5, interrupt)

@@ -154,7 +154,9 @@ def _as_it_is(part: Any, field: Field) -> Any:
     if not (indptr[0] == 0 and indptr[-1] == len(indices) == len(values) and indices.flags.carray):
         return None
     _refuse_corrupt(indptr, indices, part.shape[1], np.array([0, part.shape[0]]), field)
-    return part if part.has_canonical_format else None
+    if not part.has_canonical_format:
+        return None
+    return part if type(part) is sp.csr_array else sp.csr_array(part)
 
 
 def stack_features(parts: Sequence[Any], field: Field) -> tuple[Any, np.ndarray]:

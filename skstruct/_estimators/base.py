@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -30,6 +31,7 @@ from skstruct._utils.parameters import (
     check_integer,
     check_number,
     check_option,
+    read_seed,
 )
 from skstruct._utils.threads import count_parts
 from skstruct._utils.types import (
@@ -61,6 +63,12 @@ _OPTIONAL = (
     "feature_names_in_",
     "class_weight_",
 )
+
+
+@lru_cache(maxsize=64)
+def default_backend(kind: Callable[..., Inference], kappa: float, **parameters: str) -> Abilities:
+    """Declare a backend that was given by name. It is cached for the sake of single sentences."""
+    return kind(**parameters)._abilities(kappa)
 
 
 class GraphClassifier(Classifier):
@@ -102,7 +110,7 @@ class GraphClassifier(Classifier):
         """Return the backend at the κ of the objective, both checked."""
         raise NotImplementedError
 
-    def _solvers(self) -> Callable[[Objective], list[Solver]]:
+    def _solvers(self, seed: int) -> Callable[[Objective], list[Solver]]:
         raise NotImplementedError
 
     def _criterion(self) -> Criterion:
@@ -111,10 +119,12 @@ class GraphClassifier(Classifier):
     def _sum_product_backend(self, entropy: str, kappa: float) -> Abilities:
         inference = self.inference
         others = "a SumProductInference or an ExactInference"
-        if not isinstance(inference, Inference):
-            is_exact = check_option("inference", inference, _SMOOTH, others) == "exact"
-            inference = ExactInference() if is_exact else SumProductInference(entropy=entropy)
-        backend = inference._abilities(kappa)
+        if isinstance(inference, Inference):
+            backend = inference._abilities(kappa)
+        elif check_option("inference", inference, _SMOOTH, others) == "exact":
+            backend = default_backend(ExactInference, kappa)
+        else:
+            backend = default_backend(SumProductInference, kappa, entropy=entropy)
         if backend.smoother is None:
             check_option("inference", inference, _SMOOTH, others)
         elif kappa > 0:
@@ -148,7 +158,7 @@ class GraphClassifier(Classifier):
             l1_ratio=check_number("l1_ratio", self.l1_ratio),
             form=self._form(),
             backend=backend,
-            solvers=self._solvers(),
+            solvers=self._solvers(read_seed(self.random_state)),
             effort=Effort(check_number("tol", self.tol), max_iter, bool(self.verbose)),
             n_jobs=self.n_jobs,
         )

@@ -110,7 +110,7 @@ class CRFClassifier(GraphClassifier):
     def _backend(self) -> Abilities:
         return self._sum_product_backend("tree-reweighted", 1.0)
 
-    def _solvers(self) -> Callable[[Objective], list[Solver]]:
+    def _solvers(self, seed: int) -> Callable[[Objective], list[Solver]]:
         return only(Lbfgs)
 
     def _criterion(self) -> Likelihood:

@@ -110,5 +110,5 @@ class EGTM3NClassifier(GraphClassifier):
     def _backend(self) -> Abilities:
         return self._sum_product_backend("separable", 0.0)
 
-    def _solvers(self) -> Callable[[Objective], list[Solver]]:
+    def _solvers(self, seed: int) -> Callable[[Objective], list[Solver]]:
         return only(_STEPS[check_option("step", self.step, _STEPS)])

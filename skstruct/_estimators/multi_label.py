@@ -124,6 +124,11 @@ class MultiLabelClassifier(MetaEstimatorMixin, Wrapper):
             )
         return estimator
 
+    def _why_absent(self, name: str) -> str | None:
+        if name in ("sparsify", "densify"):
+            return "Its coef_ has three axes, so it cannot be sparse; estimator_ has this method."
+        return super()._why_absent(name)
+
     def _pairs(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         n_labels, pairs = y.shape[1], self.structure
         if isinstance(pairs, str) or pairs is None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from skstruct._estimators.base import GraphClassifier
+from skstruct._estimators.base import GraphClassifier, default_backend
 from skstruct._estimators.docs import public_classifier
 from skstruct._model.objective import Objective
 from skstruct._solvers.base import Solver
 from skstruct._solvers.choice import SOLVERS, choose_solvers
-from skstruct._utils.parameters import check_number, check_option, read_seed
+from skstruct._utils.parameters import check_number, check_option
 from skstruct._utils.types import (
     ClassWeight,
     CostMatrix,
@@ -135,11 +135,11 @@ class StableM3NClassifier(GraphClassifier):
 
     def _backend(self) -> Abilities:
         kappa = check_number("kappa", self.kappa)
-        backend = self.inference
-        if not isinstance(backend, Inference):
-            backend = _BACKENDS[check_option("inference", backend, _BACKENDS, "an Inference")]()
-        return backend._abilities(kappa)
+        if isinstance(self.inference, Inference):
+            return self.inference._abilities(kappa)
+        name = check_option("inference", self.inference, _BACKENDS, "an Inference")
+        return default_backend(_BACKENDS[name], kappa)
 
-    def _solvers(self) -> Callable[[Objective], list[Solver]]:
+    def _solvers(self, seed: int) -> Callable[[Objective], list[Solver]]:
         name = check_option("solver", self.solver, ["auto", *SOLVERS])
-        return partial(choose_solvers, name, read_seed(self.random_state))
+        return partial(choose_solvers, name, seed)

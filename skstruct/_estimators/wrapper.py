@@ -94,11 +94,13 @@ class Wrapper(Classifier):
         message = f"{type(self).__name__!r} object has no attribute {name!r}"
         raise AttributeError(message if reason is None else f"{message}. {reason}")
 
+    @unless_absent
     def sparsify(self: Self) -> Self:
         """Make ``coef_`` a sparse matrix; see :meth:`skstruct.StableM3NClassifier.sparsify`."""
         self._fitted().sparsify()
         return self
 
+    @unless_absent
     def densify(self: Self) -> Self:
         """Make ``coef_`` an array again."""
         self._fitted().densify()

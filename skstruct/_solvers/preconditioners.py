@@ -187,9 +187,12 @@ class UndecidedNodes(Preconditioner):
         W, P = self.split.split(vector)
         with one_blas_thread():
             if self.by_label:
-                solved = [ridge.inverse(pad_rows(W[:, [k]])) for k, ridge in enumerate(self.ridges)]
+                # What all labels share moves no marginal, so only the penalty curves it.
+                shared = W[:, : self.split.n_labels].mean(axis=1, keepdims=True)
+                pairs = zip(self.ridges, (W - shared).T)
+                solved = [ridge.inverse(pad_rows(column[:, None])) for ridge, column in pairs]
                 columns = np.column_stack([table[:, 0] for table in solved])
-                W = pad_rows(columns - columns.mean(axis=1, keepdims=True))
+                W = pad_rows(columns - columns.mean(axis=1, keepdims=True) + shared)
             else:
                 W = self.ridges[0].solve(W)
         self.split.join(W, P * self.edge_scale, vector)

@@ -161,8 +161,8 @@ def test_forbidden_pairs_name_classes():
 def test_a_series_of_states_is_read_by_its_names():
     model = LatentClassifier(CRFClassifier(), pd.Series({"b": 3, "a": 1})).fit(*clusters(0, 5))
     assert model.state_classes_.tolist() == list("abbb")
-    with pytest.raises(TypeError, match="no lower bound"):
-        ConvergenceDisplay.from_estimator(model)
+    upper, _ = ConvergenceDisplay.from_estimator(model, kind="bounds").lines_
+    assert_array_equal(upper.get_ydata(), model.estimator_.history_["objective"])
 
 
 @pytest.mark.parametrize("kind", [Stable, CRFClassifier])
@@ -187,8 +187,7 @@ def test_it_works_in_a_pipeline_and_a_search_and_repeats_itself():
     assert_array_equal(
         weights(again[-1].estimator_), weights(search.best_estimator_[-1].estimator_)
     )
-    with pytest.raises(TypeError, match="estimator_"):
-        top_features(search)
+    assert [pairs[0][0] for pairs in top_features(search).values()] == ["x0", "x1"]
 
 
 def test_more_states_than_distinct_nodes_do_no_harm():

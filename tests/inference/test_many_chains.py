@@ -5,9 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 from oracles import assert_same_arrays, enumerate_gibbs, enumerate_scores, potentials, weights
 from scipy import sparse
-from skstruct._model.one_chain import one_chain
 
 from skstruct import CRFClassifier, EGTM3NClassifier, Graph, StableM3NClassifier
+from skstruct._data.batch import pack
+from skstruct._data.structure import Structure
+from skstruct.inference import SumProductInference
 from skstruct.inference._oracles.many_chains import ManyChains
 
 
@@ -57,7 +59,7 @@ def test_listing_the_edges_backwards_changes_the_loop_but_not_the_steps(model):
 def test_one_sentence_gets_what_it_gets_among_others(model, form):
     X, y = chains(5, 20)
     model, X = model.fit(X, y), list(map(form, X))
-    assert all(one_chain([x]) for x in X)
+    assert all(Structure.of_batch(pack([x])) is Structure.of_batch(pack([x])) for x in X)
     assert_same_arrays([model.predict([x])[0] for x in X], model.predict(X))
     for method in (model.predict_proba, model.decision_function):
         assert_same_arrays([method([x])[0] for x in X], method(X), atol=1e-12)
@@ -70,3 +72,11 @@ def test_one_faulty_sentence_gets_the_usual_error():
     for message, rows in cases.items():
         with pytest.raises(ValueError, match=rf"X\[0\].*{message}"):
             model.predict([rows])
+
+
+def test_one_graph_of_many_chains_gives_each_edge_its_own_marginals():
+    rng, edges = np.random.default_rng(0), np.arange(64).reshape(32, 2)
+    unary, table = rng.normal(size=(64, 3)), rng.normal(size=(3, 3))
+    result = SumProductInference().solve(unary, edges, table, 1.0)
+    for ends, found in zip(edges, result.edge_marginals):
+        assert_allclose(found, enumerate_gibbs(unary[ends], [(0, 1)], table, 1)[2][0], atol=1e-12)

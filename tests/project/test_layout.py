@@ -14,7 +14,7 @@ LAYERS = """
     _data.frames _data.conversions _data.joining
     graph _data kernels inference._result inference._problem inference._reference
     inference._exact.limits inference._oracles inference._exact inference._oracles.exact
-    inference._decoding inference _model.weights _model _solvers _shards _scoring metrics
+    inference._decoding inference _model.weights _model _solvers _fitting _shards _scoring metrics
     model_selection preprocessing _tuning _estimators crfsuite _precompile inspection stability
     datasets plotting distributed
     __init__ _study_checks _study __main__
@@ -75,4 +75,4 @@ def test_weights_solvers_and_built_in_backends_are_never_type_tested():
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "isinstance"
         for name in ast.walk(node.args[1])
     }
-    assert {"KernelWeights", "SumProductInference"} <= kinds and not kinds & tested
+    assert {"KernelBlock", "KernelNodes", "SumProductInference"} <= kinds and not kinds & tested

@@ -7,8 +7,18 @@ import pytest
 import scipy.sparse as sp
 from sklearn.base import clone
 
-from skstruct import CRFClassifier, EGTM3NClassifier, Graph, StableM3NClassifier
+from skstruct import (
+    CRFClassifier,
+    EGTM3NClassifier,
+    Graph,
+    LatentClassifier,
+    MultiLabelClassifier,
+    StableM3NClassifier,
+    StableM3NClassifierCV,
+    TransductiveClassifier,
+)
 from skstruct._utils import memory
+from skstruct.crfsuite import CRF
 
 MODELS = {
     "admm": StableM3NClassifier(solver="admm", max_iter=11),
@@ -94,3 +104,40 @@ def test_the_tightest_of_nested_control_groups_counts(
     monkeypatch.setattr(memory, "_GROUPS", tmp_path)
     with pytest.raises(MemoryError, match=r"only 0\.1 GB"):
         CRFClassifier().fit([np.ones((3000, 1))], [np.arange(3000)])
+
+
+N_CLASSES = 5000
+WORDS = np.arange(N_CLASSES).reshape(-1, 10)  # as if the words had been passed as the tags
+CHAINS = list(np.ones((len(WORDS), 10, 1)))
+
+
+@pytest.mark.parametrize(
+    ("model", "X", "y"),
+    [
+        (CRFClassifier(class_weight="balanced"), CHAINS, list(WORDS)),
+        (CRFClassifier(kernel="rbf", edge_constraints="attractive"), CHAINS, list(WORDS)),
+        (StableM3NClassifier(), CHAINS, list(WORDS)),
+        (EGTM3NClassifier(), CHAINS, list(WORDS)),
+        (StableM3NClassifierCV(), CHAINS, list(WORDS)),
+        (TransductiveClassifier(), CHAINS, list(WORDS)),
+        (LatentClassifier(n_states=1), CHAINS, list(WORDS)),
+        (LatentClassifier(n_states=N_CLASSES // 2), CHAINS, list(WORDS % 2)),
+        (LatentClassifier(n_states=10**12), CHAINS, list(WORDS % 2)),
+        (MultiLabelClassifier(), np.ones((2, 1)), np.eye(2, N_CLASSES)),
+        (CRF(), [[["word"]] * 10] * len(WORDS), WORDS.astype(str).tolist()),
+        (CRF("ap"), [[["word"]] * 10] * len(WORDS), WORDS.astype(str).tolist()),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_too_many_labels_are_refused_before_any_table_is_made(model, X, y, monkeypatch):
+    model = clone(model)
+    CRFClassifier(max_iter=1, tol=1).fit([np.eye(2)], [[0, 1]])  # loads the compiled code
+    monkeypatch.setattr(memory, "memory_limit", lambda: 4e8)
+    tracemalloc.start()
+    try:
+        with pytest.raises(MemoryError, match="would need"):
+            model.fit(X, y)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < N_CLASSES**2  # the bytes of one table of flags
