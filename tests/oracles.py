@@ -72,11 +72,26 @@ def with_candidates(X, y, n_labels=3):
     return [graph.replace(candidates=own) for graph, own in zip(X, entries)]
 
 
+def observing(X, y, nodes):
+    return [
+        graph.replace(observed=[label if i in nodes else None for i, label in enumerate(labels)])
+        for graph, labels in zip(X, y)
+    ]
+
+
 def potentials(model, graph):
     """(unary, edges, pairwise) from a linear model's public attributes."""
     extra = np.ones((graph.n_edges, 1)) if graph.edge_features is None else graph.edge_features
     unary = graph.features @ model.coef_.T + model.intercept_
     return unary, graph.edges, np.tensordot(extra, model.pairwise_coef_, 1)
+
+
+def clamped(model, graph):
+    unary, edges, pairwise = potentials(model, graph)
+    for node, label in enumerate(() if graph.observed is None else graph.observed):
+        if label is not None:
+            unary[node, np.arange(3) != label] = -np.inf
+    return unary, edges, pairwise
 
 
 def _tables(unary, edges, pairwise):

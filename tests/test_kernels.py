@@ -1,4 +1,4 @@
-"""Kernels give the model of their feature maps, in bounded memory."""
+"""Kernels give the model of their feature maps, in bounded memory and far from the origin too."""
 
 import functools
 import tracemalloc
@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from oracles import assert_same_arrays, assert_same_optimum, random_data
+from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.svm import SVC
@@ -147,3 +148,54 @@ def test_a_warm_start_notices_that_a_callable_kernel_has_changed():
     setting["gamma"] = 2.0
     cold = StableM3NClassifier(kernel="rbf", gamma=2.0).fit(X, y)
     assert model.fit(X, y).objective_ == pytest.approx(cold.objective_, rel=2e-3)
+
+
+def spoiled(kind, size):
+    rows = np.random.default_rng(0).normal(size=(41, 3)) * (np.arange(123).reshape(41, 3) % 4 > 0)
+    rows[{"outlier": slice(1), "cluster": slice(20), "column": slice(None)}[kind], 0] += size
+    return rows
+
+
+def exact_rbf(left, right):
+    return np.exp(-cdist(left, right, "sqeuclidean"))
+
+
+@pytest.mark.parametrize("size", [30, 1e4, 1e9, -1e13, 1e200])
+@pytest.mark.parametrize("kind", ["outlier", "cluster", "column"])
+def test_rbf_values_are_accurate_far_from_the_origin(kind, size):
+    rows = spoiled(kind, size)
+    for left in (rows, sp.csr_array(rows)):
+        for right in (rows, sp.coo_matrix(rows)):
+            assert_allclose(Kernel()(left, right), exact_rbf(rows, rows), atol=1e-12, rtol=0)
+            product = Kernel().dot(left, right, np.eye(41), cache_size=0.01)
+            assert_allclose(product, exact_rbf(rows, rows), atol=1e-12, rtol=0)
+
+
+def test_repeated_entries_of_a_sparse_row_add_up():
+    rows = sp.csr_matrix(([1.0, 1.0], [0, 0], [0, 2]), (1, 1))
+    assert_allclose(Kernel()(rows, [[3.0]]), [[np.exp(-1)]])
+    assert rows.nnz == 2
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("kind", ["outlier", "cluster", "column"])
+def test_rbf_bounds_hold_the_optimum_of_the_exact_kernel(kind, form):
+    rows = spoiled(kind, 1e10)
+    y = rows[:, 1] * rows[:, 2] > 0
+    exact = StableM3NClassifier(kappa=0, kernel=exact_rbf, tol=1e-7).fit(rows, y)
+    model = StableM3NClassifier(kappa=0, kernel="rbf", gamma=1).fit(form(rows), y)
+    assert model.dual_objective_ <= exact.objective_ and exact.dual_objective_ <= model.objective_
+
+
+def test_the_default_gamma_of_sparse_rows_is_accurate_far_from_the_origin():
+    rows = 1e9 + spoiled("column", 0)
+    model = CRFClassifier(kernel="rbf").fit(sp.csr_array(rows), np.arange(41) % 2)
+    assert_allclose(model.gamma_, 1 / (3 * rows.var()))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_polynomial_kernel_too_large_for_its_bounds_gets_a_warning():
+    with pytest.warns(UserWarning, match="bounds may be false"):
+        EGTM3NClassifier(kernel="poly", gamma=1, max_iter=2).fit(
+            spoiled("outlier", 1e4), np.arange(41) % 2
+        )

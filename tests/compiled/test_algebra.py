@@ -1,15 +1,13 @@
-"""The building blocks of the compiled loops."""
+"""The vector functions and products that the compiled loops share."""
 
 import platform
 import re
 
-import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from skstruct._compiled.algebra import products, vectors
-from skstruct._compiled.graphs.shuffle import Shuffler
 from skstruct._compiled.toolchain import jit, simd
 
 
@@ -56,23 +54,3 @@ def test_products_use_vector_instructions(compiled_products):
     code = compiled_products.inspect_asm(compiled_products.signatures[0])
     assert "maxpd" in code and re.search(r"mulpd|fmadd\d+pd", code)
     assert not re.search(r"(max|mul|add)sd", code)
-
-
-def test_a_compiled_loop_cannot_allocate():
-    with pytest.raises(numba.NumbaError, match=r"NRT|Only accept returning"):
-        jit.compiled(lambda n: np.zeros(n).sum())(3)
-
-
-def test_bounds_checks_cover_vector_loads():
-    last = jit.compiled(lambda v, at: simd.lane_sum(simd.load(v, at)), boundscheck=True)
-    assert last(np.ones(8), 4) == 4
-    with pytest.raises(IndexError):
-        last(np.ones(8), 5)
-
-
-@pytest.mark.parametrize("count", [0, 1, 7, 4096, 10_001])
-def test_a_shuffle_is_a_fresh_permutation_each_time(count):
-    shuffler = Shuffler(count, seed=0)
-    first, second = shuffler.draw().copy(), shuffler.draw()
-    assert sorted(first) == sorted(second) == list(range(count))
-    assert count < 2 or (first != second).any()

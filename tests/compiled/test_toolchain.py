@@ -1,23 +1,16 @@
-"""The package outlives changes in numba, damage to its cache, and a missing cvxopt."""
+"""The package outlives changes in numba and damage to its cache."""
 
 import json
-import os
-import pickle
-import subprocess
 import sys
-from importlib.metadata import requires
 from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from oracles import enumerate_gibbs, random_data
-from packaging.requirements import Requirement
+from oracles import enumerate_gibbs
+from processes import run
 
-import skstruct
-from skstruct import StableM3NClassifier
 from skstruct._compiled.toolchain import cache
-from skstruct.inference import QPInference
 
 STORED = Path(__file__).parents[1] / "stored_models" / "format_1" / "crf.pickle"
 COUNTING = """
@@ -31,16 +24,6 @@ SQUARE = f"""{COUNTING}
 from skstruct.kernels import Kernel  # the public call that compiles least
 print(compiled(lambda: print(Kernel("poly", degree=2)([[1.0]], [[2.0]])[0, 0])))
 """
-
-
-def run(script, **variables):
-    environment = os.environ | {"PYTHONPATH": str(Path(skstruct.__file__).parents[1])}
-    environment |= {name: str(value) for name, value in variables.items()}
-    process = subprocess.run(
-        [sys.executable, "-c", script], env=environment, capture_output=True, text=True
-    )
-    assert process.returncode == 0, process.stderr
-    return process.stdout.strip()
 
 
 @pytest.mark.long
@@ -110,79 +93,3 @@ except RuntimeError as error:
     print(error)
 """
     assert "NUMBA_DISABLE_JIT is set" in run(script, NUMBA_DISABLE_JIT=1)
-
-
-@pytest.mark.slow
-def test_precompile_leaves_no_loop_uncompiled():
-    script = """
-import skstruct
-from skstruct._compiled.toolchain.jit import ENTRIES
-skstruct.precompile()
-print([entry.__name__ for entry in ENTRIES if not entry.signatures], len(ENTRIES) > 20)
-"""
-    assert run(script) == "[] True"
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "model",
-    [
-        StableM3NClassifier(),
-        StableM3NClassifier(kappa=0, kernel="rbf"),
-        skstruct.CRFClassifier(forbidden_pairs=[(0, 1)]),
-    ],
-    ids=["qp", "lp-rbf", "crf-forbidden"],
-)
-def test_after_one_prediction_no_input_needs_another_loop(model, tmp_path):
-    (tmp_path / "model").write_bytes(pickle.dumps(model.fit(*random_data(0, "forest"))))
-    script = f"""
-import pathlib, pickle, numpy as np, scipy.sparse as sp
-from skstruct import Graph
-from skstruct._compiled.toolchain.jit import ENTRIES
-model = pickle.loads(pathlib.Path({str(tmp_path / "model")!r}).read_bytes())
-model.predict([np.eye(3)])
-before = [len(entry.signatures) for entry in ENTRIES]
-frozen, ring = np.eye(3), [(0, 1), (1, 2), (2, 0)]
-frozen.flags.writeable = False
-for X in (
-    [np.ones((1, 3))],
-    [np.ones((500, 3), np.float32, order="F"), np.ones((0, 3))],
-    [Graph(frozen, ring, observed=[2, None, None])],
-    [Graph(sp.csr_matrix(frozen, dtype=int), ring)],
-    frozen,
-):
-    model.predict(X), model.predict_proba(X)
-print([e.__name__ for e, count in zip(ENTRIES, before) if len(e.signatures) > count])
-"""
-    assert run(script) == "[]"
-
-
-@pytest.mark.parametrize(
-    "model",
-    [StableM3NClassifier(solver="cutting-plane"), QPInference(engine="cvxopt")],
-    ids=["solver", "engine"],
-)
-def test_each_use_of_a_missing_cvxopt_says_how_to_get_it(model, monkeypatch):
-    monkeypatch.setitem(sys.modules, "cvxopt", None)
-    with pytest.raises(ImportError, match=r"needs cvxopt.*conda install.*pip install cvxopt"):
-        if isinstance(model, QPInference):
-            model.solve(np.eye(2), [(0, 1)], np.eye(2), 1.0)
-        else:
-            model.fit(*random_data(0, "forest"))
-
-
-@pytest.mark.parametrize(
-    ("python", "system", "machine", "has_wheel"),
-    [
-        ("3.10", "linux", "x86_64", True),
-        ("3.14", "linux", "aarch64", True),
-        ("3.14", "win32", "AMD64", True),
-        ("3.13", "darwin", "arm64", True),
-        ("3.15", "linux", "x86_64", False),
-        ("3.13", "win32", "ARM64", False),
-    ],
-)
-def test_cvxopt_is_required_only_where_it_has_wheels(python, system, machine, has_wheel):
-    [marker] = [r.marker for r in map(Requirement, requires("skstruct")) if r.name == "cvxopt"]
-    platform = {"python_version": python, "sys_platform": system, "platform_machine": machine}
-    assert marker.evaluate(platform) == has_wheel

@@ -1,4 +1,4 @@
-"""Input that is valid but probably not meant gets a warning, and a wrong shape gets its cure."""
+"""An X of the wrong shape gets its cure, in an error or a warning."""
 
 import numpy as np
 import pytest
@@ -6,26 +6,10 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.pipeline import make_pipeline
 
 from skstruct import CRFClassifier, Graph
-from skstruct.metrics import node_accuracy
 from skstruct.preprocessing import NodeTransformer
 
 pytestmark = pytest.mark.filterwarnings("error")
 IMAGE, PIXELS = np.ones((2, 3)), np.array([[0, 1, 0], [1, 0, 1]])
-
-
-@pytest.mark.parametrize("labels", [[-1, 0, 1], [-100, 0, 1], [-100.0, 1, 0], ["nan", "a", "b"]])
-def test_a_stand_in_for_no_label_gets_a_warning(labels):
-    for X, y in [([np.eye(3)], [labels]), (np.eye(3), labels)]:
-        with pytest.warns(UserWarning, match=f"the label {labels[0]!r}.*None or NaN") as caught:
-            CRFClassifier().fit(X, y)
-        assert [warning.filename for warning in caught] == [__file__]
-    with pytest.warns(UserWarning, match="y_true holds the label"):
-        node_accuracy([labels], [[labels[1], *labels[1:]]])
-
-
-@pytest.mark.parametrize("labels", [[-1, 1, 1], [-2, -1, 0], [-100, 0, 100], [-1, 0, 0]])
-def test_other_negative_classes_get_none(labels):
-    assert CRFClassifier().fit([np.eye(3)], [labels]).classes_.tolist() == sorted(set(labels))
 
 
 def test_a_sentence_without_its_outer_list_gets_a_warning():

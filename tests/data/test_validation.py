@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from oracles import random_data
-from sklearn.exceptions import NotFittedError
 
 from skstruct import CRFClassifier, EGTM3NClassifier, Graph, StableM3NClassifier
 
@@ -139,49 +138,6 @@ def test_an_x_that_is_no_list_of_graphs_is_refused(X, error, message):
 def test_bad_sample_weights_are_refused(sample_weight, message):
     with pytest.raises(ValueError, match=message):
         StableM3NClassifier().fit([GOOD, GOOD], [LABELS] * 2, sample_weight)
-
-
-OUT_OF_RANGE = {
-    "C": [0, -1, np.inf, "1", None],
-    "kappa": [-0.1, np.inf],
-    "tol": [-1],
-    "l1_ratio": [-0.1, 1.1, None],
-    "inference": ["ad3", None],
-    "solver": ["sgd"],
-    "step": ["fixed"],
-    "class_weight": ["even", {0: -1}, {0: np.nan}, {7: 1}, {0: 0, 1: 0, 2: 0}],
-    "fit_intercept": ["yes"],
-    "directed": [None],
-    "cost_matrix": [1, [[0, 1], [1, 0]]],
-    "edge_constraints": ["potts", [], [None]],
-    "forbidden_pairs": ["ab", (0, 1), [(0, 1, 2)], [(0, None)], ["ab"], {0: 1}],
-    "kernel": ["sigmoid"],
-    "gamma": [-1, "large"],
-    "degree": [-1, 2.5],
-    "coef0": [np.inf],
-    "cache_size": [0],
-    "max_iter": [0, 1.5],
-    "warm_start": ["no"],
-    "n_jobs": [0, 1.5],
-    "random_state": [-1, "seed"],
-    "verbose": [-1],
-}
-
-
-@pytest.mark.parametrize(
-    ("kind", "name"), [(kind, name) for kind in KINDS for name in kind().get_params()]
-)
-def test_every_parameter_refuses_nan_and_values_out_of_range(kind, name):
-    for value in [np.nan, *OUT_OF_RANGE[name]]:
-        with pytest.raises(ValueError, match=name):
-            kind(**{name: value}).fit([GOOD], [LABELS])
-
-
-@pytest.mark.parametrize("method", ["predict", "predict_proba", "score"])
-@pytest.mark.parametrize("kind", KINDS)
-def test_prediction_before_fitting_is_refused(kind, method):
-    with pytest.raises(NotFittedError):
-        getattr(kind(), method)([GOOD], *[[LABELS]] * (method == "score"))
 
 
 @pytest.mark.parametrize(

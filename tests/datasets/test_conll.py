@@ -4,6 +4,7 @@ import functools
 import gzip
 import re
 
+import numpy as np
 import pytest
 from reader_samples import read_file
 
@@ -163,3 +164,11 @@ def test_the_english_web_treebank_is_read_exactly(data_dir, part, sizes):
     assert [tuple(edge) for graph in X for edge in graph.edges.tolist()] == heads
     with pytest.raises(ValueError, match="read_conllu"):
         read_conll(path)
+
+
+def test_conll_2000_has_its_published_size(data_dir):
+    X, y = read_conll(data_dir / "conll2000" / "test.txt.gz")
+    words = np.concatenate([graph.features[:, 0] for graph in X])
+    assert (len(X), len(words), len(set(np.concatenate(y)))) == (2012, 47377, 19)
+    assert (words == "#").sum() == 11
+    assert sum(graph.n_edges for graph in X) == 47377 - 2012

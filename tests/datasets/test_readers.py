@@ -2,12 +2,8 @@ import functools
 import gzip
 import re
 
-import numpy as np
 import pytest
 from reader_samples import EXPECTED, FORMS, HEADERS, ROWS, read_file, typed
-
-from skstruct.datasets import read_conll
-from skstruct.datasets._linqs_folder import read_linqs_folder
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -114,35 +110,3 @@ def test_document_marks_and_metadata_are_not_tokens(read):
 def test_span_tags_outside_the_last_column_get_a_warning(read):
     with pytest.warns(UserWarning, match="only column 1 holds span tags"):
         read("conll", "B-NP the\nI-NP dog")
-
-
-def test_a_folder_gives_its_pairs_sorted_by_name(tmp_path):
-    (tmp_path / "b.content").write_text("p 1 x\nq 0 y")
-    (tmp_path / "b.cites.gz").write_bytes(gzip.compress(b"p q"))
-    (tmp_path / "a.1.content.gz").write_bytes(gzip.compress(b"r 1 z"))
-    for name in ("a.1.cites", "README", "._b.content"):
-        (tmp_path / name).touch()
-    names, graphs, ys = read_linqs_folder(tmp_path)
-    assert names == ["a.1", "b"]
-    assert [(graph.n_edges, y.tolist()) for graph, y in zip(graphs, ys)] == [
-        (0, ["z"]),
-        (1, ["x", "y"]),
-    ]
-
-
-def test_a_missing_empty_or_incomplete_folder_is_explained(tmp_path):
-    with pytest.raises(ValueError, match="does not exist"):
-        read_linqs_folder(tmp_path / "nowhere")
-    with pytest.raises(ValueError, match="has no graphs"):
-        read_linqs_folder(tmp_path)
-    (tmp_path / "a.cites").touch()
-    with pytest.raises(ValueError, match=r"has no a\.content beside it"):
-        read_linqs_folder(tmp_path)
-
-
-def test_conll_2000_has_its_published_size(data_dir):
-    X, y = read_conll(data_dir / "conll2000" / "test.txt.gz")
-    words = np.concatenate([graph.features[:, 0] for graph in X])
-    assert (len(X), len(words), len(set(np.concatenate(y)))) == (2012, 47377, 19)
-    assert (words == "#").sum() == 11
-    assert sum(graph.n_edges for graph in X) == 47377 - 2012

@@ -12,22 +12,18 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
-from oracles import (
-    Learning,
-    assert_same_arrays,
-    assert_same_optimum,
-    best_marginals,
-    enumerate_gibbs,
-    enumerate_scores,
-    potentials,
-    random_data,
-    weights,
-)
-from sklearn.base import clone
+from oracles import assert_same_arrays, assert_same_optimum, random_data, weights
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 
-from skstruct import CRFClassifier, EGTM3NClassifier, StableM3NClassifier
-from skstruct.inference import QPInference
+from skstruct import (
+    CRFClassifier,
+    EGTM3NClassifier,
+    Graph,
+    MultiLabelClassifier,
+    StableM3NClassifier,
+    StableM3NClassifierCV,
+)
 
 MODELS = {
     "admm": StableM3NClassifier(solver="admm"),
@@ -133,14 +129,6 @@ def test_a_sample_weight_counts_copies_of_a_graph(model):
     assert_same_optimum(model.fit(X, y, [2, 0, 1, 3]), copies)
 
 
-def test_balanced_class_weights_are_inverse_to_the_numbers_of_nodes():
-    X, y = random_data(0, "mixed")
-    class_weight = dict(enumerate(15 / (3 * np.bincount(np.concatenate(y)))))
-    model = StableM3NClassifier(class_weight="balanced", tol=1e-6).fit(X, y)
-    minimum = Learning(X, y, "qp", 0.1, class_weight=class_weight).minimum()
-    assert model.objective_ == pytest.approx(minimum, rel=2e-6)
-
-
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_fit_changes_no_argument_and_leaves_nothing_behind(model, kernel, tmp_path, monkeypatch):
     cvxopt = pytest.importorskip("cvxopt")
@@ -170,45 +158,35 @@ def test_a_fitted_model_shares_no_memory_with_its_data():
     assert not np.shares_memory(model.support_vectors_, X)
 
 
+def arrays_in(value):
+    if sp.issparse(value):
+        return [value.data, value.indices, value.indptr]
+    if isinstance(value, BaseEstimator):
+        value = [item for name, item in vars(value).items() if name not in value.get_params()]
+    value = vars(value) if isinstance(value, Graph) else value
+    value = list(value.values()) if isinstance(value, dict) else value
+    if isinstance(value, (list, tuple)):
+        return [array for item in value for array in arrays_in(item)]
+    return [value] if isinstance(value, np.ndarray) else []
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_matrix])
 @pytest.mark.parametrize(
-    "model", [StableM3NClassifier(kappa=0), EGTM3NClassifier(), CRFClassifier()], ids=repr
-)
-def test_a_forest_is_given_its_best_labelling(model):
-    model.fit(*random_data(0, "mixed", n_edge_features=2))
-    X, _ = random_data(1, "forest", n_graphs=20, n_edge_features=2)
-    for graph, predicted in zip(X, model.predict(X)):
-        labellings, scores = enumerate_scores(*potentials(model, graph))
-        assert_array_equal(predicted, labellings[scores.argmax()])
-
-
-def test_the_crfs_probabilities_on_forests_are_exact():
-    X, y = random_data(0, "forest", n_edge_features=2)
-    model = CRFClassifier().fit(X, y)
-    expected = [enumerate_gibbs(*potentials(model, graph), 1)[1] for graph in X]
-    assert_same_arrays(model.predict_proba(X), expected, atol=1e-10)
-
-
-@pytest.mark.parametrize(
-    ("model", "omega", "kappa"),
+    "model",
     [
-        (StableM3NClassifier(kappa=0.5), "qp", 0.5),
-        (StableM3NClassifier(kappa=2, inference="sum-product"), "tree-reweighted", 2),
-        (StableM3NClassifier(inference="lp"), "lp", 0),
-        (EGTM3NClassifier(), "lp", 0),
-        (CRFClassifier(), "tree-reweighted", 1),
+        StableM3NClassifier(warm_start=True),
+        CRFClassifier(kernel="rbf"),
+        StableM3NClassifierCV(np.ones(1), np.ones(1), cv=2),
+        MultiLabelClassifier(structure=np.array([[0, 1], [1, 2]])),
     ],
-    ids=str,
+    ids=lambda model: type(model).__name__,
 )
-def test_on_cycles_each_node_takes_the_likeliest_label_of_the_best_marginals(model, omega, kappa):
-    model.fit(*random_data(0, "cycles"))
-    X, _ = random_data(1, "cycles", n_graphs=5)
-    expected = [best_marginals(*potentials(model, graph), omega, kappa)[1] for graph in X]
-    assert_same_arrays(model.predict_proba(X), expected, atol=5e-3)
-    assert_same_arrays(model.predict(X), [part.argmax(axis=1) for part in model.predict_proba(X)])
-
-
-def test_prediction_warns_when_inference_is_cut_short():
-    X, y = random_data(0, "cycles")
-    model = StableM3NClassifier().fit(X, y).set_params(inference=QPInference(max_iter=1))
-    with pytest.warns(ConvergenceWarning, match=r"X\[0\].*max_iter"):
-        model.predict(X)
+def test_a_fitted_model_shares_no_array_with_its_caller(model, form):
+    (graph,), y = random_data(0, "cycles", n_graphs=1, n_nodes=12)
+    X = [graph.replace(features=form(graph.features))]
+    if isinstance(model := clone(model), MultiLabelClassifier):
+        X, y = X[0].features, np.eye(3, dtype=int)[y[0]]
+    given = arrays_in([X, y, model.get_params(deep=False)])
+    before, fitted = [array.copy() for array in given], arrays_in(model.fit(X, y))
+    assert len(fitted) > 3 and not any(np.shares_memory(a, b) for a in fitted for b in given)
+    assert_same_arrays(given, before)

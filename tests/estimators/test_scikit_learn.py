@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from oracles import assert_same_arrays, random_data
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.model_selection import (
     GridSearchCV,
@@ -24,6 +25,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from skstruct import (
     CRFClassifier,
     EGTM3NClassifier,
+    Graph,
     LatentClassifier,
     MultiLabelClassifier,
     StableM3NClassifier,
@@ -209,3 +211,14 @@ def test_grid_search_scores_each_candidate_and_refits_the_best():
     assert_allclose(search.cv_results_["mean_test_score"], np.mean(scores, axis=1))
     best = candidates[np.mean(scores, axis=1).argmax()].fit(X, y)
     assert_same_arrays(search.predict(X), best.predict(X))
+
+
+ROWS, EDGES, EXTRA = np.eye(4, 3), np.array([(0, 1), (1, 2), (3, 2)]), np.ones((3, 2))
+GOOD, LABELS = Graph(ROWS, EDGES, EXTRA), [0, 1, 2, 0]
+
+
+@pytest.mark.parametrize("method", ["predict", "predict_proba", "score"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_prediction_before_fitting_is_refused(kind, method):
+    with pytest.raises(NotFittedError):
+        getattr(kind(), method)([GOOD], *[[LABELS]] * (method == "score"))

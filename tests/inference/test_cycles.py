@@ -174,3 +174,16 @@ def test_a_label_banned_everywhere_is_as_good_as_absent(omega):
     assert_feasible(result, edges)
     assert not result.node_marginals[:, 0].any()
     assert_allclose([result.value, result.upper_bound], optimum, rtol=2e-6)
+
+
+@pytest.mark.parametrize("entropy", ["tree-reweighted", "separable"])
+def test_sum_product_on_a_hub_agrees_with_newtons_method(entropy):
+    rng = np.random.default_rng(0)
+    edges = np.array([(0, i) for i in range(1, 30)] + [(i, i + 1) for i in range(1, 29, 3)])
+    unary, pairwise = 0.3 * rng.normal(size=(30, 2)), np.array([[0.8, -0.2], [0.1, 0.6]])
+    optimum, marginals = best_marginals(unary, edges, pairwise, entropy, 1.0)
+    result = SumProductInference(1e-9, entropy=entropy, max_iter=300).solve(
+        unary, edges, pairwise, 1
+    )
+    assert result.converged and result.value - 1e-8 <= optimum <= result.upper_bound + 1e-8
+    assert_allclose(result.node_marginals, marginals, atol=1e-3)

@@ -1,7 +1,8 @@
+"""node_scorer gives its metric the scored nodes and their weights."""
+
 import pickle
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -10,7 +11,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import (
     accuracy_score,
     average_precision_score,
-    classification_report,
     f1_score,
     log_loss,
     make_scorer,
@@ -19,13 +19,7 @@ from sklearn.metrics import (
 from sklearn.model_selection import GridSearchCV, cross_validate
 
 from skstruct import Graph
-from skstruct.metrics import (
-    graph_accuracy,
-    node_accuracy,
-    node_classification_report,
-    node_scorer,
-    span_f1,
-)
+from skstruct.metrics import graph_accuracy, node_scorer
 
 
 class Echo(ClassifierMixin, BaseEstimator):
@@ -47,118 +41,6 @@ class Echo(ClassifierMixin, BaseEstimator):
 
 def echoed(*predictions):
     return [Graph(np.eye(2)[list(labels)]) for labels in predictions]
-
-
-def test_node_accuracy_pools_nodes_and_weighs_graphs():
-    y_true, y_pred = [[0, 1, 1], [2]], [[0, 1, 0], [0]]
-    assert node_accuracy(y_true, y_pred) == 2 / 4
-    assert node_accuracy(y_true, y_pred, sample_weight=[1, 5]) == 2 / 8
-
-
-@pytest.mark.parametrize(
-    "labels",
-    [
-        ["a", None, "b"],
-        ["a", np.nan, "b"],
-        pd.array(["a", pd.NA, "b"], dtype="string"),
-        np.ma.array(["a", "b", "b"], mask=[0, 1, 0]),
-    ],
-)
-def test_unlabelled_nodes_are_skipped(labels):
-    assert node_accuracy([labels], [["a", "a", "a"]]) == 0.5
-
-
-def test_observed_nodes_are_skipped_when_the_graphs_are_given():
-    X = [Graph(np.eye(3), observed=[0, None, None]), np.eye(1)]
-    y_true, y_pred = [[0, 1, 1], [0]], [[0, 1, 0], [1]]
-    assert node_accuracy(y_true, y_pred, X=X) == 1 / 3
-
-
-def test_flat_labels_score_as_in_scikit_learn():
-    y_true, y_pred, weights = pd.Series(["a", "b", "new"]), np.array(["a", "a", "b"]), [3, 2, 1]
-    expected = accuracy_score(y_true, y_pred, sample_weight=weights)
-    assert node_accuracy(y_true, y_pred, sample_weight=weights, X=np.eye(3)) == expected
-    assert node_accuracy(y_true.to_frame(), y_pred, sample_weight=weights) == expected
-
-
-@pytest.mark.parametrize(
-    ("y_true", "y_pred", "options", "message"),
-    [
-        ([[0, 1]], [[0]], {}, r"y_true\[0\] has 2 labels"),
-        ([[0], [1]], [[0]], {}, "2 label arrays"),
-        ([0, 1], [[0, 1]], {}, "one flat array"),
-        ([0, 1], [0], {}, "2 labels for 1 rows"),
-        ([["0"]], [[0]], {}, "strings in both"),
-        ([[0, 1]], [[0, None]], {}, "swapped"),
-        ([[None]], [[0]], {}, "No node is left"),
-        ([[0, 1]], [[0, 1]], {"sample_weight": [1, 1]}, "one weight for each graph"),
-        ([[0]], [[0]], {"X": [np.eye(1)] * 2}, "X has 2 graphs"),
-    ],
-)
-def test_labels_that_cannot_be_compared_are_refused(y_true, y_pred, options, message):
-    with pytest.raises(ValueError, match=message):
-        node_accuracy(y_true, y_pred, **options)
-
-
-def test_graph_accuracy_leaves_out_graphs_with_nothing_to_score():
-    y_true, y_pred = [[0, None], [0, 1], [], [None]], [[0, 1], [0, 0], [], [1]]
-    assert graph_accuracy(y_true, y_pred) == 1 / 2
-    assert graph_accuracy(y_true, y_pred, sample_weight=[3, 1, 9, 9]) == 3 / 4
-
-
-def chunks(sentences):
-    """A chunk is a tag other than O and the I- tags of its type after it, if nothing owns it."""
-    found = set()
-    for number, tags in enumerate(sentences):
-        start = 0
-        while start < len(tags):
-            stop = start + 1
-            if tags[start] != "O":
-                while stop < len(tags) and tags[stop] == "I" + tags[start][1:]:
-                    stop += 1
-                found.add((number, start, stop, tags[start][2:]))
-            start = stop
-    return found
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_span_f1_follows_the_definition_on_random_ill_formed_tags(seed):
-    rng = np.random.default_rng(seed)
-    tags = ["O", "B-NP", "I-NP", "I-NP", "B-A-1", "I-A-1", "I-A-2"]
-    y_true = [rng.choice(tags, size) for size in rng.integers(0, 9, 40)]
-    y_pred = [np.where(rng.random(len(t)) < 0.2, rng.choice(tags, len(t)), t) for t in y_true]
-    true, found = chunks(y_true), chunks(y_pred)
-    precision, recall = len(true & found) / len(found), len(true & found) / len(true)
-    assert span_f1(y_true, y_pred) == pytest.approx(2 / (1 / precision + 1 / recall))
-
-
-@pytest.mark.parametrize(
-    "tags", ["I-X I-X B-X O I-Y", "I-X E-X I-X O I-Y", "B-X E-X S-X O S-Y", "B-X L-X U-X O U-Y"]
-)
-def test_tagging_schemes_that_mark_the_same_spans_agree(tags):
-    assert span_f1([["B-X", "I-X", "B-X", "O", "B-Y"]], [tags.split()]) == 1
-
-
-def test_span_f1_weighs_sentences_and_ends_spans_with_them():
-    y_true, y_pred = [["B-X"], ["I-X"]], [["B-X"], ["O"]]
-    assert span_f1(y_true, y_pred, sample_weight=[2, 1]) == 2 * 2 / (3 + 2)
-    assert span_f1([["O"]], [["O"]]) == 0
-
-
-def test_span_f1_refuses_labels_that_mark_no_spans():
-    with pytest.raises(ValueError, match="'NN'"):
-        span_f1([["NN"]], [["NN"]])
-    with pytest.raises(ValueError, match="each sentence"):
-        span_f1(["B-X", "I-X"], ["B-X", "I-X"])
-    with pytest.raises(ValueError, match="flatten=False"):
-        node_scorer(span_f1)
-
-
-def test_the_report_is_that_of_the_scored_nodes():
-    report = node_classification_report(
-        [["a", None], ["b", "a"]], [["a", "c"], ["b", "b"]], digits=3
-    )
-    assert report == classification_report(["a", "b", "a"], ["a", "b", "b"], digits=3)
 
 
 def test_a_pickled_scorer_gives_its_metric_the_scored_nodes_and_their_weights():

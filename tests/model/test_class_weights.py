@@ -3,7 +3,14 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import assert_same_optimum, enumerate_gibbs, enumerate_scores, potentials, random_data
+from oracles import (
+    Learning,
+    assert_same_optimum,
+    enumerate_gibbs,
+    enumerate_scores,
+    potentials,
+    random_data,
+)
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.svm import LinearSVC
 
@@ -87,3 +94,17 @@ def test_a_weighted_crf_meets_forbidden_pairs_with_the_greatest_product_of_margi
         table = np.diag([0, -np.inf, 0])
         labellings, scores = enumerate_scores(np.log(marginals), graph.edges, table)
         assert_array_equal(found, labellings[scores.argmax()])
+
+
+def test_a_class_weight_may_name_a_class_that_a_fold_lacks_if_it_names_the_rest():
+    X, y = random_data(0, "forest")
+    model = StableM3NClassifier(class_weight={0: 2, 1: 1, 2: 1, 9: 5}).fit(X, y)
+    assert_same_optimum(model, StableM3NClassifier(class_weight={0: 2}).fit(X, y))
+
+
+def test_balanced_class_weights_are_inverse_to_the_numbers_of_nodes():
+    X, y = random_data(0, "mixed")
+    class_weight = dict(enumerate(15 / (3 * np.bincount(np.concatenate(y)))))
+    model = StableM3NClassifier(class_weight="balanced", tol=1e-6).fit(X, y)
+    minimum = Learning(X, y, "qp", 0.1, class_weight=class_weight).minimum()
+    assert model.objective_ == pytest.approx(minimum, rel=2e-6)

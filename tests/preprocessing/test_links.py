@@ -1,23 +1,17 @@
-"""Features from a node's neighbours, from an edge's ends, and from another classifier."""
+"""Features from a node's neighbours and from an edge's ends."""
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from oracles import random_data
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import paired_cosine_distances
-from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, cross_val_predict
-from sklearn.naive_bayes import MultinomialNB
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.svm import LinearSVC
 
 from skstruct import CRFClassifier, Graph
-from skstruct.preprocessing import EdgeFeatures, NeighborFeatures, NodeScores
+from skstruct.preprocessing import EdgeFeatures, NeighborFeatures
 
 FEATURES = np.random.default_rng(0).normal(size=(6, 3))
 EDGES = np.array([(0, 1), (1, 0), (1, 2), (3, 1), (3, 3), (3, 4)])  # node 5 is alone
@@ -86,57 +80,9 @@ def test_a_wrong_parameter_is_named(step):
         step.fit([FEATURES])
 
 
-@pytest.mark.parametrize("n_graphs", [1, 6])
-def test_no_node_is_scored_by_a_model_that_saw_its_label(n_graphs):
-    X = random_data(0, "forest", n_graphs, n_nodes=12)[0]
-    y = [np.ma.masked_array(np.arange(12) % 3, np.arange(12) > 8) for _ in X]
-    step = NodeScores(KNeighborsClassifier(1))  # which would give any label back
-    scores = step.fit_transform(X, y)[0].features
-    assert_array_equal(scores[9:], step.transform(X)[0].features[9:])
-    assert_array_equal(step.transform(X)[0].features.argmax(axis=1)[:9], y[0][:9])
-    for node in range(9):
-        changed = [labels.copy() for labels in y]
-        changed[0][node] = (y[0][node] + 1) % 3
-        assert_array_equal(step.fit_transform(X, changed)[0].features[node], scores[node])
-
-
-@pytest.mark.parametrize("cv", [KFold(4), GroupKFold(3)])
-def test_the_scores_are_the_centred_logarithms_of_cross_val_predict(cv):
-    X, y = random_data(0, "forest", n_nodes=20)
-    rows, weights = np.vstack([graph.features for graph in X]), np.array([1.0, 2, 3])
-    options = {"cv": list(GroupKFold(3).split(rows, groups=np.repeat(range(3), 20)))}
-    options = {"cv": cv} if isinstance(cv, KFold) else options
-    options |= {"method": "predict_proba", "params": {"sample_weight": weights.repeat(20)}}
-    logs = np.log(cross_val_predict(LogisticRegression(), rows, np.hstack(y), **options) + 1e-3)
-    found = NodeScores(LogisticRegression(), cv).fit_transform(X, y, weights)
-    assert_allclose(np.vstack([g.features for g in found]), logs - logs.mean(axis=1)[:, None])
-
-
-@pytest.mark.parametrize("classifier", [MultinomialNB(), LinearSVC()])
-@pytest.mark.parametrize("labels", ["aaaaab", "aabbbc"])
-def test_text_is_scored_though_a_fold_lacks_a_class(classifier, labels):
-    texts = [f"word{label} " * 5 for label in labels]
-    step = NodeScores(make_pipeline(CountVectorizer(), classifier), cv=6)
-    scores = step.fit_transform([texts], [list(labels)])[0].features
-    assert step.get_feature_names_out()[0] == "score__a"
-    assert scores[0].argmax() == 0 and scores[-1, -1] == scores[-1].min()
-
-
-def test_folds_that_leave_a_node_out_are_refused():
-    with pytest.raises(ValueError, match=r"No fold of cv tests node \d+ of X\[0\]"):
-        NodeScores(LinearSVC(), ShuffleSplit(1)).fit_transform(*random_data(0, "forest", 1, 30))
-
-
 def test_edge_columns_in_another_order_are_refused():
     frame = pd.DataFrame({"a": range(6), "b": range(6)})
     step = EdgeFeatures().set_output(transform="pandas").fit([Graph(FEATURES, EDGES, frame)])
     for columns in (["b", "a"], ["a"]):
         with pytest.raises(ValueError, match="Feature names must match"):
             step.transform([Graph(FEATURES, EDGES, frame[columns])])
-
-
-def test_the_labels_of_a_graph_of_weight_zero_change_no_score():
-    X, y = random_data(0, "forest", n_graphs=5, n_nodes=20)
-    step = NodeScores(LogisticRegression())
-    found = step.fit_transform(X, y, [1, 0, 0, 0, 0])[0].features
-    assert_allclose(found, step.fit_transform(X[:1], y[:1])[0].features)

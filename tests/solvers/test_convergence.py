@@ -9,6 +9,7 @@ from raw_data.problems import NAMES, load
 from scipy import sparse
 
 from skstruct import CRFClassifier, EGTM3NClassifier, Graph, StableM3NClassifier
+from skstruct.datasets import make_linked_pages
 from skstruct.inference import SumProductInference
 
 OPTIMA = json.loads((Path(__file__).parents[1] / "raw_data" / "optima.json").read_text())
@@ -78,3 +79,16 @@ def test_a_crf_converges_on_the_hubs_of_facebook(data_dir):
     keep = np.bincount(graph.edges.ravel()).argsort(kind="stable")[-3000:]
     known = np.ma.array(labels, mask=~np.isin(np.arange(len(labels)), keep))
     assert CRFClassifier(tol=1e-2, max_iter=100).fit([graph], [known]).duality_gap_ <= 1e-2
+
+
+@pytest.mark.parametrize("kind", [StableM3NClassifier, CRFClassifier, EGTM3NClassifier])
+def test_parallel_and_huge_columns_are_certified(kind):
+    (graph,), y = load("iris-knn")
+    features = np.column_stack([graph.features, 1e3 * graph.features[:, :2], np.full(150, 1e4)])
+    assert kind().fit([graph.replace(features=features)], y).duality_gap_ <= kind().tol
+
+
+@pytest.mark.slow
+def test_a_crf_takes_no_step_on_messages_that_are_far_from_settled():
+    X, y = make_linked_pages(1, 1000, edges_per_node=6, random_state=1)
+    assert CRFClassifier(max_iter=300).fit(X, y).duality_gap_ <= 1e-3

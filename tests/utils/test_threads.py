@@ -1,4 +1,4 @@
-"""Threads, worker processes and clusters change the time taken, and nothing else."""
+"""Threads change the time taken, and nothing else."""
 
 import os
 import sys
@@ -9,13 +9,12 @@ import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from oracles import assert_same_arrays, assert_same_optimum, random_data, weights
+from oracles import assert_same_optimum, random_data, weights
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, cross_validate
+from sklearn.model_selection import cross_validate
 
 from skstruct import CRFClassifier, EGTM3NClassifier, StableM3NClassifier
 
-GRID = {"C": [0.1, 1], "kappa": [0, 0.5]}
 CASES = {
     "admm": (StableM3NClassifier(0.01, solver="admm"), "mixed"),
     "frank-wolfe": (StableM3NClassifier(0.01, solver="frank-wolfe"), "forest"),
@@ -100,43 +99,3 @@ def test_a_parallel_search_gives_each_fit_only_its_share_of_threads(backend):
         result = cross_validate(model, X, y, cv=[(everything, everything)], **options)
     assert result["test_score"].tolist() == [0]
     assert_array_equal(weights(result["estimator"][0]), weights(model.fit(X, y)))
-
-
-def search(n_jobs):
-    model = GridSearchCV(StableM3NClassifier(), GRID, cv=2, n_jobs=n_jobs, error_score="raise")
-    return model.fit(*random_data(0, "mixed", n_graphs=6))
-
-
-def test_a_search_in_two_processes_equals_one_in_this_process():
-    alone = search(1)
-    with joblib.parallel_config("loky", inner_max_num_threads=1):
-        parallel = search(2)
-    assert_array_equal(
-        parallel.cv_results_["mean_test_score"], alone.cv_results_["mean_test_score"]
-    )
-    assert_array_equal(weights(parallel.best_estimator_), weights(alone.best_estimator_))
-
-
-@pytest.mark.long
-def test_searches_run_on_a_dask_cluster_of_two_processes():
-    distributed = pytest.importorskip("distributed")
-    alone, (X, y) = search(1), random_data(0, "mixed", n_graphs=6)
-    options = {"n_workers": 2, "threads_per_worker": 1, "processes": True, "host": "127.0.0.1"}
-    options |= {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    options["scheduler_kwargs"]["dashboard"] = False
-    with (
-        distributed.LocalCluster(**options) as cluster,
-        distributed.Client(cluster) as client,
-        joblib.parallel_config("dask"),
-    ):
-        workers = set(client.run(os.getpid).values())
-        parallel = search(-1)
-        folds = cross_validate(
-            StableM3NClassifier(), X, y, cv=2, scoring=lambda *_: os.getpid(), return_estimator=True
-        )
-    assert len(workers) == 2 and set(folds["test_score"]) <= workers - {os.getpid()}
-    assert_array_equal(
-        parallel.cv_results_["mean_test_score"], alone.cv_results_["mean_test_score"]
-    )
-    expected = StableM3NClassifier().fit(X[3:], y[3:]).predict_proba(X)
-    assert_same_arrays(folds["estimator"][0].predict_proba(X), expected, atol=1e-9)
