@@ -74,7 +74,10 @@ class Descent:
                 self.max_sweeps = min(2 * self.max_sweeps, _MOST_SWEEPS)
                 continue
             objective.data.parts.send(LocalTerm.mark)
-            if size > 0 and not failures:
+            # Hubs settle slowly, and an error well above what a step gains misleads the next one.
+            if size > 0 and cut.error > 3 * max(-size * slope, 1e-4 * cut.upper):
+                self.max_sweeps = min(int(1.5 * self.max_sweeps), _MOST_SWEEPS)
+            elif size > 0 and not failures:
                 self.max_sweeps = max(int(0.8 * self.max_sweeps), _FIRST_SWEEPS)
             slope = directions.accept(objective, v, size > 0)
             value, error = cut.upper, cut.error
