@@ -8,6 +8,7 @@ from skstruct._compiled.trees.chains import GROUP
 from skstruct._estimators.crf import CRFClassifier
 from skstruct._estimators.egt import EGTM3NClassifier
 from skstruct._estimators.stable import StableM3NClassifier
+from skstruct._model.weights.kernel import FEWEST_ROUNDED
 from skstruct.crfsuite._crf import CRF
 from skstruct.graph import Graph
 
@@ -34,8 +35,12 @@ def precompile() -> None:
         (CRFClassifier(kernel="rbf"), ring, labels),
         (CRFClassifier(), chain, labels),
         (EGTM3NClassifier(), ring, labels),
+        (EGTM3NClassifier(inference="sum-product", tol=0.5), ring, labels),
     ]
     for model, graph, y in jobs:
         model.fit([graph], y).predict([graph])
+    for kernel in ("rbf", "poly"):  # only so many nodes are fitted under a rounded kernel
+        rows = np.arange(FEWEST_ROUNDED)[:, None] % 2
+        StableM3NClassifier(0.01, solver="admm", kernel=kernel, tol=0.5).fit(rows, rows[:, 0])
     CRFClassifier(inference="exact").fit([ring], labels).predict([ring])
     CRF(c1=0.1).fit([[["one"], ["two"]]] * GROUP, [["a", "b"]] * GROUP)

@@ -18,6 +18,7 @@ from skstruct._utils.types import KernelChoice, Matrix
 __all__ = ["Kernel"]
 
 _TILE = 512  # rows and columns; a tile of this size stays in the CPU's cache
+_DENSITY = 0.02  # the least share of stored entries at which BLAS beats a sparse product
 _NEAR = 1e3  # up to this gamma · (‖x‖² + ‖x′‖²), rounding moves an RBF value by 1e-13 or so
 
 
@@ -104,6 +105,10 @@ class Kernel:
 
 
 def _products(left: Matrix, right: Matrix) -> np.ndarray:
+    """Sparse rows that are narrow and not very sparse are multiplied sooner as dense ones."""
+    n_rows, n_features = left.shape[0] + right.shape[0], left.shape[1]
+    if n_features <= 2 * n_rows and left.size + right.size >= _DENSITY * n_rows * n_features:
+        left, right = (r if isinstance(r, np.ndarray) else r.toarray() for r in (left, right))
     return np.ascontiguousarray(safe_sparse_dot(left, right.T, dense_output=True))
 
 

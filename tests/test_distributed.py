@@ -128,6 +128,8 @@ OPTIONS = {
     ),
     "smoothed": Stable(inference="sum-product", kappa=1, class_weight={0: 2, 1: 0}),
     "exact": Stable(0.1, inference="exact", tol=1e-2),
+    "entropy": EGTM3NClassifier(0.1, inference="sum-product", class_weight={0: 2}),
+    "squared": EGTM3NClassifier(edge_constraints=["attractive", None], class_weight={0: 2}),
     "theory": EGTM3NClassifier(1e-3, step="theory", tol=0.05),
     "crf": CRFClassifier(l1_ratio=0.5, class_weight="balanced", directed=False),
 }

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from oracles import assert_same_arrays, assert_same_optimum, random_data
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
+from sklearn.datasets import load_wine
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.svm import SVC
 
@@ -20,8 +21,10 @@ from skstruct.kernels import Kernel
 MODELS = {
     "admm": StableM3NClassifier(0.2, solver="admm", tol=1e-6),
     "frank-wolfe": StableM3NClassifier(0.2, solver="frank-wolfe", tol=1e-6),
+    "douglas-rachford": StableM3NClassifier(0.2, solver="douglas-rachford", tol=1e-6),
     "cutting-plane": StableM3NClassifier(0.2, solver="cutting-plane"),
     "egt": EGTM3NClassifier(0.2, tol=1e-3),
+    "egt-squared": EGTM3NClassifier(0.2, inference="qp", tol=1e-3),
     "crf": CRFClassifier(0.2, tol=1e-8),
 }
 
@@ -199,3 +202,21 @@ def test_a_polynomial_kernel_too_large_for_its_bounds_gets_a_warning():
         EGTM3NClassifier(kernel="poly", gamma=1, max_iter=2).fit(
             spoiled("outlier", 1e4), np.arange(41) % 2
         )
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", [StableM3NClassifier, EGTM3NClassifier])
+def test_huge_kernel_values_still_give_a_model_that_fits_its_data(kind):
+    X, y = load_wine(return_X_y=True)
+    assert kind(kernel="poly", gamma="auto", max_iter=1000).fit(X, y).score(X, y) > 0.95
+
+
+@pytest.mark.parametrize("n_zeros", [1, 60])
+def test_a_kernel_may_be_0_at_every_landmark(n_zeros):
+    X, y = np.random.default_rng(0).normal(size=(60, 2)), np.arange(60) % 2
+    X[:n_zeros] = 0.0
+    options = {"kernel": "poly", "coef0": 0, "gamma": 0.3, "fit_intercept": False, "tol": 1e-2}
+    expected = StableM3NClassifier(kappa=0, solver="admm", **options).fit(X, y)
+    for inference in ("sum-product", "qp"):
+        model = EGTM3NClassifier(inference=inference, cache_size=0.005, **options)
+        assert_same_optimum(model.fit(X, y), expected)

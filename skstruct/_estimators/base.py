@@ -44,17 +44,16 @@ from skstruct._utils.types import (
     Seed,
 )
 from skstruct._utils.warn import warn
-from skstruct.inference import ExactInference, Inference, SumProductInference
+from skstruct.inference import Inference
 from skstruct.inference._decoding.decoder import Decoder
 from skstruct.inference._decoding.rules import check_forbidden_pairs, read_rules
-from skstruct.inference._oracles.abilities import Abilities, Omega
+from skstruct.inference._oracles.abilities import Abilities
 from skstruct.kernels import Kernel
 
 Self = TypeVar("Self", bound="GraphClassifier")
 # A fitted model heeds a new value of these without another fit, in a wrapper too.
 PREDICTION_PARAMETERS = ("inference", "kappa", "forbidden_pairs", "cache_size", "n_jobs")
 _ROUGH_TOL = 1e-4  # of inference on a fold; a tighter one changes hardly a label
-_SMOOTH = ("sum-product", "exact")
 _OPTIONAL = (
     "coef_",
     "dual_coef_",
@@ -115,21 +114,6 @@ class GraphClassifier(Classifier):
 
     def _criterion(self) -> Criterion:
         return MaxMargin(self.class_weight, self.cost_matrix)
-
-    def _sum_product_backend(self, entropy: str, kappa: float) -> Abilities:
-        inference = self.inference
-        others = "a SumProductInference or an ExactInference"
-        if isinstance(inference, Inference):
-            backend = inference._abilities(kappa)
-        elif check_option("inference", inference, _SMOOTH, others) == "exact":
-            backend = default_backend(ExactInference, kappa)
-        else:
-            backend = default_backend(SumProductInference, kappa, entropy=entropy)
-        if backend.smoother is None:
-            check_option("inference", inference, _SMOOTH, others)
-        elif kappa > 0:
-            return backend._replace(kappa=kappa, omega=Omega.ENTROPY, oracle=backend.smoother)
-        return backend
 
     def _form(self) -> Form:
         if isinstance(self.gamma, str):

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from skstruct._estimators.base import GraphClassifier
+from skstruct._estimators.base import GraphClassifier, default_backend
 from skstruct._estimators.docs import public_classifier
 from skstruct._model.criteria import Likelihood
 from skstruct._model.objective import Objective
 from skstruct._solvers.base import Solver
 from skstruct._solvers.choice import only
 from skstruct._solvers.lbfgs import Lbfgs
+from skstruct._utils.parameters import check_option
 from skstruct._utils.types import (
     ClassWeight,
     EdgeConstraints,
@@ -21,9 +22,11 @@ from skstruct._utils.types import (
     LabelPairs,
     Seed,
 )
-from skstruct.inference import Inference
+from skstruct.inference import ExactInference, Inference, SumProductInference
 from skstruct.inference._decoding.labellings import labelling_log_proba
-from skstruct.inference._oracles.abilities import Abilities
+from skstruct.inference._oracles.abilities import Abilities, Omega
+
+_BACKENDS = ("sum-product", "exact")
 
 
 @public_classifier
@@ -108,7 +111,18 @@ class CRFClassifier(GraphClassifier):
         self.verbose = verbose
 
     def _backend(self) -> Abilities:
-        return self._sum_product_backend("tree-reweighted", 1.0)
+        inference = self.inference
+        others = "a SumProductInference or an ExactInference"
+        if isinstance(inference, Inference):
+            backend = inference._abilities(1.0)
+        elif check_option("inference", inference, _BACKENDS, others) == "exact":
+            backend = default_backend(ExactInference, 1.0)
+        else:
+            backend = default_backend(SumProductInference, 1.0)
+        if backend.smoother is None:
+            check_option("inference", inference, _BACKENDS, others)
+            return backend
+        return backend._replace(kappa=1.0, omega=Omega.ENTROPY, oracle=backend.smoother)
 
     def _solvers(self, seed: int) -> Callable[[Objective], list[Solver]]:
         return only(Lbfgs)

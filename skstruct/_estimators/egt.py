@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
-from skstruct._estimators.base import GraphClassifier
+from skstruct._estimators.base import GraphClassifier, default_backend
 from skstruct._estimators.docs import public_classifier
 from skstruct._model.objective import Objective
 from skstruct._solvers.base import Solver
 from skstruct._solvers.choice import only
-from skstruct._solvers.excessive_gap import AdaptiveGap, TheoryGap
+from skstruct._solvers.excessive_gap.choice import choose_prox
+from skstruct._solvers.excessive_gap.theory import TheoryGap
 from skstruct._utils.parameters import check_option
 from skstruct._utils.types import (
     ClassWeight,
@@ -19,10 +21,10 @@ from skstruct._utils.types import (
     LabelPairs,
     Seed,
 )
-from skstruct.inference import Inference
-from skstruct.inference._oracles.abilities import Abilities
+from skstruct.inference import ExactInference, Inference, QPInference, SumProductInference
+from skstruct.inference._oracles.abilities import Abilities, Omega
 
-_STEPS = {"adaptive": AdaptiveGap, "theory": TheoryGap}
+_BACKENDS = ("auto", "sum-product", "exact", "qp")
 
 
 @public_classifier
@@ -30,23 +32,28 @@ class EGTM3NClassifier(GraphClassifier):
     """A max-margin Markov network trained by the excessive gap technique.
 
     The objective and the predictions are those of :class:`StableM3NClassifier` at κ = 0. Training
-    smooths the objective with an entropy whose temperature T falls as the gap closes, at a rate
-    of 1/k² (Zhang, Saha and Vishwanathan). An iteration is one sum-product pass, whether its step
-    is taken or not. Beside the best bounds so far, ``history_`` holds those of the last
-    iterate accepted: ``"current_objective"``, ``"current_dual_objective"``, ``"temperature"``
-    and ``"smoothed_objective"``. The last stays below the dual value: that is the excessive gap.
+    smooths the objective and its dual, and lowers the smoothing as fast as it can while the first
+    stays below the second (Zhang, Saha and Vishwanathan). That condition is the excessive gap.
+
+    Beside the best bounds so far, ``history_`` describes the last iterate that met the condition:
+    its bounds ``"current_objective"`` and ``"current_dual_objective"``, its ``"temperature"``, and
+    ``"smoothed_objective"``, which is below the current dual value by the excess.
 
     Parameters
     ----------
     C : float, default=1.0
         The weight of the slacks; the paper's λ is 1 / (C · number of graphs).
-    inference : {"sum-product", "exact"} or their backends, default="sum-product"
-        What smooths the objective. On cycles, ``"sum-product"`` means the separable entropy, and
-        the relaxed M³N. ``"exact"`` learns the exact M³N, from graphs of small width.
+    inference : {"auto", "sum-product", "exact", "qp"} or their backends, default="auto"
+        The prox-function that smooths the objective. ``"sum-product"`` is the entropy, for which an
+        iteration is a pass of sum-product, and on forests the gap falls as 1/k². ``"qp"`` is the
+        squared norm, for which it is a sweep over the nodes and edges. Both learn the same model.
+        ``"auto"`` takes the entropy for chains and trees, and the squared norm for graphs with
+        cycles and for plain tables. If the entropy stalls, the squared norm takes over
+        where it can. ``"exact"`` is the true entropy on any graph of small
+        width; it learns the exact M³N, where the others learn the relaxed one.
     step : {"adaptive", "theory"}, default="adaptive"
-        ``"adaptive"`` takes the longest steps that keep the excessive gap, by quasi-Newton passes
-        where the paper's update crawls. ``"theory"`` is the paper's τ = 2 / (k + 3), which has
-        the proof but is far slower.
+        ``"adaptive"`` smooths around centres that follow the iterate. ``"theory"`` is the paper's
+        method, with the entropy, a fixed centre and τ = 2 / (k + 3); it is far slower.
     tol : float, default=1e-2
         Stop when ``duality_gap_`` is this small.
     <class_weight>
@@ -66,7 +73,7 @@ class EGTM3NClassifier(GraphClassifier):
         self,
         C: float = 1.0,
         *,
-        inference: str | Inference = "sum-product",
+        inference: str | Inference = "auto",
         step: str = "adaptive",
         tol: float = 1e-2,
         class_weight: ClassWeight = None,
@@ -108,7 +115,24 @@ class EGTM3NClassifier(GraphClassifier):
         self.verbose = verbose
 
     def _backend(self) -> Abilities:
-        return self._sum_product_backend("separable", 0.0)
+        inference = self.inference
+        others = "a SumProductInference, an ExactInference or a QPInference"
+        if isinstance(inference, Inference):
+            backend = inference._abilities(0.0)
+            is_squared = backend.is_compiled and inference._abilities(1.0).omega is Omega.SQUARES
+            if backend.smoother is not None or is_squared:
+                return backend
+        name = check_option("inference", inference, _BACKENDS, others)
+        if name in ("auto", "sum-product"):
+            return default_backend(SumProductInference, 0.0, entropy="separable")
+        return default_backend(QPInference if name == "qp" else ExactInference, 0.0)
 
     def _solvers(self, seed: int) -> Callable[[Objective], list[Solver]]:
-        return only(_STEPS[check_option("step", self.step, _STEPS)])
+        if check_option("step", self.step, ["adaptive", "theory"]) == "adaptive":
+            return partial(choose_prox, self.inference == "auto")
+        if self._backend().smoother is None:
+            raise ValueError(
+                "step='theory' is the paper's method, which smooths with the entropy, but "
+                f"inference={self.inference!r} is the squared norm. Use inference='auto'."
+            )
+        return only(TheoryGap)

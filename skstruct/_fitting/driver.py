@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skstruct._fitting.rounding import minimize_with_rounding
 from skstruct._fitting.spec import ModelSpec
 from skstruct._model.objective import Objective
 from skstruct._model.training import TrainingData
 from skstruct._solvers.base import Solver
-from skstruct._solvers.loop import Fit, minimize, relative_gap
+from skstruct._solvers.loop import Fit, relative_gap
 from skstruct._solvers.shortfall import explain_shortfall
 from skstruct._utils.threads import Threads
 
@@ -81,7 +82,7 @@ def fit_model(
                 start = state.weights if start is None else start
                 if state.solver is not None and type(state.solver) in kinds:
                     solvers[: kinds.index(type(state.solver)) + 1] = [state.solver]
-        fit = minimize(solvers, objective, spec.effort, began, start)
+        fit = minimize_with_rounding(solvers, objective, spec.effort, began, start)
     result = describe_fit(spec, objective, fit)
     if state is None:
         return result

@@ -85,6 +85,10 @@ class DataTerm(ABC):
     @abstractmethod
     def feature_sizes(self) -> FeatureSizes: ...
 
+    def rounded(self, tol: float) -> DataTerm | None:
+        """Return this term under a rounded kernel, if that pays and can reach a gap of ``tol``."""
+        return None
+
 
 class LocalTerm(DataTerm):
     """The term of graphs that are in this process. Its variants share its workspace."""
@@ -124,6 +128,15 @@ class LocalTerm(DataTerm):
         workspace = self.workspace
         return LocalTerm(self.summary, workspace, self.truth, temperature, workspace.smoother)
 
+    def rounded(self, tol: float) -> LocalTerm | None:
+        exact = self.workspace
+        nodes = self.nodes.rounded(exact.node_weight, tol, self.threads)
+        if nodes is None:
+            return None
+        features = exact.features._replace(nodes=nodes)
+        workspace = Workspace(features, exact.graph_weight, self.backend, self.threads)
+        return LocalTerm(self.summary, workspace, self.truth, self.kappa, self.oracle)
+
     def potentials(self, w: np.ndarray) -> Potentials:
         """Return the loss-augmented potentials: a view of w, or valid until the next inference."""
         return Potentials(
@@ -151,6 +164,12 @@ class LocalTerm(DataTerm):
         bounds = self.oracle.run(self.potentials(w), self.kappa, workspace.cleared_sink(), accuracy)
         lower, upper = workspace.total(bounds.lower), workspace.total(bounds.upper)
         return InferenceSums(lower, upper, self.collect(out))
+
+    def largest_score(self, w: np.ndarray, accuracy: Accuracy) -> float:
+        """Return the upper bound of ``infer``, without the work of finding w(μ)."""
+        workspace = self.workspace
+        bounds = self.oracle.run(self.potentials(w), self.kappa, workspace.cleared_sink(), accuracy)
+        return workspace.total(bounds.upper)
 
     def mark(self) -> None:
         """Remember where the last inference ended."""

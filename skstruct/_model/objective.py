@@ -88,6 +88,10 @@ class Objective:
         error = ROUNDING * (abs(inference) + abs(truth) + abs(regularizer) + self.kappa * weight)
         return inference - truth + regularizer, error
 
+    def slack(self, w: np.ndarray, inference: float) -> float:
+        """Return C Σ s_g ξ_g, given the weighted sum of the loss-augmented maxima."""
+        return self._slack(w, inference)[0]
+
     def upper(self, w: np.ndarray, inference: float) -> float:
         """Bound J(w), given a bound on the weighted sum of the loss-augmented maxima."""
         return self.penalty.value(w) + max(sum(self._slack(w, inference)), 0.0)
@@ -108,7 +112,7 @@ class Objective:
         upper, loss_term = self.upper(w, found.upper), found.loss
         if self.kappa > 0:
             slack, error = self._slack(w, found.lower)
-            margin = self.weights.dot(w, out)
+            margin = self.weights.dot(out, w)  # in this order, a kernel uses w's own unaries
             loss_term = slack + margin - error - ROUNDING * abs(margin)
         if self.target is not None:
             out -= self.target.vector

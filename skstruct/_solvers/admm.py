@@ -18,6 +18,7 @@ from skstruct._compiled.graphs.shuffle import Shuffler
 from skstruct._data.samples import offsets
 from skstruct._model.objective import Objective
 from skstruct._model.penalty import DualWeights
+from skstruct._model.weights.kernel_ridge import MOST_FACTORED
 from skstruct._model.weights.maps import pieces
 from skstruct._solvers.base import Solver, Step, stiffness
 from skstruct.inference._oracles.abilities import Omega
@@ -28,6 +29,8 @@ _WINDOW = 10
 
 class _Sweeper:
     """The sweeps and bounds of one objective."""
+
+    repeats = 3
 
     def __init__(
         self, objective: Objective, state: Admm, dual_weights: DualWeights, seed: int
@@ -129,7 +132,12 @@ class AdmmSolver(Solver):
     @classmethod
     def cost(cls, objective: Objective) -> float:
         """Its sweeps need no solve, but multiply with the stiffness and with the edges."""
-        effort = max(stiffness(objective) / 10, objective.data.summary.n_edges / 2000)
+        summary = objective.data.summary
+        if not objective.weights.is_linear:
+            # Its sweeps pay for the Gram matrix as any others do, and are few only without edges.
+            is_large_table = not summary.n_edges and summary.n_nodes > MOST_FACTORED
+            return 0.4 if is_large_table and objective.kappa > 0 else 3.0
+        effort = max(stiffness(objective) / 10, summary.n_edges / 2000)
         return min(math.sqrt(effort + 0.2), 1e3)
 
     def _begin(self, objective: Objective) -> _Sweeper:
@@ -150,6 +158,9 @@ class AdmmSolver(Solver):
         self._C = objective.C
         return _Sweeper(objective, self._state, self._dual, self.seed)
 
+    def vectors(self) -> list[np.ndarray]:
+        return [self._dual.w]
+
     def resume(self, shift: np.ndarray | None) -> None:
         self._dual.w += 0.0 if shift is None else shift
 
@@ -168,4 +179,5 @@ class AdmmSolver(Solver):
             typical = sweeper.dual_weights.weights_of(mean)
             mean_upper, mean_lower = sweeper.bounds(typical, mean, 1 / length)
             best = sweeper.w if upper <= mean_upper else typical
-            yield Step(sweeps, best, min(upper, mean_upper), max(lower, mean_lower))
+            dual = sweeper.dual_weights.dual() if lower >= mean_lower else mean
+            yield Step(sweeps, best, min(upper, mean_upper), max(lower, mean_lower), dual)

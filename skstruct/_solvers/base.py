@@ -14,12 +14,13 @@ from skstruct.inference._oracles.abilities import Omega
 
 
 class Step(NamedTuple):
-    """J(weights) ≤ upper, and lower ≤ min J. The solver may go on to overwrite the weights."""
+    """J(weights) ≤ upper, and lower ≤ min J. The solver may go on to overwrite the vectors."""
 
     iteration: int
     weights: np.ndarray
     upper: float
     lower: float
+    dual_vector: np.ndarray  # has the nodes' block of w(μ), for the μ that gave the lower bound
     notes: Mapping[str, float] = MappingProxyType({})
 
 
@@ -34,10 +35,10 @@ class Solver(ABC):
     omegas: ClassVar[tuple[Omega, ...]]  # the terms that it can handle
     needs_compiled: ClassVar[bool] = True
     relaxes: ClassVar[bool] = False  # whether it works on the local polytope, whatever the backend
-    needs_linear: ClassVar[bool] = False  # so no kernel
     needs_quadratic: ClassVar[bool] = False  # so no L1, and no attractive table
     takes_shards: ClassVar[bool] = True  # it knows the data by sums alone
     can_stall: ClassVar[bool] = False  # on stiff data; "auto" then goes on with one that cannot
+    patience: int = 100  # iterations before its pace is judged
 
     def __init__(self, seed: int = 0) -> None:
         self.seed = seed
@@ -56,8 +57,6 @@ class Solver(ABC):
             return "needs l1_ratio=0"
         if weights.edges.is_attractive.any() and cls.needs_quadratic:
             return "cannot keep a table attractive"
-        if backend.omega in cls.omegas and cls.needs_linear and not weights.is_linear:
-            return "needs kernel='linear'"
         if backend.omega in cls.omegas:
             return None
         if cls.omegas == (Omega.ENTROPY,):
@@ -75,6 +74,10 @@ class Solver(ABC):
 
         If the labels have changed, ``shift`` is what that adds to any dual vector.
         """
+
+    def vectors(self) -> list[np.ndarray]:
+        """Return the arrays from which a later run goes on, if they start as weight vectors do."""
+        return []
 
     @abstractmethod
     def steps(

@@ -114,10 +114,11 @@ class CuttingPlane(Solver):
             )
             cuts.add(vector, loss_term)
             following = weights.zeros()
-            lower = max(lower, objective.lower(following, cuts.solve(following)))
+            dual = objective.lower(following, cuts.solve(following))
+            lower = max(lower, dual)
             if upper < best:
                 best, centre = upper, w
-            yield Step(iteration, w, upper, lower)
+            yield Step(iteration, w, upper, dual, following)
             if objective.data.backend.exact is not None:
                 combine(following, _REACH, following, 1 - _REACH, centre)
             w = following

@@ -6,19 +6,27 @@ tables. A coordinate step pays their whole curvature, and a linear solve does no
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import ClassVar, TypeVar, cast
 
 import numpy as np
 
 from skstruct._compiled.toolchain.simd import padded, zeros
+from skstruct._model.data_term import LocalTerm
 from skstruct._model.objective import Objective
 from skstruct._model.penalty import DualWeights
+from skstruct._model.weights.design import WeightedDesign
 from skstruct._model.weights.edge_ridge import EdgeRidge
-from skstruct._model.weights.ridge import DesignShape, choose_ridge
+from skstruct._model.weights.kernel_ridge import KernelRidge
+from skstruct._model.weights.ridge import DesignShape, Ridge, choose_ridge
 from skstruct._model.weights.split import SplitWeights
 from skstruct._solvers.base import Solver, Step
 from skstruct._solvers.polish import polish
-from skstruct._solvers.sweeps import Progress, Sweeps, progress_size
+from skstruct._solvers.repair_bias import RepairBias
+from skstruct._solvers.sweeps import Place, Progress, Sweeps
+from skstruct._solvers.thresholding import Thresholding
 from skstruct._utils.blas import one_blas_thread
 from skstruct._utils.memory import fits
 from skstruct._utils.parts import Parts
@@ -26,8 +34,10 @@ from skstruct.inference._oracles.abilities import Omega
 from skstruct.inference._oracles.split_state import split_size
 from skstruct.inference._oracles.splitting import window_lengths
 
+S = TypeVar("S", bound=Sweeps)
 
-class _Sweeper:
+
+class Sweeper:
     """The sweeps and bounds of one objective."""
 
     def __init__(
@@ -43,129 +53,183 @@ class _Sweeper:
         self.w = dual_weights.w
         self.weights = weights = objective.weights
         self.split = SplitWeights(weights)
-        summary = objective.data.summary
-        self.shape = DesignShape.of(self.split, summary.n_features, sweeps.view(Sweeps.unweighted))
-        edge_work = 40 * padded(summary.n_edges) * weights.n_labels**2
-        self.kind = choose_ridge(self.shape, weights.width, edge_work)
         # In this process, the solve leaves the change in the scores where the sweep needs it.
         self.change = sweeps.local.change if sweeps.local else None
-        self.W = zeros(self.shape.n_columns, weights.width) if W is None else W
+        self.W = zeros(self.split.n_columns, weights.width) if W is None else W
         self.P = np.zeros_like(objective.data.truth_sums.edge_totals)
-        self.stride = np.ones(1)
-        self.last_step = np.zeros(1)
-        self._split_rest()
+        self.thresholding = None
+        if dual_weights.rest is not None:
+            self.thresholding = Thresholding(dual_weights, self.split)
+        # The weight of each row of W and of P in the penalty, with that of any thresholding.
+        self.on_W, self.on_P = np.ones(len(self.W)), np.ones(len(self.P))
+        self.repair_bias = RepairBias(objective, dual_weights)
+        self.dual_P = self.P  # the P of w(y), for the last solve's consistent marginals y
 
-    def _split_rest(self) -> None:
-        """Find the part of the block u that sums to 0 over labels, as W and P do."""
-        self.rest_W = self.rest_P = np.zeros(1)
-        if self.dual_weights.rest is not None:
-            self.rest_W, self.rest_P = self.split.split(self.dual_weights.rest)
-            on_labels = self.rest_W[:, : self.weights.n_labels]
-            on_labels -= on_labels.mean(axis=1, keepdims=True)
-
-    def _settle(self) -> None:
-        """Join W and P in ``w``, and take the step of u."""
-        if self.dual_weights.rest is None:
-            return self.split.join(self.W, self.P, self.w)
-        self.split.join(self.W + self.rest_W, self.P + self.rest_P, self.w)
-        rest = self.dual_weights.rest
-        edges = self.weights.edges
-        edges.tie(edges.of(self.w))  # or long strides would magnify rounding
-        step = -rest
-        rest[...] = 0.0
-        self.dual_weights.settle()
-        # Large features fix a tiny weight whatever u is, and u would creep: take longer strides.
-        step += rest
-        is_steady = np.abs(step - self.last_step) < 0.05 * np.abs(step)
-        self.stride = np.where(is_steady, 1.3 * self.stride, 1.0)
-        self.last_step = step
-        self.dual_weights.limit_rest(rest + (self.stride - 1) * step)
-        self._split_rest()
+    @cached_property
+    def _linear_ridge(self) -> Callable[[Parts[WeightedDesign], np.ndarray], Ridge]:
+        """The cheapest way to solve for linear weights."""
+        summary, weights = self.objective.data.summary, self.weights
+        shape = DesignShape.of(self.split, summary.n_features, self.sweeps.view(Sweeps.unweighted))
+        edge_work = 40 * padded(summary.n_edges) * weights.n_labels**2
+        return partial(choose_ridge(shape, weights.width, edge_work).of, shape)
 
     def _solve(self, nodes: np.ndarray, edges: np.ndarray) -> None:
         """Solve for the change in W, so that one sweep mends the rounding of the last."""
-        nodes -= self.W
-        nodes -= self.rest_W
+        pull_P = self.repair_bias.surplus
+        if self.thresholding is None:
+            nodes -= self.W
+        else:
+            pull_W, pull_P = self.thresholding.pull()
+            nodes += pull_W - self.on_W[:, None] * self.W
+            pull_P = pull_P + self.repair_bias.surplus
         self.W += self.ridge.solve(nodes, self.change)
         if len(self.P):
-            self.P[...] = self.edge_ridge.solve(self.split.interactions(edges) - self.rest_P)
-        if self.dual_weights.rest is not None:
-            self._settle()
+            self.P[...] = self.edge_ridge.solve(self.split.interactions(edges) + pull_P)
+            self.dual_P = self.on_P[:, None] * self.P - pull_P
+        if self.thresholding is not None:
+            self.thresholding.step(self.W, self.P)
+
+    def open_window(self, window: int) -> None:
+        """Set the penalties, and factor the systems that they give."""
+        moments = self.sweeps.total(Sweeps.open_window, window, window > 0, self.W, self.P)
+        system = self.sweeps.view(Sweeps.system)
+        if self.thresholding is not None:
+            nodes = np.zeros(self.weights.nodes.n_rows)
+            if self.weights.is_linear:
+                nodes = system.total(WeightedDesign.diagonal)[: len(nodes)]
+            self.on_W, self.on_P = self.thresholding.adapt(np.append(nodes, moments.diagonal()))
+        self.ridge: Ridge | KernelRidge
+        if self.weights.is_linear:
+            self.ridge = self._linear_ridge(system, self.on_W)
+        else:
+            self.ridge = self.sweeps.total(Sweeps.kernel_ridge, self.on_W)
+        if len(self.P):
+            self.edge_ridge = EdgeRidge(self.weights.edges, moments, self.on_P)
+
+    def propose(self, place: Place) -> bool:
+        """Step the edges, and solve for the weights.
+
+        Returns False if a shard has lost the penalties for which the systems were factored.
+        """
+        n_lost, nodes, edges = self.sweeps.total(Sweeps.propose, place)
+        if not n_lost:
+            self._solve(nodes, edges)
+        return not n_lost
+
+    def accept(self, place: Place) -> None:
+        """Step the nodes."""
+        self.sweeps.send(Sweeps.accept, self.W if self.change is None else None, self.P, place)
 
     def run_window(self, window: int, length: int) -> None:
-        """It ends early if a shard has lost the penalties for which the system was factored."""
-        sweeps = self.sweeps
-        moments = sweeps.total(Sweeps.open_window, window, window > 0, self.W, self.P)
-        self.ridge = self.kind.of(self.shape, sweeps.view(Sweeps.system))
-        if len(self.P):
-            self.edge_ridge = EdgeRidge(self.weights.edges, moments)
+        self.open_window(window)
         for sweep in range(length):
-            n_lost, nodes, edges = sweeps.total(Sweeps.propose, window, sweep == 0)
-            if n_lost:
+            place = Place(window, sweep, length)
+            if not self.propose(place):
                 return
-            self._solve(nodes, edges)
-            W = self.W if self.change is None else None
-            sweeps.send(Sweeps.accept, W, self.P, sweep == length - 1)
+            self.accept(place)
 
-    def bounds(self, tol: float, is_last: bool) -> tuple[float, float]:
-        """Bound J at ``w``, whose zeros are exact, and find D at the marginals.
+    def _polished(self, goal: float) -> tuple[np.ndarray, float]:
+        """Return w(μ) and the loss term, once the error of the nodes' marginals is below a goal."""
+        ridge, W = cast(Ridge, self.ridge), self.W
+        if self.thresholding is not None:
+            W, _ = self.split.split_centred(self.dual_weights.dual())
+            ridge = self._linear_ridge(self.sweeps.view(Sweeps.system), np.ones(len(W)))
+        return self.sweeps.total(Sweeps.tilted_dual, polish(self.sweeps, ridge, W, goal))
+
+    def _prune(self, W: np.ndarray, P: np.ndarray, upper: float, allowed: float) -> float:
+        """Leave ``w`` only its support vectors, unless that costs too much; return its bound on J.
+
+        The β of the other nodes only tends to 0, and large kernel values can make even that count.
+        """
+        pruned = self.sweeps.total(Sweeps.pruned, W)
+        if pruned is None:
+            return upper
+        w = self.w.copy()
+        self.weights.nodes.of(w)[...] = pruned[: self.weights.nodes.n_rows]
+        own = self.objective.upper_from_slack(w, self.sweeps.total(Sweeps.slack, pruned, P))
+        if not own - upper <= min(allowed, 0.1 * upper):
+            return upper
+        self.w[...] = w
+        return own
+
+    def bounds(self, tol: float, is_last: bool) -> tuple[float, float, np.ndarray]:
+        """Bound J at ``w``, whose zeros are exact, and find D and w(μ) at the marginals.
 
         They are polished if their nodes' error is what keeps the gap open.
         """
         objective, W, P = self.objective, self.W, self.P
-        if self.dual_weights.rest is None:
-            self._settle()
+        if self.thresholding is None:
+            self.split.join(W, P, self.w)
         else:
             W, P = self.split.split(self.w)
         slack, vector, loss_term = self.sweeps.total(Sweeps.measure, W, P)
         upper = objective.upper_from_slack(self.w, slack)
         lower = objective.lower(vector, loss_term)
+        if not self.weights.is_linear:
+            upper = self._prune(W, P, upper, 10 * max(upper - lower, tol * upper))
         error = vector - self.dual_weights.dual()
         whole = 0.5 * self.weights.dot(error, error)
-        of_edges = 0.5 * np.square(self.split.interactions(self.weights.edges.of(error))).sum()
+        edge_error = self.split.interactions(self.weights.edges.of(error))
+        of_nodes = whole - 0.5 * np.square(edge_error).sum()
         gap, allowed = upper - lower, tol * upper
-        rest = gap - whole
-        if gap <= allowed or whole - of_edges < 0.1 * gap or (rest > allowed and not is_last):
-            return upper, lower
-        shift = polish(self.sweeps, self.ridge, self.W + self.rest_W, 0.3 * abs(allowed - rest))
-        return upper, max(lower, objective.lower(*self.sweeps.total(Sweeps.tilted_dual, shift)))
+        if not allowed < gap < math.inf:
+            return upper, lower, vector
+        self.repair_bias.follow(edge_error, P, loss_term, gap)
+        found = [(vector, loss_term)]
+        is_worth_it = of_nodes >= 0.1 * gap and (gap - whole <= allowed or is_last)
+        if is_worth_it and self.weights.is_linear:
+            found.append(self._polished(0.3 * abs(allowed - gap + whole)))
+        if self.repair_bias.is_in_use:
+            found.append(self.repair_bias.mix(*found[-1]))
+        lowers = [lower, *(objective.lower(*point) for point in found[1:])]
+        best = int(np.nanargmax(lowers))
+        return upper, lowers[best], found[best][0]
 
 
 class DouglasRachford(Solver):
-    """For linear LP and QP models on any graph. An iteration is a sweep over nodes and edges."""
+    """For LP and QP models on any graph. An iteration is a sweep over nodes and edges."""
 
     name, default_max_iter = "douglas-rachford", 20_000
-    omegas = (Omega.NONE, Omega.SQUARES)
+    omegas: ClassVar[tuple[Omega, ...]] = (Omega.NONE, Omega.SQUARES)
+    title = "Douglas-Rachford splitting"
     relaxes = True
-    needs_linear = True
     _progress: Progress | None = None
     _W: np.ndarray | None = None
 
     @classmethod
     def cost(cls, objective: Objective) -> float:
-        summary = objective.data.summary
-        size = split_size(summary.n_nodes, summary.n_edges, objective.weights.n_labels)
-        return 1.0 if objective.data.parts.local is None or fits(size) else 1e9
+        term = objective.data.parts.local
+        return 1.0 if term is None or fits(cls.state_size(term)) else 1e9
 
-    def _begin(self, objective: Objective) -> _Sweeper:
+    @staticmethod
+    def state_size(term: LocalTerm) -> float:
+        """Count the numbers that the sweeps over a part hold."""
+        structure, n_labels = term.structure, term.weights.n_labels
+        return split_size(structure.n_nodes, structure.n_edges, n_labels, term.threads.n_parts)
+
+    def vectors(self) -> list[np.ndarray]:
+        return [] if self._W is None else [self._W.reshape(-1)]
+
+    def _attach(self, objective: Objective, kind: type[S]) -> tuple[Sweeper, Parts[S]]:
+        """Give each part of the data its sweeps, which go on from those of the last run."""
         if self._progress is None:
-            objective.data.require_memory("Douglas-Rachford splitting", 9, progress_size)
+            objective.data.require_memory(self.title, 9, self.state_size)
             self._progress = Progress()
             self._dual = DualWeights(objective.penalty)
         self._dual.adopt(objective.penalty, 1.0)
-        sweeps = objective.data.attach(Sweeps, self._progress)
-        sweeper = _Sweeper(objective, sweeps, self._W, self._dual)
+        sweeps = objective.data.attach(kind, self._progress)
+        sweeper = Sweeper(objective, cast("Parts[Sweeps]", sweeps), self._W, self._dual)
         self._W = sweeper.W
-        return sweeper
+        return sweeper, sweeps
 
     def steps(
         self, objective: Objective, start: np.ndarray | None, tol: float, max_iter: int
     ) -> Iterator[Step]:
-        sweeper = self._begin(objective)
+        sweeper, _ = self._attach(objective, Sweeps)
         count = 0
         for window, length in enumerate(window_lengths(max_iter)):
             with one_blas_thread():
                 sweeper.run_window(window, length)
                 count += length
-                upper, lower = sweeper.bounds(tol, count == max_iter)
-            yield Step(count, sweeper.w, upper, lower)
+                bounds = sweeper.bounds(tol, count == max_iter)
+            yield Step(count, sweeper.w, *bounds)

@@ -25,6 +25,7 @@ from skstruct._compiled.trees.max_product import max_work
 from skstruct._data.samples import offsets
 from skstruct._model.objective import Objective
 from skstruct._model.penalty import DualWeights
+from skstruct._model.weights.kernel_ridge import MOST_FACTORED
 from skstruct._solvers.base import Solver, Step, stiffness
 from skstruct._solvers.loop import relative_gap
 from skstruct._utils.memory import fits
@@ -35,6 +36,8 @@ _FIRST_SLOTS = 4
 
 class _Passes:
     """The passes and bounds of one objective."""
+
+    repeats = 5
 
     def __init__(
         self,
@@ -168,7 +171,11 @@ class FrankWolfe(Solver):
         structure, n_labels = term.structure, term.weights.n_labels
         sizes = np.diff(structure.forest.starts).astype(np.float64)
         typical_size = np.sqrt(np.sum(sizes**3) / sizes.sum())
-        if not structure.n_edges or typical_size > (20 if term.kappa > 0 else 50) * n_labels:
+        if typical_size > (20 if term.kappa > 0 else 50) * n_labels:
+            return 1e4
+        if not term.weights.is_linear and structure.n_nodes > MOST_FACTORED:
+            return 0.5  # its steps are sparse, and so need few rows of the Gram matrix
+        if not structure.n_edges:
             return 1e4
         effort = stiffness(objective) / (n_labels**3 / 10)
         if not term.nodes.is_high_dimensional:
@@ -196,6 +203,9 @@ class FrankWolfe(Solver):
         self._C = objective.C
         return _Passes(objective, self._marginals, self._grams, self._dual)
 
+    def vectors(self) -> list[np.ndarray]:
+        return [self._dual.w]
+
     def resume(self, shift: np.ndarray | None) -> None:
         self._dual.w += 0.0 if shift is None else shift
 
@@ -205,6 +215,9 @@ class FrankWolfe(Solver):
         passes = self._begin(objective)
         mean = objective.weights.zeros()
         shuffler = Shuffler(len(passes.gaps), self.seed, group_size=1)
+        is_linear = objective.weights.is_linear
+        # With a kernel, every pass pays for the rows of the Gram matrix, and a bound does not.
+        n_cheap = 2 + objective.weights.n_labels // 25 if is_linear else 1
         due, goal = 2, 0.0
         for iteration in range(1, max_iter + 1):
             passes.run_pass(shuffler.draw(), searching=True)
@@ -212,7 +225,7 @@ class FrankWolfe(Solver):
             # Trees that were far from their best get more steps, among the pairs that they have.
             # The more labels there are, the less that costs beside a search.
             again = passes.gaps > 0.5 * passes.gaps.mean()
-            for _ in range(2 + objective.weights.n_labels // 25):
+            for _ in range(n_cheap):
                 order = shuffler.draw()
                 passes.run_pass(order[again[order]], searching=False)
             self._marginals = passes.sparse_marginals
@@ -225,6 +238,6 @@ class FrankWolfe(Solver):
             upper, lower = passes.bounds(best)
             if upper - lower > estimate and (current := passes.bounds(passes.w)[0]) < upper:
                 best, upper = passes.w, current
-            yield Step(iteration, best, upper, lower)
-            due = iteration + max(2, iteration // 2)
+            yield Step(iteration, best, upper, lower, passes.dual_weights.dual())
+            due = iteration + (max(2, iteration // 2) if is_linear else 1)
             goal = estimate * min(tol / max(relative_gap(upper, lower), 1e-300), 0.95)

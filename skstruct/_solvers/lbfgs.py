@@ -33,4 +33,5 @@ class Lbfgs(Solver):
         mixture = new_mixture(objective.penalty)
         trials = descent.trials(objective, start, 1e-2 * objective.total_weight)
         for iteration, (w, dual_vector, cut) in zip(range(1, max_iter + 1), trials):
-            yield Step(iteration, w, cut.upper, mixture.add(dual_vector, cut.loss_term))
+            lower = mixture.add(dual_vector, cut.loss_term)
+            yield Step(iteration, w, cut.upper, lower, mixture.vector)

@@ -16,7 +16,6 @@ import numpy as np
 from skstruct._model.objective import Objective
 from skstruct._solvers.base import Solver, Step
 
-_PATIENCE = 100  # iterations before a solver's pace is judged
 _LONGEST_WAIT = 2000  # iterations still to go; a fresh start of another solver takes fewer
 
 
@@ -30,6 +29,7 @@ class Fit(NamedTuple):
     history: dict[str, np.ndarray]
     solver: Solver  # the one that ran last
     was_cut_short: bool  # by max_iter
+    dual_vector: np.ndarray  # as in ``Step``; empty for linear weights, and while lower is 0
 
 
 def relative_gap(upper: float, lower: float) -> float:
@@ -51,11 +51,13 @@ def iterations_to_go(history: Mapping[str, Sequence[float]], tol: float) -> floa
 class _Record:
     """The best bounds so far, and their history."""
 
-    def __init__(self, began: float) -> None:
+    def __init__(self, began: float, keeps_dual: bool) -> None:
         # The true labelling is feasible and has D = 0.
         self.lower = 0.0
         self.upper = math.inf
         self.best = np.empty(0)
+        self.dual_vector = np.empty(0)
+        self.keeps_dual = keeps_dual
         self.count = 0
         self.began = began
         self.history: dict[str, list[float]] = defaultdict(list)
@@ -65,7 +67,10 @@ class _Record:
             self.best = self.best if self.best.size else np.empty_like(step.weights)
             self.best[...] = step.weights
             self.upper = step.upper
-        self.lower = step.lower if step.lower > self.lower else self.lower
+        if step.lower > self.lower:
+            self.lower = step.lower
+            if self.keeps_dual:
+                self.dual_vector = step.dual_vector.copy()
         self.count = earlier + step.iteration
         row = {"iteration": self.count, "time": time.perf_counter() - self.began}
         row |= {"objective": self.upper, "dual_objective": self.lower, **step.notes}
@@ -76,18 +81,19 @@ class _Record:
     def gap(self) -> float:
         return relative_gap(self.upper, self.lower)
 
-    def has_stalled(self, tol: float) -> bool:
-        return self.count >= _PATIENCE and iterations_to_go(self.history, tol) > _LONGEST_WAIT
+    def has_stalled(self, tol: float, patience: int) -> bool:
+        return self.count >= patience and iterations_to_go(self.history, tol) > _LONGEST_WAIT
 
-    def check(self) -> None:
-        if self.upper == math.inf:
-            raise ValueError("The objective overflowed. Scale the features down, or lower C.")
-        if self.lower - self.upper > 1e-4 * abs(self.upper) + 1e-12:
-            raise ValueError(
-                f"The lower bound {self.lower:.6g} passed the upper bound {self.upper:.6g}. A "
-                "kernel must be positive semi-definite, and a backend's upper_bound must be a "
-                "true bound."
-            )
+
+def check_bounds(upper: float, lower: float) -> None:
+    """Refuse bounds that cannot be true."""
+    if not upper < math.inf:
+        raise ValueError("The objective overflowed. Scale the features down, or lower C.")
+    if lower - upper > 1e-4 * abs(upper) + 1e-12:
+        raise ValueError(
+            f"The lower bound {lower:.6g} passed the upper bound {upper:.6g}. A kernel must be "
+            "positive semi-definite, and a backend's upper_bound must be a true bound."
+        )
 
 
 class Effort(NamedTuple):
@@ -105,15 +111,16 @@ def minimize(
     began: float,
     start: np.ndarray | None = None,
     known_upper: float = math.inf,
+    is_estimate: bool = False,
 ) -> Fit:
     """Run a solver until the gap is within tol, or the next one if it stalls.
 
     ``began`` is when the fit's clock started. ``start`` has weights to begin from, and
-    ``known_upper`` may bound their J.
+    ``known_upper`` may bound their J. If ``is_estimate``, the two bounds may cross.
     """
     tol, max_iter, verbose = effort
     unit = objective.penalty.unit
-    record = _Record(began)
+    record = _Record(began, keeps_dual=not objective.weights.is_linear)
     if start is not None and known_upper < math.inf:
         record.best, record.upper = start.copy(), known_upper
     with ExitStack() as stack:
@@ -136,11 +143,15 @@ def minimize(
                     bar.total = record.count if record.gap <= tol else limit
                     bar.set_postfix_str(f"J={record.upper:.6g}, gap={record.gap:.1e}", False)
                     bar.update(record.count - bar.n)
-                if record.gap <= tol or (solver is not solvers[-1] and record.has_stalled(tol)):
+                if record.gap <= tol:
+                    break
+                if solver is not solvers[-1] and record.has_stalled(tol, solver.patience):
                     break
             if record.gap <= tol or record.count >= (max_iter or solvers[-1].default_max_iter):
                 break
-    record.check()
+    if not is_estimate:
+        check_bounds(record.upper, record.lower)
     history = {key: np.array(values) for key, values in record.history.items()}
     is_cut_short = record.count >= limit
-    return Fit(record.best, record.upper, record.lower, record.count, history, solver, is_cut_short)
+    found = record.best, record.upper, record.lower
+    return Fit(*found, record.count, history, solver, is_cut_short, record.dual_vector)

@@ -19,8 +19,6 @@ from skstruct._model.objective import Objective
 from skstruct._solvers.directions import two_loops
 from skstruct._solvers.preconditioners import Variances
 
-_MEMORY = 10  # pairs of a step and the change in the gradient
-
 
 def _padded(values: np.ndarray) -> np.ndarray:
     """Follow some values by at least one 0, up to a whole number of vectors."""
@@ -35,11 +33,12 @@ class OrthantDirections:
     def __init__(self, objective: Objective) -> None:
         weights = objective.weights
         self.penalty = objective.penalty
-        objective.data.require_memory("L-BFGS", 2 * _MEMORY + 8, LocalTerm.inference_size)
-        self.variances = Variances(power=0.6, factor=3.0)
+        memory = 30 if weights.size < 2000 else 10  # pairs of a step and its change of gradient
+        objective.data.require_memory("L-BFGS", 2 * memory + 8, LocalTerm.inference_size)
+        self.variances = Variances(objective.data, power=0.6, factor=3.0)
         self.w = weights.zeros()
         self.listed = np.empty(weights.size + 1, np.int64)
-        self.pairs: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_MEMORY)
+        self.pairs: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=memory)
         self.free = np.empty(0, np.int64)
 
     def begin(self, start: np.ndarray | None) -> None:

@@ -81,9 +81,13 @@ class Moments(Preconditioner):
 
 
 def weight_variances(term: LocalTerm) -> np.ndarray:
-    """Return a vector that is about the diagonal of the Hessian, at the last marginals."""
+    """Return a vector that is about the diagonal of the Hessian, at the last marginals.
+
+    It is 0 in a kernel's block, whose entries are not features.
+    """
     result, sink, block = term.weights.zeros(), term.workspace.sink, term.edges.block
-    term.nodes.add_variances(result, sink)
+    if term.weights.is_linear:
+        term.nodes.add_variances(result, sink)
     # An edge's entry varies about as much as its two labels do, wherever they are likely.
     squares = np.einsum("ij,ij->j", sink.marginals, sink.marginals)
     by_label = 1 - (squares / np.maximum(sink.marginals.sum(axis=0), TINY))[: block.n_labels]
@@ -96,13 +100,46 @@ def weight_variances(term: LocalTerm) -> np.ndarray:
     return np.maximum(result, 0.0, out=result)
 
 
+def _feature_sizes(term: LocalTerm) -> np.ndarray:
+    """Return each feature's sum of squares, and its count of entries that are not 0, as 2 rows.
+
+    The node features come first, then an empty column for the intercept, then the edge features.
+    """
+    sizes = [
+        [column_squares(matrix, np.ones(matrix.shape[0])), np.ravel((matrix != 0).sum(axis=0))]
+        for matrix in (term.nodes.matrix, term.edges.matrix())
+    ]
+    return np.hstack([sizes[0], np.zeros((2, 1)), sizes[1]])
+
+
+def feature_units(data: DataTerm) -> np.ndarray | float:
+    """Return a weight vector with the mean square of each feature's entries that are not 0.
+
+    No unit is below 1, and the number 1 stands for a vector of ones.
+    """
+    weights = data.weights
+    if weights.is_restricted:
+        return 1.0
+    squares, counts = data.parts.total(_feature_sizes)
+    units = np.maximum(squares / np.maximum(counts, 1), 1.0)
+    if (units == 1).all():
+        return 1.0
+    nodes, edges = np.split(units, [data.summary.n_features + 1])
+    out = weights.zeros()
+    weights.nodes.of(out).reshape(-1, len(nodes), weights.width)[...] = nodes[:, None]
+    weights.edges.of(out)[...] = edges[:, None]
+    return out
+
+
 class Variances(Preconditioner):
     """A diagonal inverse for many features, in which each weight has its own variance.
 
     The whole diagonal would overcorrect features that come together, so a power of it is taken.
+    That is done in each feature's own unit, so that its size is corrected in full.
     """
 
-    def __init__(self, power: float, factor: float) -> None:
+    def __init__(self, data: DataTerm, power: float, factor: float) -> None:
+        self.units = feature_units(data)
         self.power = power
         self.factor = factor
         self.count = 0
@@ -112,8 +149,10 @@ class Variances(Preconditioner):
         if self.count & (self.count - 1) == 0 and self.count != 1:
             self.scale = data.parts.total(weight_variances)
             self.scale *= self.factor / data.kappa
+            self.scale /= self.units
             self.scale += 1
             self.scale **= -self.power
+            self.scale /= self.units
         self.count += 1
 
     def __call__(self, vector: np.ndarray) -> None:
@@ -176,8 +215,9 @@ class UndecidedNodes(Preconditioner):
         squares = self.parts.total(LabelVariances.follow, data.kappa)
         labels = list(range(self.split.n_labels)) if self.by_label else [None]
         systems = [self.parts.view(LabelVariances.weighted, label) for label in labels]
+        penalty = np.ones(self.shape.n_columns)
         with one_blas_thread():
-            self.ridges = [self.kind.of(self.shape, system) for system in systems]
+            self.ridges = [self.kind.of(self.shape, system, penalty) for system in systems]
         # An interaction moves a node about as much as a mean of the same table does.
         tables = self.split.table_of_column
         mass = np.bincount(tables, squares) / np.bincount(tables)
@@ -206,4 +246,4 @@ def choose_preconditioner(data: DataTerm, follows_marginals: bool) -> Preconditi
     if data.summary.n_features <= min(_MOST_COLUMNS, data.summary.n_rows):
         return Moments(data)
     # At a low temperature few nodes are undecided, so their variances say less.
-    return Variances(0.5 + 0.25 * min(data.kappa, 1), 1.0)
+    return Variances(data, 0.5 + 0.25 * min(data.kappa, 1), 1.0)

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import dataclasses
+from typing import NamedTuple, cast
 
 import numpy as np
 import scipy.sparse as sp
 
 from skstruct._compiled.algebra.rows import PLAIN
 from skstruct._compiled.douglas_rachford.nodes import tilt_curvature, tilt_nodes
+from skstruct._compiled.douglas_rachford.stages import Stage
 from skstruct._compiled.toolchain.simd import zeros
 from skstruct._model.data_term import LocalTerm
 from skstruct._model.weights.design import Design, WeightedDesign
+from skstruct._model.weights.edge_ridge import MOST_DENSE
+from skstruct._model.weights.kernel_ridge import KernelDesign, KernelRidge
 from skstruct._model.weights.split import SplitWeights
-from skstruct.inference._oracles.split_state import SplitState, split_size
+from skstruct._utils.types import Matrix
+from skstruct.inference._oracles.split_state import SplitState
 from skstruct.inference._oracles.splitting import Splitting
 
 _FIRST_PENALTY = 10.0
@@ -26,12 +31,15 @@ class Progress:
     state: SplitState | None = None
     rows: tuple[np.ndarray, np.ndarray] | None = None  # the nodes' scores, and their y
     window: int = -1  # whose ridge system has these penalties
+    stage: Stage | None = None  # for the excessive gap technique
 
 
-def progress_size(term: LocalTerm) -> float:
-    """Count the numbers that the sweeps over a part hold."""
-    structure, n_labels = term.structure, term.weights.n_labels
-    return split_size(structure.n_nodes, structure.n_edges, n_labels, term.threads.n_parts)
+class Place(NamedTuple):
+    """Where a sweep stands in its run. Windows and their sweeps are counted from 0."""
+
+    window: int
+    sweep: int
+    length: int  # of the window
 
 
 class Sweeps:
@@ -52,24 +60,45 @@ class Sweeps:
         progress.rows = split.nodes.scores, split.nodes.agreed
         split.set_penalties()
         self.split = split
-        self.design = SplitWeights(weights).design(workspace.features, term.threads)
+        self.design: Design | KernelDesign
+        if weights.is_linear:
+            self.design = SplitWeights(weights).design(workspace.features, term.threads)
+        else:
+            extra = SplitWeights(weights).extra_columns(workspace.features)
+            self.design = KernelDesign(term.nodes, extra)
+            split.least_penalty = workspace.node_weight * self.design.least_softness()
         self.edge_features = term.edges.matrix()
         self.change = split.spare  # (n_nodes, padded K)
         self.marginals = np.zeros_like(split.nodes.agreed)  # ends in a spare row
         self.is_tilted = False
 
+    def _stiffness(self) -> np.ndarray:
+        """Return the (n_nodes,) weights h of the ridge system, under the present penalties."""
+        return self.split.nodes.weight * self.split.nodes.softness
+
     def unweighted(self) -> Design:
-        return self.design
+        return cast(Design, self.design)
 
     def system(self) -> WeightedDesign:
-        """Return the nodes' part of the ridge system, under the present penalties."""
-        return WeightedDesign(self.design, self.split.nodes.weight * self.split.nodes.softness)
+        """Return the nodes' part of the ridge system of linear weights."""
+        return WeightedDesign(self.unweighted(), self._stiffness())
+
+    def kernel_ridge(self, penalty: np.ndarray) -> KernelRidge:
+        return KernelRidge(cast(KernelDesign, self.design), self._stiffness(), penalty)
+
+    def pruned(self, W: np.ndarray) -> np.ndarray | None:
+        """Drop a kernel's β at the nodes whose marginals are the truth's, if a fifth of all are."""
+        nodes = self.split.nodes
+        is_true = nodes.marginal[np.arange(len(nodes.marginal)), nodes.loss.truth] == 1
+        if is_true.mean() < 0.2:
+            return None
+        return cast(KernelDesign, self.design).without(W, is_true)
 
     def _score(self, W: np.ndarray, P: np.ndarray) -> None:
         self.design.multiply(W, self.split.nodes.scores)
         self.split.interactions[...] = P
 
-    def open_window(self, window: int, adapts: bool, W: np.ndarray, P: np.ndarray) -> sp.csr_array:
+    def open_window(self, window: int, adapts: bool, W: np.ndarray, P: np.ndarray) -> Matrix:
         """Set the penalties, and return the (n_tables, n_tables) sum of weight / ρ · z zᵀ."""
         split, features = self.split, self.edge_features
         if adapts:
@@ -78,24 +107,33 @@ class Sweeps:
         self._score(W, P)
         self.progress.window = window
         weight = (split.edges.weight / split.edges.penalty)[: features.shape[0]]
-        if self.term.edges.rows.kind == PLAIN and features.shape[1]:
-            return sp.diags(features.T @ weight, format="csr")
-        return features.T @ sp.csr_array(features.multiply(weight[:, None]))
+        is_dense = features.shape[1] <= MOST_DENSE
+        if self.term.edges.rows.kind == PLAIN:
+            sums = np.bincount(self.term.edges.rows.row, weight, features.shape[1])
+            return np.diag(sums) if is_dense else sp.diags(sums, format="csr")
+        moments = features.T @ sp.csr_array(features.multiply(weight[:, None]))
+        return moments.toarray() if is_dense else moments
 
-    def propose(self, window: int, is_first: bool) -> tuple[int, np.ndarray, np.ndarray]:
+    def step_edges(self, place: Place) -> None:
+        self.split.propose(place.sweep == 0)
+
+    def step_nodes(self, place: Place) -> None:
+        self.split.accept(place.sweep == place.length - 1)
+
+    def propose(self, place: Place) -> tuple[int, np.ndarray, np.ndarray]:
         """Return 1 if this window's state was lost, and the right sides for W and for P."""
-        self.split.propose(is_first)
+        self.step_edges(place)
         nodes = self.design.collect(self.change)
         edges = self.term.truth_sums.edge_totals - self.split.take_totals()
-        return int(window != self.progress.window), nodes, edges
+        return int(place.window != self.progress.window), nodes, edges
 
-    def accept(self, W: np.ndarray | None, P: np.ndarray, is_last: bool) -> None:
+    def accept(self, W: np.ndarray | None, P: np.ndarray, place: Place) -> None:
         """End the sweep. Without W, ``change`` must hold the change in the scores."""
         if W is not None:
             self.design.multiply(W, self.change)
             self.change -= self.split.nodes.scores
         self.split.interactions[...] = P
-        self.split.accept(is_last)
+        self.step_nodes(place)
 
     def _dual(self) -> tuple[np.ndarray, float]:
         """Return w(μ) and the loss term, once the edges are fitted to the node marginals."""
@@ -106,10 +144,14 @@ class Sweeps:
         loss = self.term.collect(vector)
         return vector, loss + self.term.kappa * spread
 
-    def measure(self, W: np.ndarray, P: np.ndarray) -> tuple[float, np.ndarray, float]:
-        """Bound the weighted slacks at some weights; also give the iterate's w(μ) and loss term."""
+    def slack(self, W: np.ndarray, P: np.ndarray) -> float:
+        """Bound the weighted slacks at some weights."""
         self._score(W, P)
-        slack = self.split.slack()
+        return self.split.slack()
+
+    def measure(self, W: np.ndarray, P: np.ndarray) -> tuple[float, np.ndarray, float]:
+        """Return the slack, and the iterate's w(μ) and loss term."""
+        slack = self.slack(W, P)
         self.marginals[:-1] = self.split.state.marginal
         return (slack, *self._dual())
 

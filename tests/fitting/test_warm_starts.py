@@ -37,7 +37,7 @@ CHOICES = {
     EGTM3NClassifier: SHARED
     | COSTS
     | {
-        "inference": ["sum-product", SumProductInference(), "exact"],
+        "inference": ["auto", "sum-product", SumProductInference(), "exact"],
         "step": ["adaptive", "theory"],
     },
     CRFClassifier: SHARED | {"inference": ["sum-product", SEPARABLE, "exact"]},

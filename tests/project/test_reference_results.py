@@ -119,10 +119,10 @@ def test_ocr_optima_and_errors_match(ocr, model, low, high, expected):
 
 @pytest.mark.long
 def test_adaptive_egt_needs_few_passes_on_ocr(ocr):
-    model = EGTM3NClassifier(0.1, tol=1e-3, max_iter=900).fit(*ocr[0])
+    model = EGTM3NClassifier(0.1, tol=1e-3, max_iter=300).fit(*ocr[0])
     assert_holds(model, 230.380, 230.382)
     gaps = 1 - model.history_["dual_objective"] / model.history_["objective"]
-    assert model.history_["iteration"][gaps <= 1e-2][0] <= 400
+    assert model.history_["iteration"][gaps <= 1e-2][0] <= 80
 
 
 @pytest.mark.long

@@ -46,6 +46,7 @@ MODELS = {
     "crf": (CRFClassifier(), "tree-reweighted", 1),
     "egt-adaptive": (EGTM3NClassifier(), "lp", 0),
     "egt-reweighted": (EGTM3NClassifier(inference=SumProductInference()), "lp", 0),
+    "egt-squared": (EGTM3NClassifier(inference="qp"), "lp", 0),
     "egt-theory": (EGTM3NClassifier(step="theory"), "lp", 0),
     "cutting-plane-exact": (Stable(inference="exact"), "exact", 0),
     "egt-exact": (EGTM3NClassifier(inference="exact"), "exact", 0),
@@ -124,9 +125,9 @@ def assert_certified(model, problem, minimum):
         for shape in ("forest", "cycles")
         for setting in SETTINGS
         if not (shape == "cycles" and "frank" in name)
-        and not ("kernel" in setting and "douglas" in name)
         and not (setting in ("attractive", "kernel-and-all") and "cutting" in name)
         and not (shape == "forest" and name in ("lbfgs-separable", "egt-reweighted"))
+        and not (shape == "cycles" and name == "egt-squared")  # as "egt-adaptive" is
         and not (shape == "forest" and "exact" in name and setting != "plain")
     ],
 )
@@ -242,10 +243,9 @@ def test_the_theory_step_keeps_the_excessive_gap_and_the_papers_bound(seed, C):
     assert (history["current_objective"] - history["current_dual_objective"] <= bound).all()
 
 
-@pytest.mark.parametrize("step", ["theory", "adaptive"])
-def test_the_smoothed_objective_is_what_enumeration_gives(step):
+def test_the_papers_smoothed_objective_is_what_enumeration_gives():
     X, y = random_data(0, "forest", n_nodes=4)
-    model = cut_short(EGTM3NClassifier(step=step), 30, X=X, y=y)
+    model = cut_short(EGTM3NClassifier(step="theory"), 30, X=X, y=y)
     best = model.history_["objective"].argmin()
     temperature = model.history_["temperature"][best]
     expected = np.square(weights(model)).sum() / 2 - temperature * 12 * np.log(3)
@@ -256,10 +256,3 @@ def test_the_smoothed_objective_is_what_enumeration_gives(step):
         expected += enumerate_gibbs(*theta, temperature)[0]
         expected -= scores[(labellings == labels).all(axis=1)][0]
     assert model.history_["smoothed_objective"][best] == pytest.approx(expected, abs=1e-7)
-
-
-@pytest.mark.parametrize("shape", ["forest", "cycles"])
-def test_the_adaptive_step_keeps_the_excessive_gap(shape):
-    history = EGTM3NClassifier().fit(*random_data(0, shape)).history_
-    assert (history["smoothed_objective"] <= history["current_dual_objective"]).all()
-    assert (np.diff(history["temperature"]) <= 0).all()

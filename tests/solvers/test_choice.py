@@ -19,7 +19,9 @@ def solver_of(data, **options):
 def test_auto_goes_by_the_shape_and_the_scale_of_the_data():
     chains, pages = make_digit_chains(50, random_state=0), make_linked_pages(1, random_state=0)
     assert solver_of(chains, C=0.1) == "frank-wolfe"
-    assert solver_of(pages, C=100) == solver_of(load("wine-knn"), kernel="rbf") == "admm"
+    assert solver_of(pages, C=100) == "admm"
+    assert solver_of(load("wine-knn"), kernel="rbf") == "douglas-rachford"
+    assert solver_of(make_digit_chains(200, random_state=0), kernel="rbf") == "frank-wolfe"
     assert solver_of(chains, C=1e3) == solver_of(load("wine-chains")) == "douglas-rachford"
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from raw_data.problems import NAMES, load
 from scipy import sparse
+from sklearn.base import clone
 
 from skstruct import CRFClassifier, EGTM3NClassifier, Graph, StableM3NClassifier
 from skstruct.datasets import make_linked_pages
@@ -92,3 +93,32 @@ def test_parallel_and_huge_columns_are_certified(kind):
 def test_a_crf_takes_no_step_on_messages_that_are_far_from_settled():
     X, y = make_linked_pages(1, 1000, edges_per_node=6, random_state=1)
     assert CRFClassifier(max_iter=300).fit(X, y).duality_gap_ <= 1e-3
+
+
+@pytest.mark.slow
+def test_the_smoothed_m3n_converges_on_hubs():
+    X, y = make_linked_pages(1, 1000, edges_per_node=6, random_state=1)
+    model = StableM3NClassifier(inference="sum-product", max_iter=200).fit(X, y)
+    assert model.duality_gap_ <= 1e-3
+
+
+def unscaled_chains(seed):
+    rng = np.random.default_rng(seed)
+    y = np.where(rng.random((30, 8)) < 0.7, 1, rng.integers(3, size=(30, 8))).cumsum(axis=1) % 3
+    X = 0.5 * rng.normal(size=(3, 6))[y] + rng.normal(size=(30, 8, 6))
+    return list(X * [1, 12, 2e4, 0.01, 300, 1e3] + [0, 40, 5e4, 0, 2e3, 1e4]), list(y)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    "model",
+    [
+        StableM3NClassifier(l1_ratio=0.5, max_iter=1000),
+        StableM3NClassifier(l1_ratio=0.9, kappa=0),
+        CRFClassifier(l1_ratio=0.5, max_iter=1000),
+        CRFClassifier(l1_ratio=1.0),
+    ],
+    ids=repr,
+)
+def test_l1_converges_on_unscaled_features(model, seed):
+    assert clone(model).fit(*unscaled_chains(seed)).duality_gap_ <= 1e-3

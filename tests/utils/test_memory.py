@@ -26,7 +26,8 @@ MODELS = {
     "frank-wolfe": StableM3NClassifier(solver="frank-wolfe", max_iter=3),
     "cutting-plane": StableM3NClassifier(solver="cutting-plane", kappa=0, max_iter=5),
     "lbfgs": CRFClassifier(tol=0, max_iter=9),
-    "egt": EGTM3NClassifier(max_iter=5),
+    "egt-entropy": EGTM3NClassifier(inference="sum-product", max_iter=5),
+    "egt-squared": EGTM3NClassifier(inference="qp", max_iter=11),
 }
 SHAPES = {"chains": (10_000, 12, 4), "cycles": (2000, 7, 4), "wide": (500, 12, 20_000)}
 
@@ -50,7 +51,8 @@ def by_the_manual(name, shape, n, K, d):
         "frank-wolfe": 4 * V + 16 * n + 10 * n,
         "cutting-plane": (4 + 5) * V,
         "lbfgs": (48 if V < 2e5 else 20) * V + messages,
-        "egt": 7 * V + messages,
+        "egt-entropy": 16 * V + 3 * n * W + messages,
+        "egt-squared": 9 * V + (12 * W + 8) * n + (2.5 * K**2 + 12) * m,
     }
     return 8 * ((W + 14) * n + n * d * (shape == "chains") + own[name])
 

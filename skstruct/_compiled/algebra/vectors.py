@@ -166,3 +166,10 @@ def inner(x: np.ndarray, y: np.ndarray) -> float:
     for k in range(0, len(x), LANES):
         even, odd = odd, even + load(x, k) * load(y, k)
     return lane_sum(even + odd)
+
+
+@entry
+def damp(out: np.ndarray, x: np.ndarray, factor: float, diagonal: np.ndarray) -> None:
+    """Set out = x / (1 + factor · diagonal). All three are (size,)."""
+    for k in range(0, len(out), LANES):
+        store(out, k, load(x, k) / multiply_add(factor, load(diagonal, k), 1.0))

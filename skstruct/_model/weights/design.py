@@ -27,9 +27,14 @@ BLAS_SPEED = 8.0  # multiplications in a matrix product, for the time of one in 
 
 
 def column_squares(matrix: Matrix, weight: np.ndarray) -> np.ndarray:
+    """Return (matrix²)ᵀ · weight, for a weight with one entry, or one row, for each row."""
     if not isinstance(matrix, np.ndarray):
         return matrix.power(2).T @ weight
-    return np.einsum("ij,ij,i...->j...", matrix, matrix, weight)
+    out = np.zeros((matrix.shape[1], *weight.shape[1:]))
+    step = 2**13 // max(matrix.shape[1], 1) + 16  # rows whose squares stay in the CPU's cache
+    for first in range(0, len(matrix), step):
+        out += np.square(matrix[first : first + step]).T @ weight[first : first + step]
+    return out
 
 
 def moments_work(matrix: Matrix) -> float:
@@ -82,16 +87,28 @@ class Design:
 
         return functools.reduce(operator.iadd, self.threads.map(part, self.spans))
 
-    @cached_property
-    def gram(self) -> np.ndarray:
-        """The (n_nodes, n_nodes) matrix A Aᵀ."""
-        products = (
-            safe_sparse_dot(self.matrix, self.matrix.T, dense_output=True) + self.rows.intercept
-        )
-        products = np.kron(products, np.eye(self.rows.n_blocks))
+    def _products(self, penalty: np.ndarray) -> np.ndarray:
+        """Return the features' part of ``gram``, given the penalty of their columns."""
+        n_sets = self.rows.n_blocks
+        products = np.zeros((self.n_nodes, self.n_nodes))
+        for first, own in enumerate(penalty.reshape(n_sets, -1)):
+            scaled = self.matrix @ sp.diags(1 / own[:-1])
+            inner = safe_sparse_dot(scaled, self.matrix.T, dense_output=True)
+            products[first::n_sets, first::n_sets] = inner + self.rows.intercept / own[-1]
         if len(self.rows.scale):
             products *= np.outer(self.rows.scale, self.rows.scale)
-        return products + (self.extra @ self.extra.T).toarray()
+        return products
+
+    @cached_property
+    def _plain_gram(self) -> np.ndarray:
+        return self._products(np.ones(self.split)) + (self.extra @ self.extra.T).toarray()
+
+    def gram(self, penalty: np.ndarray) -> np.ndarray:
+        """Return the (n_nodes, n_nodes) matrix A diag(penalty)⁻¹ Aᵀ."""
+        if (penalty == 1).all():
+            return self._plain_gram
+        extra = self.extra @ sp.diags(1 / penalty[self.split :]) @ self.extra.T
+        return self._products(penalty[: self.split]) + extra.toarray()
 
 
 class WeightedDesign(NamedTuple):

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import math
 import uuid
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils.extmath import row_norms
 
 from skstruct._compiled.algebra.layout import pad_rows
 from skstruct._compiled.algebra.rows import Rows, identity_rows, matrix_rows
@@ -20,14 +23,29 @@ from skstruct._data.batch import Batch
 from skstruct._data.structure import Structure
 from skstruct._model.weights.blocks import Block, Stored
 from skstruct._model.weights.fitted import FittedWeights, check_moderate
+from skstruct._model.weights.gram import ExactGram, Gram
 from skstruct._model.weights.linear import LinearKind
 from skstruct._model.weights.maps import CoordinateSolver, NodeMap
+from skstruct._model.weights.rounded_gram import RoundedGram
 from skstruct._utils.memory import require_memory
 from skstruct._utils.threads import Threads
 from skstruct._utils.types import Matrix
-from skstruct.kernels import Kernel, _tile_side
+from skstruct.kernels import Kernel
 
-_REPEATS = 3  # a block's kernel rows cost far more than another visit to it
+_BLOCK = 256  # nodes that are solved for together, unless one tree has more
+FEWEST_ROUNDED = 2000  # nodes; a smaller Gram matrix is read quickly enough in float64
+_LARGEST_ERROR = 0.05  # of a unary under the rounded kernel, where the margin is about 1
+_MOST_LANDMARKS = 128
+Index = np.ndarray | slice
+
+
+class LowRank(NamedTuple):
+    """Gram ≈ factor · factorᵀ + diag(rest). ``factor`` has the nodes' coordinates in a basis."""
+
+    landmarks: np.ndarray  # (n_landmarks,)
+    basis: np.ndarray  # (n_landmarks, rank): the β of orthonormal weight vectors
+    factor: np.ndarray  # (n_nodes, rank)
+    rest: np.ndarray  # (n_nodes,)
 
 
 def resolve_gamma(gamma: float | str, features: Matrix) -> float:
@@ -92,81 +110,103 @@ class KernelNodes(NodeMap):
     block: KernelBlock
     greatest_exact_step = 1e13  # Gram · β keeps the rounding of every step
 
-    def __init__(
-        self, block: KernelBlock, structure: Structure, kernel: Kernel, cache_size: float
-    ) -> None:
+    def __init__(self, block: KernelBlock, structure: Structure, exact: ExactGram) -> None:
         self.block = block
         self.structure = structure
         self.matrix = block.features
-        self.kernel = kernel
-        self.cache_size = cache_size
+        self.exact = exact
+        self.gram: Gram = exact  # the one that products use
+        self.threads = Threads()
         self.n_nodes = structure.n_nodes
         self.rows = identity_rows(self.n_nodes)
         self.is_scaled = bool((block.scale != 1).any())
-        self.largest_item = self.n_visited_rows = _tile_side(cache_size)
+        self.largest_item = self.n_visited_rows = exact.side
 
     def identity(self) -> object:
         # A function can change without any outward sign.
-        kernel = uuid.uuid4() if callable(self.kernel.kernel) else repr(self.kernel)
-        return kernel, self.matrix, self.block.intercept, self.block.scale
-
-    @cached_property
-    def _cached_rows(self) -> np.ndarray:
-        """As many leading rows of the Gram matrix as fit beside the tiles in use."""
-        features, side = self.matrix, self.n_visited_rows
-        room = max(self.cache_size * 2**20 / 8 - 4 * side**2, 0)
-        count = min(int(room // self.n_nodes), self.n_nodes)
-        require_memory(count * self.n_nodes, "The kernel cache", "Lower cache_size.")
-        rows = np.empty((count, self.n_nodes))
-        for i in range(0, count, side):
-            for j in range(0, self.n_nodes, side):
-                left = features[i : min(i + side, count)]
-                rows[i : i + side, j : j + side] = self.kernel(left, features[j : j + side])
-        return rows
+        kernel = self.exact.kernel
+        name = uuid.uuid4() if callable(kernel.kernel) else repr(kernel)
+        return name, self.matrix, self.block.intercept, self.block.scale
 
     @cached_property
     def norms(self) -> np.ndarray:
-        side = min(self.n_visited_rows, 64)
-        blocks = (self.matrix[i : i + side] for i in range(0, self.n_nodes, side))
-        norms = np.concatenate([self.kernel(block, block).diagonal().copy() for block in blocks])
-        if (norms < 0).any():
-            raise ValueError("The kernel is not positive semi-definite: k(x, x) < 0 for some x.")
-        return (norms + self.block.intercept) * self.block.scale[:, 0] ** 2
+        return (self.exact.diagonal + self.block.intercept) * self.block.scale[:, 0] ** 2
+
+    @cached_property
+    def _rounded_gram(self) -> RoundedGram:
+        return RoundedGram(self.exact)
+
+    def rounded(self, weight: np.ndarray, tol: float, threads: Threads) -> KernelNodes | None:
+        """The error of a unary is estimated at its worst, when every β is as large as it can be."""
+        if self.n_nodes < FEWEST_ROUNDED or not RoundedGram.suits(self.exact):
+            return None
+        length = np.sqrt(self.exact.diagonal) * self.block.scale[:, 0]
+        error = RoundedGram.error * np.linalg.norm(weight * length) * length.max()
+        if not error <= min(10 * tol, _LARGEST_ERROR):
+            self._rounded_gram.release()
+            return None
+        self.exact.release()
+        other = copy.copy(self)
+        other.gram = self._rounded_gram
+        other.threads = threads
+        return other
+
+    def release(self) -> None:
+        self.gram.release()
+
+    def restore(self, vectors: list[np.ndarray]) -> None:
+        scale = self.block.scale
+        betas = np.hstack([self.block.beta(w) for w in vectors]) * scale
+        unaries = scale * (self.exact.times(betas) + self.block.intercept * betas.sum(axis=0))
+        for w, unary in zip(vectors, np.hsplit(unaries, len(vectors))):
+            self.block.unary(w)[...] = unary
+
+    def _completed(self, values: np.ndarray, rows: Index, columns: Index) -> np.ndarray:
+        """Turn a part of the kernel matrix into that of the Gram matrix, in place."""
+        values += self.block.intercept
+        if self.is_scaled:
+            values *= self.block.scale[rows]
+            values *= self.block.scale[columns].T
+        return values
+
+    def whole(self) -> np.ndarray:
+        """Return a copy of the exact Gram matrix, which the cache must have room for."""
+        return self._completed(self.exact.whole().copy(), slice(None), slice(None))
+
+    @cached_property
+    def low_rank(self) -> LowRank:
+        """The exact Gram matrix as some evenly spaced nodes span it (Nyström)."""
+        most = min(int(self.exact.cache_size * 2**20 / 64 / self.n_nodes), _MOST_LANDMARKS)
+        landmarks = np.unique(np.linspace(0, self.n_nodes - 1, max(most, 1)).astype(int))
+        side, chosen = self.exact.side, self.matrix[landmarks]
+        tiles = (self.matrix[i : i + side] for i in range(0, self.n_nodes, side))
+        columns = np.vstack([self.exact.kernel(tile, chosen) for tile in tiles])
+        self._completed(columns, slice(None), landmarks)
+        values, vectors = np.linalg.eigh(columns[landmarks])
+        is_kept = values > 1e-8 * values[-1]
+        basis = vectors[:, is_kept] / np.sqrt(values[is_kept])
+        factor = columns @ basis
+        rest = np.maximum(self.norms - row_norms(factor, squared=True), 0.0)
+        return LowRank(landmarks, basis, factor, rest)
 
     def potentials(
         self, w: np.ndarray, spare: np.ndarray, threads: Threads
     ) -> tuple[Rows, np.ndarray]:
         return self.rows, self.block.unary(w)
 
-    def _add_product(self, unary: np.ndarray, nodes: np.ndarray, change: np.ndarray) -> None:
-        """unary += Gram[:, nodes] · change."""
-        if not self.is_scaled:
-            return self._add_unscaled(unary, nodes, change)
-        product = np.zeros_like(unary)
-        self._add_unscaled(product, nodes, change * self.block.scale[nodes])
-        unary += self.block.scale * product
-
-    def _add_unscaled(self, unary: np.ndarray, nodes: np.ndarray, change: np.ndarray) -> None:
-        moved = change.any(axis=1)
-        nodes, change, cache = nodes[moved], change[moved], self._cached_rows
-        cached = nodes < len(cache)
-        if 2 * cached.sum() > len(cache):
-            spread = np.zeros((len(cache), self.block.row_size))
-            spread[nodes[cached]] = change[cached]
-            unary += cache.T @ spread
-        elif cached.any():
-            rows, side = nodes[cached], self.n_visited_rows
-            for i in range(0, len(rows), side):
-                part = change[cached][i : i + side]
-                for j in range(0, self.n_nodes, side):
-                    unary[j : j + side] += cache[rows[i : i + side], j : j + side].T @ part
-        if not cached.all():
-            features = self.matrix
-            unary += self.kernel.dot(
-                features, features[nodes[~cached]], change[~cached], cache_size=self.cache_size
-            )
+    def add_product(self, unary: np.ndarray, nodes: np.ndarray, change: np.ndarray) -> None:
+        """Add Gram[:, nodes] · change to the (n_nodes, padded K) unaries."""
+        has_moved = change.any(axis=1)
+        nodes, change = nodes[has_moved], change[has_moved]
+        if not len(nodes):
+            return
+        product = np.zeros_like(unary) if self.is_scaled else unary
+        change *= self.block.scale[nodes]
+        self.gram.add_product(product, nodes, change, self.threads)
         if self.block.intercept:
-            unary += change.sum(axis=0)
+            product += change.sum(axis=0)
+        if self.is_scaled:
+            unary += self.block.scale * product
 
     def _beta_of(self, marginals: np.ndarray, truth: np.ndarray, weight: np.ndarray) -> np.ndarray:
         beta, true_label = -weight[:, None] * marginals, (np.arange(len(truth)), truth)
@@ -178,7 +218,7 @@ class KernelNodes(NodeMap):
         beta, nodes = self.block.beta(w), np.arange(self.n_nodes)
         beta[...] = self._beta_of(sink.marginals, loss.truth, sink.weight)
         self.block.unary(w)[...] = 0.0
-        self._add_product(self.block.unary(w), nodes, beta)
+        self.add_product(self.block.unary(w), nodes, beta)
         return weighted_loss(loss, sink.marginals, sink.weight)
 
     def sweep(
@@ -193,29 +233,25 @@ class KernelNodes(NodeMap):
         ends, first = np.cumsum(solver.item_sizes[order]), 0
         row = np.zeros(self.n_nodes, np.int32)
         while first < len(order):
-            last = np.searchsorted(
-                ends, self.n_visited_rows + (ends[first - 1] if first else 0), "right"
-            )
-            items, first = order[first:last], int(last)
+            done = ends[first - 1] if first else 0
+            room = min(_BLOCK, self.largest_item)
+            last = max(int(np.searchsorted(ends, done + room, "right")), first + 1)
+            items, first = order[first:last], last
             nodes = solver.marginals(items)[0]
             row[nodes] = np.arange(len(nodes))
-            block = self.matrix[nodes]
-            gram = self.kernel(block, block)
-            gram += self.block.intercept
-            if self.is_scaled:
-                gram *= self.block.scale[nodes] * self.block.scale[nodes].T
+            gram = self._completed(self.gram.square(nodes), nodes, nodes)
             local = theta._replace(
                 nodes=self.rows._replace(row=row), node_table=self.block.unary(w)[nodes]
             )
-            solver.visit(local, matrix_rows(gram)._replace(row=row), items, _REPEATS)
+            solver.visit(local, matrix_rows(gram)._replace(row=row), items, solver.repeats)
             marginals = solver.marginals(items)[1][nodes]
             beta = self._beta_of(marginals, theta.loss.truth[nodes], sink.weight[nodes])
-            self._add_product(self.block.unary(w), nodes, beta - self.block.beta(w)[nodes])
+            self.add_product(self.block.unary(w), nodes, beta - self.block.beta(w)[nodes])
             self.block.beta(w)[nodes] = beta
 
     def embed(self, part: np.ndarray, nodes: np.ndarray, w: np.ndarray) -> None:
         self.block.beta(w)[nodes] = part[: len(nodes)]
-        self._add_product(self.block.unary(w), nodes, part[: len(nodes)])
+        self.add_product(self.block.unary(w), nodes, part[: len(nodes)])
 
 
 class KernelKind(LinearKind):
@@ -233,7 +269,7 @@ class KernelKind(LinearKind):
         scale = scale if len(scale) else np.ones(batch.n_nodes)
         block = KernelBlock(n_labels, batch.features, gamma, intercept, scale[:, None])
         kernel = dataclasses.replace(self.kernel, gamma=gamma)
-        return KernelNodes(block, structure, kernel, self.cache_size)
+        return KernelNodes(block, structure, ExactGram(kernel, batch.features, self.cache_size))
 
 
 class FittedKernel(FittedWeights):

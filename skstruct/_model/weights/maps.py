@@ -46,6 +46,7 @@ class CoordinateSolver(Protocol):
     """A solver that visits items (nodes or trees) in turn, and moves the weights as it goes."""
 
     item_sizes: np.ndarray  # (n_items,): the nodes of each
+    repeats: int  # visits to a block of items that are worth one look at its kernel rows
 
     def visit(self, theta: Potentials, write: Rows, items: np.ndarray, repeats: int) -> None:
         """Update the items, reading ``theta`` and adding to its node table through ``write``."""
@@ -99,6 +100,19 @@ class NodeMap(ABC):
     def embed(self, part: np.ndarray, nodes: np.ndarray, w: np.ndarray) -> None:
         """Set this block of w to the model that a block ``part`` is for only some of the nodes."""
         self.block.of(w)[...] = part
+
+    def rounded(self, weight: np.ndarray, tol: float, threads: Threads) -> NodeMap | None:
+        """Return a quicker map that is close enough for a gap of ``tol``, if there is one.
+
+        ``weight`` is each node's C s_g. Bounds that are found through that map are estimates.
+        """
+        return None
+
+    def restore(self, vectors: list[np.ndarray]) -> None:  # noqa: B027
+        """Remove the errors that a rounded map has left in some weight vectors."""
+
+    def release(self) -> None:  # noqa: B027
+        """Free any cache."""
 
     def add_variances(self, w: np.ndarray, sink: Sink) -> None:
         """Add to this block of w about the variance of each feature under the sink's marginals."""

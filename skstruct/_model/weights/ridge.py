@@ -1,4 +1,4 @@
-"""Solve (I + Aᵀ diag(h) A) W = G, in whichever of three ways costs least."""
+"""Solve (diag(penalty) + Aᵀ diag(h) A) W = G, in whichever of three ways costs least."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from skstruct._utils.parts import Parts
 from skstruct._utils.threads import LONG_WORK, aside
 
 _HEAD = 16  # columns that the iterative method treats exactly
-_MOST_STEPS = 10
-_ENOUGH = 0.3  # the share of the residual that conjugate gradients may leave
+MOST_STEPS = 10
+ENOUGH = 0.3  # the share of the residual that conjugate gradients may leave
 _MOST_MOMENTS = 1024  # features whose whole matrix of moments may travel over a cluster
 _SHARP = 1e-11  # the least share of a diagonal entry that may survive elimination in an exact solve
 
@@ -61,19 +61,23 @@ class DesignShape(NamedTuple):
 class Ridge(ABC):
     """An inverse, exact or rough, and conjugate gradients to make up for a rough one.
 
-    Right sides and solutions are tables of weights, of shape (n_columns, padded K).
+    Right sides and solutions are tables of weights, of shape (n_columns, padded K). The
+    (n_columns,) ``penalty`` is 1 for plain ridge regression.
     """
 
     is_exact = False
 
-    def __init__(self, shape: DesignShape, system: Parts[WeightedDesign]) -> None:
+    def __init__(
+        self, shape: DesignShape, system: Parts[WeightedDesign], penalty: np.ndarray
+    ) -> None:
         self.system = system
+        self.penalty = penalty[:, None]
 
     @classmethod
-    def of(cls, shape: DesignShape, system: Parts[WeightedDesign]) -> Ridge:
+    def of(cls, shape: DesignShape, system: Parts[WeightedDesign], penalty: np.ndarray) -> Ridge:
         """Set one up, where LAPACK's time keeps no signal waiting."""
         is_long = shape.is_local and LONG_WORK < cls.cost(shape, 1) / 5 < math.inf
-        return aside(lambda: cls(shape, system), is_long)
+        return aside(lambda: cls(shape, system, penalty), is_long)
 
     @staticmethod
     @abstractmethod
@@ -98,8 +102,9 @@ class Ridge(ABC):
         size = first_size = float(np.vdot(right, direction))
         if scores is not None:
             scores[...] = 0.0
-        for _ in range(_MOST_STEPS if size > 0 else 0):
-            image = direction + self.system.total(WeightedDesign.image, direction, product)
+        for _ in range(MOST_STEPS if size > 0 else 0):
+            image = self.system.total(WeightedDesign.image, direction, product)
+            image += self.penalty * direction
             length = size / float(np.vdot(direction, image))
             solution += length * direction
             if scores is not None and product is not None:
@@ -108,7 +113,7 @@ class Ridge(ABC):
             descent = self.inverse(right)
             before = size
             size = float(np.vdot(right, descent))
-            if not size > _ENOUGH**2 * first_size:
+            if not size > ENOUGH**2 * first_size:
                 break
             direction = np.ascontiguousarray(descent + size / before * direction)
         return solution
@@ -127,17 +132,21 @@ class ByColumns(Ridge):
         products = (n_others + 10 * width) * shape.n_entries / 2
         return n_sets * shape.moments_work + (dense + n_others**3 / 3) / BLAS_SPEED + products
 
-    def __init__(self, shape: DesignShape, system: Parts[WeightedDesign]) -> None:
-        super().__init__(shape, system)
+    def __init__(
+        self, shape: DesignShape, system: Parts[WeightedDesign], penalty: np.ndarray
+    ) -> None:
+        super().__init__(shape, system, penalty)
         n_sets, size = shape.n_sets, shape.n_features
         self.features = np.arange(n_sets * (size + 1)).reshape(n_sets, -1)[:, :size]
         self.others = np.delete(np.arange(shape.n_columns), self.features.ravel())
         moments = system.total(WeightedDesign.feature_moments)
-        self.sets = [Cholesky(part + np.eye(size)) for part in moments]
+        self.sets = [
+            Cholesky(part + np.diag(penalty[own])) for part, own in zip(moments, self.features)
+        ]
         columns = system.total(WeightedDesign.columns, self.others)
         self.cross = columns[self.features.ravel()]
         self.explained = self._by_set(columns)
-        left = columns[self.others] + np.eye(len(self.others)) - self.cross.T @ self.explained
+        left = columns[self.others] + np.diag(penalty[self.others]) - self.cross.T @ self.explained
         self.rest = Cholesky(left)
         is_sharp = (left.diagonal() > _SHARP * columns[self.others].diagonal()).all()
         self.is_exact = is_sharp and all(factor.is_exact for factor in [self.rest, *self.sets])
@@ -163,17 +172,21 @@ class ByRows(Ridge):
         size = shape.n_nodes if shape.is_local else math.inf
         return size**2 * (size / 3 + 40 * width) / BLAS_SPEED + 10 * width * shape.n_entries
 
-    def __init__(self, shape: DesignShape, system: Parts[WeightedDesign]) -> None:
-        super().__init__(shape, system)
+    def __init__(
+        self, shape: DesignShape, system: Parts[WeightedDesign], penalty: np.ndarray
+    ) -> None:
+        super().__init__(shape, system, penalty)
         assert system.local is not None
         design, weight = system.local
         self.design = design
-        self.factor = Cholesky(design.gram + np.diag(1 / weight))
-        self.is_exact = self.factor.is_exact and weight @ design.gram.diagonal() < 1 / _SHARP
+        gram = design.gram(penalty)
+        self.factor = Cholesky(gram + np.diag(1 / weight))
+        self.is_exact = self.factor.is_exact and weight @ gram.diagonal() < 1 / _SHARP
 
     def inverse(self, right: np.ndarray) -> np.ndarray:
-        scores = self.design.multiply(right, zeros(self.design.n_nodes, right.shape[1]))
-        return right - self.design.collect(np.ascontiguousarray(self.factor(scores)))
+        design = self.design
+        scores = design.multiply(right / self.penalty, zeros(design.n_nodes, right.shape[1]))
+        return (right - design.collect(np.ascontiguousarray(self.factor(scores)))) / self.penalty
 
 
 class ByHeaviestColumns(Ridge):
@@ -183,16 +196,18 @@ class ByHeaviestColumns(Ridge):
     def cost(shape: DesignShape, width: int) -> float:
         return math.inf
 
-    def __init__(self, shape: DesignShape, system: Parts[WeightedDesign]) -> None:
-        super().__init__(shape, system)
+    def __init__(
+        self, shape: DesignShape, system: Parts[WeightedDesign], penalty: np.ndarray
+    ) -> None:
+        super().__init__(shape, system, penalty)
         diagonal = system.total(WeightedDesign.diagonal)
         self.head = np.argsort(-diagonal, kind="stable")[:_HEAD]
         self.cross = system.total(WeightedDesign.columns, self.head)
-        self.factor = Cholesky(self.cross[self.head] + np.eye(len(self.head)))
+        self.factor = Cholesky(self.cross[self.head] + np.diag(penalty[self.head]))
         self.cross[self.head] = 0.0
         self.explained = self.factor(self.cross.T)
         left = diagonal - np.einsum("ij,ji->i", self.cross, self.explained)
-        self.scale = 1 / (1 + np.maximum(left, 1e-13 * diagonal))[:, None]
+        self.scale = 1 / (penalty + np.maximum(left, 1e-13 * diagonal))[:, None]
         self.scale[self.head] = 0.0
 
     def inverse(self, right: np.ndarray) -> np.ndarray:

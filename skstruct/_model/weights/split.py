@@ -58,6 +58,13 @@ class SplitWeights:
         means = np.vstack([rows, columns[self.free]])
         return np.vstack([self.nodes.of(w), pad_rows(self.unit * means)]), P
 
+    def split_centred(self, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the W and P of a vector's part that sums to 0 over labels."""
+        W, P = self.split(w)
+        on_labels = W[:, : self.n_labels]
+        on_labels -= on_labels.mean(axis=1, keepdims=True)
+        return W, P
+
     def join(self, W: np.ndarray, P: np.ndarray, out: np.ndarray) -> None:
         """Set a vector to the weights whose parts are W and P."""
         means = W[self.nodes.n_rows :, : self.n_labels] / self.unit

@@ -57,6 +57,7 @@ class Splitting:
         threads: Threads,
     ) -> None:
         self.state, self.kappa, self.threads = state, kappa, threads
+        self.least_penalty: np.ndarray | float = 0.0  # of each node
         (n_nodes, width), n_labels, truth = state.marginal.shape, theta.n_labels, theta.loss.truth
         self.nodes = Nodes(
             n_labels,
@@ -117,6 +118,7 @@ class Splitting:
     def set_penalties(self) -> None:
         state, nodes, edges = self.state, self.nodes, self.edges
         np.multiply(state.penalty, state.node_share, out=nodes.penalty)
+        np.maximum(nodes.penalty, self.least_penalty, out=nodes.penalty)
         np.multiply(state.penalty, state.edge_share, out=edges.penalty)
         pulls = np.zeros(len(nodes.agreed))
         add_penalties(edges, pulls)
