@@ -51,6 +51,40 @@ def short_and_long(n_short: int, length: int) -> Data:
     return [means[a] * (1.3 if len(a) == 3 else 0.4) + rng.normal(size=(len(a), 5)) for a in y], y
 
 
+def weak_classes(n_nodes: int) -> Data:
+    """Return a network with 20 dense features and 4 classes, which those barely tell apart.
+
+    It has about 3 edges a node, of which two fifths are drawn within a class.
+    """
+    rng = np.random.default_rng(0)
+    labels = rng.integers(4, size=n_nodes)
+    sources = rng.integers(n_nodes, size=3 * n_nodes)
+    by_class, counts = np.argsort(labels, kind="stable"), np.bincount(labels)
+    place = (rng.random(len(sources)) * counts[labels[sources]]).astype(int)
+    alike = by_class[(counts.cumsum() - counts)[labels[sources]] + place]
+    is_alike = rng.random(len(sources)) < 0.4
+    targets = np.where(is_alike, alike, rng.integers(n_nodes, size=len(sources)))
+    edges = np.column_stack([sources, targets])[sources != targets]
+    features = 0.25 * rng.normal(size=(4, 20))[labels] + rng.normal(size=(n_nodes, 20))
+    return [Graph(features, edges)], [labels]
+
+
+def long_chain(n_nodes: int) -> Data:
+    """Return one chain that goes round 5 classes, with 10 noisy features."""
+    rng = np.random.default_rng(0)
+    labels = np.cumsum(rng.random(n_nodes) < 0.2) % 5
+    return [0.5 * rng.normal(size=(5, 10))[labels] + rng.normal(size=(n_nodes, 10))], [labels]
+
+
+def many_classes(n_classes: int) -> Data:
+    """Return 300 chains of 10 nodes, in which a class is followed by itself or the next two."""
+    rng = np.random.default_rng(0)
+    means = 0.7 * rng.normal(size=(n_classes, 30))
+    steps = rng.integers(3, size=(300, 10))
+    y = (rng.integers(n_classes, size=(300, 1)) + steps.cumsum(axis=1)) % n_classes
+    return list(means[y] + rng.normal(size=(300, 10, 30))), list(y)
+
+
 def network(name: str) -> Data:
     """Return "cora", a WebKB school, or a graph of the folder ``networks``."""
     graph, labels = load_network(name)

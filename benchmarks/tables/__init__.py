@@ -13,6 +13,7 @@ TABLES = [
     "scale.scale",
     "cluster.cluster",
     "solvers.solvers",
+    "excessive_gap.excessive_gap",
     "convergence.convergence",
     "kernel.kernel",
     "tuning.path_search",

@@ -25,7 +25,6 @@ FITS = [
     ("10⁶ nodes", "pages(10**6)", "StableM3NClassifier(C=0.001, tol=0.01)", None),
     ("20,000 nodes", "pages(20_000)", "StableM3NClassifier(kappa=0)", None),
     ("20,000 nodes", "pages(20_000)", "StableM3NClassifier()", None),
-    ("Cornell", "network('cornell')", "EGTM3NClassifier(C=25)", None),
 ]
 
 
