@@ -102,6 +102,7 @@ def minimize_with_rounding(
         rough = effort._replace(tol=aim * effort.tol, max_iter=allowance)
         found = minimize(solvers, rounded, rough, began, start, is_estimate=True)
         has_arrived = relative_gap(found.upper, found.lower) <= rough.tol
+        rounded.local.nodes.release()  # the exact pass needs the room
         found = _certify(found, objective, effort.tol, began)
         fit = found if fit is None else _joined(fit, found)
         if relative_gap(fit.upper, fit.lower) <= effort.tol or fit.n_iter >= most:
@@ -112,5 +113,4 @@ def minimize_with_rounding(
         if not has_arrived:
             break
     assert fit is not None
-    rounded.local.nodes.release()
     return _joined(fit, minimize(solvers, objective, effort, began, start))

@@ -16,6 +16,7 @@ from skstruct.kernels import Kernel, _tile_side
 class Gram(ABC):
     """The matrix k(x_i, x_j), without the intercept and the nodes' scales."""
 
+    entry_bytes = 8
     error = 0.0  # of an entry over √(k(x, x) k(x′, x′)), as a standard deviation
 
     def __init__(self, kernel: Kernel, features: Matrix, cache_size: float) -> None:
@@ -34,6 +35,10 @@ class Gram(ABC):
         self, out: np.ndarray, nodes: np.ndarray, change: np.ndarray, threads: Threads
     ) -> None:
         """Add Gram[:, nodes] · change to (n_nodes, padded K) ``out``. No node comes twice."""
+
+    def cached_share(self) -> float:
+        """Return about what share of the rows the cache has room for."""
+        return self.cache_size * 2**20 / (self.entry_bytes * self.n_nodes**2)
 
     def release(self) -> None:
         """Free the cache."""

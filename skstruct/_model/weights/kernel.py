@@ -232,9 +232,11 @@ class KernelNodes(NodeMap):
         """Solve for a block of items against its own Gram matrix, then tell all other nodes."""
         ends, first = np.cumsum(solver.item_sizes[order]), 0
         row = np.zeros(self.n_nodes, np.int32)
+        room, repeats = min(_BLOCK, self.largest_item), solver.repeats
+        if self.gram.cached_share() < 0.25:  # rows that are computed each time are worth more work
+            room, repeats = self.largest_item, 3 * repeats
         while first < len(order):
             done = ends[first - 1] if first else 0
-            room = min(_BLOCK, self.largest_item)
             last = max(int(np.searchsorted(ends, done + room, "right")), first + 1)
             items, first = order[first:last], last
             nodes = solver.marginals(items)[0]
@@ -243,7 +245,7 @@ class KernelNodes(NodeMap):
             local = theta._replace(
                 nodes=self.rows._replace(row=row), node_table=self.block.unary(w)[nodes]
             )
-            solver.visit(local, matrix_rows(gram)._replace(row=row), items, solver.repeats)
+            solver.visit(local, matrix_rows(gram)._replace(row=row), items, repeats)
             marginals = solver.marginals(items)[1][nodes]
             beta = self._beta_of(marginals, theta.loss.truth[nodes], sink.weight[nodes])
             self.add_product(self.block.unary(w), nodes, beta - self.block.beta(w)[nodes])

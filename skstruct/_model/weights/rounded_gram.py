@@ -76,6 +76,7 @@ class _Slots:
 class RoundedGram(Gram):
     """Computes rows when they are first needed, in float32 wherever that is accurate enough."""
 
+    entry_bytes = 2
     error = 1e-5
 
     def __init__(self, exact: ExactGram) -> None:
