@@ -8,7 +8,7 @@ from skstruct._model.objective import Objective
 from skstruct._solvers.admm import AdmmSolver
 from skstruct._solvers.base import Solver
 from skstruct._solvers.cutting_plane import CuttingPlane
-from skstruct._solvers.douglas_rachford import DouglasRachford
+from skstruct._solvers.douglas_rachford.solver import DouglasRachford
 from skstruct._solvers.frank_wolfe import FrankWolfe
 from skstruct._solvers.lbfgs import Lbfgs
 

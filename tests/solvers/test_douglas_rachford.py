@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info
 
 from skstruct import Graph, MultiLabelClassifier, StableM3NClassifier
 from skstruct._model.weights import kernel, kernel_ridge, ridge
-from skstruct._solvers import douglas_rachford, repair_bias
+from skstruct._solvers.douglas_rachford import repair_bias, sweeper
 from skstruct.datasets import make_linked_pages
 
 SPLITTING = StableM3NClassifier(solver="douglas-rachford")
@@ -20,7 +20,7 @@ SPLITTING = StableM3NClassifier(solver="douglas-rachford")
 
 @pytest.fixture(params=["ByColumns", "ByRows", "ByHeaviestColumns"])
 def each_linear_solve(request, monkeypatch):
-    monkeypatch.setattr(douglas_rachford, "choose_ridge", lambda *_: getattr(ridge, request.param))
+    monkeypatch.setattr(sweeper, "choose_ridge", lambda *_: getattr(ridge, request.param))
     monkeypatch.setattr(ridge, "_HEAD", 2)
 
 

@@ -31,9 +31,10 @@ from skstruct._compiled.toolchain.simd import zeros
 from skstruct._model.data_term import LocalTerm
 from skstruct._model.objective import Objective
 from skstruct._solvers.base import Step
-from skstruct._solvers.douglas_rachford import DouglasRachford, Sweeper
+from skstruct._solvers.douglas_rachford.solver import DouglasRachford
+from skstruct._solvers.douglas_rachford.sweeper import Sweeper
+from skstruct._solvers.douglas_rachford.sweeps import Place, Progress, Sweeps
 from skstruct._solvers.excessive_gap.notes import gap_notes
-from skstruct._solvers.sweeps import Place, Progress, Sweeps
 from skstruct._utils.blas import one_blas_thread
 from skstruct._utils.parts import Parts
 from skstruct.inference._oracles.abilities import Omega

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from skstruct._model.weights.ridge import Ridge
-from skstruct._solvers.sweeps import Sweeps
+from skstruct._solvers.douglas_rachford.sweeps import Sweeps
 from skstruct._utils.parts import Parts
 
 _MOST_STEPS = 30
