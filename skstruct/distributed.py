@@ -132,6 +132,12 @@ class DaskClassifier(MetaEstimatorMixin, Wrapper):
                 "every other, so it cannot run on partitions. Use kernel='linear', after mapping "
                 "the bag through Nystroem or another feature map if you like."
             )
+        if estimator.edge_kernel is not None:
+            raise ValueError(
+                "estimator has an edge_kernel, which compares every edge with every other, so it "
+                "cannot run on partitions. Set edge_kernel=None, after mapping the edge features "
+                "through Nystroem or another feature map if you like."
+            )
         return estimator
 
     def fit(self, X: Any, y: None = None) -> DaskClassifier:

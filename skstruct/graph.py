@@ -9,13 +9,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from skstruct._data import conversions, joining
+from skstruct._utils.parameters import check_integer
 
 __all__ = ["Graph"]
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Graph:
-    """Nodes with features, and the edges that link them.
+    """Nodes with features, and the edges or larger cliques that link them.
 
     A graph holds what it is given, without copying it. The estimators check it, so that an
     error can say which graph of ``X`` is at fault.
@@ -35,6 +36,12 @@ class Graph:
         Known labels are clamped and inform their neighbours, and scores skip them.
     candidates : sequence of length n_nodes, default=None
         For each node None, or the labels that it may take, both in fitting and in prediction.
+    cliques : array-like of int of shape (n_cliques, r), default=None
+        One row of r ≥ 3 distinct nodes for each factor that scores their labels together. Their
+        order matters, and r is the same in all of a model's graphs. Inference with cliques is
+        exact, so the graph's width must be small.
+    clique_features : array-like or sparse matrix of shape (n_cliques, n_columns), default=None
+        Each column gets its own table, with an axis for each node. The default is the constant 1.
 
     Examples
     --------
@@ -48,6 +55,8 @@ class Graph:
     edge_features: Any = None
     observed: Any = dataclasses.field(default=None, kw_only=True)
     candidates: Any = dataclasses.field(default=None, kw_only=True)
+    cliques: Any = dataclasses.field(default=None, kw_only=True)
+    clique_features: Any = dataclasses.field(default=None, kw_only=True)
     # What the source of the graph called its nodes; a display matches a layout's keys to them.
     _node_ids: ClassVar[list[Any] | None] = None
 
@@ -70,6 +79,11 @@ class Graph:
         """The number of listed edges, self-loops included."""
         return len(self.edges)
 
+    @property
+    def n_cliques(self) -> int:
+        """The number of cliques."""
+        return 0 if self.cliques is None else len(self.cliques)
+
     def replace(self, **changes: Any) -> Graph:
         """Return a copy with the given fields changed; the others are shared."""
         return dataclasses.replace(self, **changes)._with_ids(self._node_ids)
@@ -84,20 +98,38 @@ class Graph:
         cls,
         features: Any,
         *,
+        order: int = 1,
         edge_features: Any = None,
+        clique_features: Any = None,
         observed: Any = None,
         candidates: Any = None,
     ) -> Graph:
         """Link each node to the next, as the tokens of a sentence are.
 
+        With an ``order`` above 1 there is also a clique on each ``order + 1`` nodes in a row, so
+        that a label depends on that many before it. The other arguments are those of the class.
+
         Examples
         --------
         >>> Graph.chain(["the", "old", "dog"]).edges.tolist()
         [[0, 1], [1, 2]]
+        >>> Graph.chain(["the", "old", "dog", "ran"], order=2).cliques.tolist()
+        [[0, 1, 2], [1, 2, 3]]
         """
-        sources = np.arange(cls(features).n_nodes - 1)
-        edges = np.column_stack([sources, sources + 1])
-        return cls(features, edges, edge_features, observed=observed, candidates=candidates)
+        n_nodes = cls(features).n_nodes
+
+        def windows(size: int) -> np.ndarray:
+            return np.arange(n_nodes - size + 1)[:, None] + np.arange(size)
+
+        return cls(
+            features,
+            windows(2),
+            edge_features,
+            observed=observed,
+            candidates=candidates,
+            cliques=windows(order + 1) if check_integer("order", order) > 1 else None,
+            clique_features=clique_features,
+        )
 
     @classmethod
     def grid(
@@ -277,6 +309,7 @@ class Graph:
 
     def __repr__(self) -> str:
         try:
-            return f"Graph({self.n_nodes} nodes, {self.n_edges} edges)"
+            cliques = "" if self.cliques is None else f", {self.n_cliques} cliques"
+            return f"Graph({self.n_nodes} nodes, {self.n_edges} edges{cliques})"
         except (TypeError, IndexError):
             return f"Graph(features={self.features!r}, edges={self.edges!r})"

@@ -115,7 +115,8 @@ class NodeExplanation:
         states has the parts of its best state, and ``"(other states)"`` for what the rest add.
     feature_scores : ndarray of shape (n_parts, n_classes)
     neighbors : ndarray of shape (n_neighbors,)
-        Their numbers, in order. All the edges to one neighbour count together.
+        Their numbers, in order. All the edges to one neighbour count together, and a clique's pull
+        is shared equally among its other nodes.
     neighbor_ids : list
         Their ids if the graph came with ids, and otherwise their numbers.
     neighbor_labels : ndarray of shape (n_neighbors,)
@@ -178,7 +179,8 @@ def _read_sample(steps: list[Any], model: Classifier, sample: Any) -> tuple[Batc
             )
     else:
         graph = _one_graph(sample)
-        if not (isinstance(sample, (Graph, tuple)) or steps or model.pairwise_coef_.any()):
+        is_bare = not (isinstance(sample, (Graph, tuple)) or steps)
+        if is_bare and not model._predictor().weights.has_links:
             graph = Graph(graph.features)  # the model was fitted on a table
         X = [graph]
         ids = graph._node_ids or range(graph.n_nodes)

@@ -1,4 +1,4 @@
-"""Kernels on node features, evaluated in tiles so that their memory stays bounded."""
+"""Kernels on the features of nodes or edges, evaluated in tiles to keep their memory bounded."""
 
 from __future__ import annotations
 
@@ -27,7 +27,9 @@ class Kernel:
     """A kernel between rows of features, dense or sparse.
 
     An estimator with a kernel holds its node weights as β, one vector a node, and its unary
-    potentials are ``kernel.dot(features, support_vectors_, dual_coef_.T) + intercept_``.
+    potentials are ``kernel.dot(features, support_vectors_, dual_coef_.T) + intercept_``. Given
+    one of these as ``edge_kernel``, its edges' tables are
+    ``np.tensordot(kernel(edge_features, edge_support_vectors_), edge_dual_coef_, 1)``.
 
     Parameters
     ----------
@@ -59,6 +61,20 @@ class Kernel:
         check_integer("degree", self.degree, least=0)
         # Below 0 the polynomial kernel is not positive semi-definite, and no bound would hold.
         check_number("coef0", self.coef0, least=0 if self.kernel == "poly" else -math.inf)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the four parameters, so that a search can name ``edge_kernel__gamma``."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def set_params(self, **params: Any) -> Kernel:
+        """Check and set some parameters in place, as a search does, and return self."""
+        for name in params.keys() - self.get_params().keys():
+            raise ValueError(
+                f"Invalid parameter {name!r} for {self!r}. Valid parameters are: "
+                f"{list(self.get_params())}."
+            )
+        vars(self).update(vars(dataclasses.replace(self, **params)))
+        return self
 
     def __call__(self, left: ArrayLike | Matrix, right: ArrayLike | Matrix) -> np.ndarray:
         """Return the (len(left), len(right)) matrix of kernel values."""

@@ -269,7 +269,8 @@ class Learning:
         node_loss = scale.repeat(n_labels)
         self.scale = np.append(node_loss, scale[edges].max(axis=1).repeat(n_labels**2))
         wrong = np.array(options.get("cost_matrix", 1 - np.eye(n_labels)))[self.labels].ravel()
-        self.loss = loss * np.append(node_loss * wrong, 0 * polytope.edge)
+        wrong_pairs = options.get("factor_cost", 0) * (1 - self.truth[polytope.edge])
+        self.loss = loss * self.scale * np.append(wrong, wrong_pairs)
 
         self.features = rows = np.vstack([graph.features for graph in X])
         if self.kernel:
@@ -279,6 +280,10 @@ class Learning:
         self.extra = np.ones((len(edges), 1))
         if X[0].edge_features is not None:
             self.extra = np.vstack([graph.edge_features for graph in X])
+        self.edge_features, self.edge_kernel = self.extra, options.get("edge_kernel")
+        if self.edge_kernel:
+            values, vectors = np.linalg.eigh(self.edge_kernel(self.extra, self.extra))
+            self.extra = vectors * np.sqrt(np.maximum(values, 0))
         kinds = options.get("edge_constraints", [None] * self.extra.shape[1])
         kinds = [kind or (None if options.get("directed", True) else "symmetric") for kind in kinds]
         pairs = np.eye(n_labels**2)
@@ -350,11 +355,17 @@ class Learning:
             norm = np.sum(beta * (self.kernel(support, support) @ beta)) if len(beta) else 0
         else:
             unary, norm = self.features @ model.coef_.T, np.square(model.coef_).sum()
-        norm += np.square(model.intercept_).sum() + np.square(model.pairwise_coef_).sum()
-        norm += self.l1_ratio * (2 * np.abs(weights(model)).sum() - norm)
-        theta = self.scale * np.append(
-            unary + model.intercept_, np.tensordot(self.extra, model.pairwise_coef_, 1)
-        )
+        if self.edge_kernel:
+            support, beta = model.edge_support_vectors_, model.edge_dual_coef_
+            tables = np.tensordot(self.edge_kernel(self.edge_features, support), beta, 1)
+            norm += np.sum(beta * np.tensordot(self.edge_kernel(support, support), beta, 1))
+        else:
+            tables = np.tensordot(self.extra, model.pairwise_coef_, 1)
+            norm += np.square(model.pairwise_coef_).sum()
+        norm += np.square(model.intercept_).sum()
+        if self.l1_ratio:
+            norm += self.l1_ratio * (2 * np.abs(weights(model)).sum() - norm)
+        theta = self.scale * np.append(unary + model.intercept_, tables)
         return norm / 2 + self._slack(theta)
 
     def _slack(self, theta):

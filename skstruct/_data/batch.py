@@ -12,7 +12,14 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from skstruct._data.candidates import Candidates, allowed_by, flatten_candidates
-from skstruct._data.features import EDGES, NODES, column_names, stack_features
+from skstruct._data.cliques import Cliques, stack_cliques
+from skstruct._data.features import (
+    EDGES,
+    NODES,
+    column_names,
+    stack_factor_features,
+    stack_features,
+)
 from skstruct._data.labels import Labels, flatten_observed
 from skstruct._data.samples import locate, offsets
 from skstruct._utils.types import Matrix
@@ -37,6 +44,7 @@ class Batch:
     edge_feature_names: np.ndarray | None = None
     first: int = 0  # the place in X of graph 0
     candidates: Candidates | None = None
+    cliques: Cliques | None = None
 
     @property
     def n_graphs(self) -> int:
@@ -51,6 +59,10 @@ class Batch:
         """How many tables of label pairs a model of this data has."""
         return 1 if self.edge_features is None else self.edge_features.shape[1]
 
+    @property
+    def n_cliques(self) -> int:
+        return 0 if self.cliques is None else len(self.cliques.nodes)
+
     def allowed(self, classes: np.ndarray) -> np.ndarray | None:
         """(n, K): which classes the candidates leave each node; None if there are none."""
         if self.candidates is None:
@@ -61,6 +73,12 @@ class Batch:
     def place(self) -> str:
         """The first graph that has a node, for a message."""
         return f"X[{self.first + int(np.diff(self.node_starts).astype(bool).argmax())}]"
+
+    @property
+    def clique_place(self) -> str:
+        """The first graph that has a clique, for a message."""
+        assert self.cliques is not None
+        return f"X[{self.first + locate(self.cliques.starts, 0)[0]}]"
 
     def keep_edges(self, keep: np.ndarray) -> Batch:
         """Drop the edges that the mask leaves out, with their features."""
@@ -89,6 +107,7 @@ class Batch:
             edges=number[batch.edges].astype(np.int32),
             observed=None,
             candidates=candidates and candidates._replace(which=candidates.which[keep]),
+            cliques=self.cliques and self.cliques.among(keep),
         )
 
 
@@ -182,28 +201,6 @@ def stack_edges(
     return edges.astype(np.int32, order="C"), starts
 
 
-def stack_edge_features(parts: list[Any], edge_starts: np.ndarray, first: int) -> Any:
-    given = np.array([part is not None for part in parts])
-    if not given.any():
-        return None
-    field, counts = EDGES._replace(first=first), np.diff(edge_starts)
-    if (lacking := ~given & (counts > 0)).any():
-        raise ValueError(
-            f"X[{first + lacking.argmax()}] has no edge_features, but X[{first + given.argmax()}] "
-            "has. Give edge features to every graph or to none."
-        )
-    matrix, starts = stack_features([[] if part is None else part for part in parts], field)
-    if (wrong := np.diff(starts) != counts).any():
-        index = int(wrong.argmax())
-        raise ValueError(
-            f"{field.place(index)} has {np.diff(starts)[index]} rows, but the graph has "
-            f"{counts[index]} edges. Give one row for each edge."
-        )
-    if matrix.shape[1] == 0 and counts.any():
-        raise ValueError(f"{field.place(int(counts.argmax()))} has no columns; pass None instead.")
-    return matrix if matrix.shape[1] else None
-
-
 def pack(samples: Sequence[Any], first: int = 0) -> Batch:
     """Check and flatten the samples that ``as_samples`` lists, from place ``first`` in X."""
     if not samples:
@@ -227,17 +224,19 @@ def pack(samples: Sequence[Any], first: int = 0) -> Batch:
     if len(edges) > MAX_ITEMS:
         raise ValueError(f"X has {len(edges)} edges; the limit is {MAX_ITEMS}.")
     edge_parts = [graph.edge_features for graph in graphs]
+    edge_field = EDGES._replace(first=first)
     batch = Batch(
         features,
         node_starts,
         edges,
         edge_starts,
-        stack_edge_features(edge_parts, edge_starts, first),
+        stack_factor_features(edge_parts, edge_starts, edge_field),
         flatten_observed(graphs, np.diff(node_starts), first),
         names,
-        column_names(edge_parts, EDGES._replace(first=first)),
+        column_names(edge_parts, edge_field),
         first,
         flatten_candidates([graph.candidates for graph in graphs], np.diff(node_starts), first),
+        stack_cliques(graphs, node_starts, first),
     )
     return batch.keep_edges(edges[:, 0] != edges[:, 1])
 

@@ -19,7 +19,7 @@ class Field(NamedTuple):
 
     name: str
     item: str
-    transformer: str
+    transformer: str | None  # the one that can turn them into numbers in a pipeline
     first: int = 0
 
     def place(self, index: int) -> str:
@@ -28,6 +28,7 @@ class Field(NamedTuple):
 
 NODES = Field("features", "node", "NodeTransformer")
 EDGES = Field("edge_features", "edge", "EdgeTransformer")
+CLIQUES = Field("clique_features", "clique", None)
 
 
 def _as_dense(part: Any) -> np.ndarray:
@@ -48,9 +49,10 @@ def _as_matrix(part: Any, field: Field, index: int) -> Any:
         try:
             part = _as_dense(part)
         except (TypeError, ValueError) as error:
+            cure = f"put a {field.transformer} before the model"
             raise ValueError(
                 f"{field.place(index)} is not a rectangular array of numbers ({error}). To use "
-                f"text, dicts or categories, put a {field.transformer} before the model."
+                f"text, dicts or categories, {cure if field.transformer else 'encode them first'}."
             ) from error
         if part.shape == (0,):
             part = part.reshape(0, 0)
@@ -125,7 +127,8 @@ def _check_finite(matrix: Any, starts: np.ndarray, field: Field) -> None:
     found, cure = f"{value:g}", "That would overflow. Scale the features down."
     if not np.isfinite(value):
         found = "NaN" if np.isnan(value) else "infinity"
-        cure = f"Replace it, for example with {field.transformer}(SimpleImputer()) for NaN."
+        imputer = f"{field.transformer}(SimpleImputer())" if field.transformer else "SimpleImputer"
+        cure = f"Replace it, for example with {imputer} for NaN."
     raise ValueError(
         f"{field.place(graph)} contains {found} at {field.item} {row}, column {column}. {cure}"
     )
@@ -193,6 +196,30 @@ def stack_features(parts: Sequence[Any], field: Field) -> tuple[Any, np.ndarray]
         matrix = np.require(matrix, requirements=["C", "A", "W", "E"])
     _check_finite(matrix, starts, field)
     return matrix, starts
+
+
+def stack_factor_features(parts: list[Any], factor_starts: np.ndarray, field: Field) -> Any:
+    """Stack the features of edges or of cliques, or return None if no graph has any."""
+    given = np.array([part is not None for part in parts])
+    if not given.any():
+        return None
+    counts, item = np.diff(factor_starts), field.item
+    if (lacking := ~given & (counts > 0)).any():
+        raise ValueError(
+            f"X[{field.first + lacking.argmax()}] has no {field.name}, but "
+            f"X[{field.first + given.argmax()}] has. Give {item} features to every graph or to "
+            "none."
+        )
+    matrix, starts = stack_features([[] if part is None else part for part in parts], field)
+    if (wrong := np.diff(starts) != counts).any():
+        index = int(wrong.argmax())
+        raise ValueError(
+            f"{field.place(index)} has {np.diff(starts)[index]} rows, but the graph has "
+            f"{counts[index]} {item}s. Give one row for each {item}."
+        )
+    if matrix.shape[1] == 0 and counts.any():
+        raise ValueError(f"{field.place(int(counts.argmax()))} has no columns; pass None instead.")
+    return matrix if matrix.shape[1] else None
 
 
 def column_names(parts: Sequence[Any], field: Field) -> np.ndarray | None:

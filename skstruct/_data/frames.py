@@ -72,16 +72,17 @@ def _holds_numbers(column: Any) -> bool:
     return all(issubclass(kind, (numbers.Number, np.bool_)) for kind in kinds)
 
 
-def refuse_non_numbers(frame: Any, place: str, transformer: str) -> None:
+def refuse_non_numbers(frame: Any, place: str, transformer: str | None) -> None:
     """Left to numpy, dates and strings of digits would turn into numbers."""
     if (is_pandas := is_pandas_like_dataframe(frame)) and set(_kinds(frame)) <= set("biufc"):
         return
     wrapped, kinds = _numbered(frame), _kinds(frame) if is_pandas else "O" * frame.shape[1]
     for name, kind, (key, dtype) in zip(names(frame), kinds, wrapped.schema.items()):
         if not (kind in "biufc" or dtype.is_numeric() or _holds_numbers(wrapped.get_column(key))):
+            other = f", or encode it with a {transformer} before the model" if transformer else ""
             raise ValueError(
                 f"{place} has the column {name!r}, which holds {dtype} values and not numbers. "
-                f"Drop or convert it, or encode it with a {transformer} before the model."
+                f"Drop or convert it{other}."
             )
 
 

@@ -1,31 +1,48 @@
-"""The shape of a batch of graphs: its trees, and its components with cycles."""
+"""The shape of a batch of graphs: its trees, its components with cycles, and those with cliques."""
 
 from __future__ import annotations
 
 from functools import cached_property, lru_cache
 
 import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
 from skstruct._compiled.graphs.ordering import Forest, Subgraphs, peel_leaves
 from skstruct._data.batch import SHORT_CHAIN, Batch, short_chain_edges
 from skstruct._data.samples import offsets
 
+_NO_CLIQUES = np.empty((0, 0), np.int32)
+
 
 class Structure:
-    """Edges without self-loops over nodes listed graph by graph. Views are built on first use."""
+    """Edges without self-loops, and (n_cliques, r) cliques, over nodes listed graph by graph.
 
-    def __init__(self, edges: np.ndarray, node_starts: np.ndarray, edge_starts: np.ndarray) -> None:
+    Each component is a tree, or has cycles, or goes with the cliques. Code that knows only the
+    first two kinds leaves the third alone. Views are built on first use.
+    """
+
+    def __init__(
+        self,
+        edges: np.ndarray,
+        node_starts: np.ndarray,
+        edge_starts: np.ndarray,
+        cliques: np.ndarray = _NO_CLIQUES,
+    ) -> None:
         self.edges = np.ascontiguousarray(edges, dtype=np.int32)
         self.node_starts, self.edge_starts = node_starts, edge_starts
         self.n_graphs, self.n_nodes = len(node_starts) - 1, int(node_starts[-1])
         self.n_edges = len(edges)
+        self.cliques = cliques
+        self.n_cliques = len(cliques)
 
     @classmethod
     def of_batch(cls, batch: Batch) -> Structure:
         size = batch.n_nodes
         if size <= SHORT_CHAIN and batch.edges is short_chain_edges(size)[0]:
             return _short_chain(size)
-        return cls(batch.edges, batch.node_starts, batch.edge_starts)
+        cliques = _NO_CLIQUES if batch.cliques is None else batch.cliques.nodes
+        return cls(batch.edges, batch.node_starts, batch.edge_starts, cliques)
 
     @classmethod
     def of_one_graph(cls, n_nodes: int, edges: np.ndarray) -> Structure:
@@ -40,6 +57,46 @@ class Structure:
         return np.bincount(self.edges.reshape(-1), minlength=self.n_nodes)
 
     @cached_property
+    def is_linked(self) -> np.ndarray:
+        """For each node, whether it is in any edge or clique."""
+        is_linked = self.degree > 0
+        is_linked[self.cliques] = True
+        return is_linked
+
+    @cached_property
+    def clique_links(self) -> np.ndarray:
+        """The (pairs, 2) nodes that share a clique but no edge."""
+        one, other = np.triu_indices(self.cliques.shape[1], 1)
+        pairs = np.stack([self.cliques[:, one], self.cliques[:, other]], axis=-1).reshape(-1, 2)
+        wanted, given = (np.sort(ends, axis=1) @ [self.n_nodes, 1] for ends in (pairs, self.edges))
+        missing = np.setdiff1d(wanted, given)
+        return np.column_stack(np.divmod(missing, self.n_nodes)).astype(np.int32)
+
+    @cached_property
+    def cliques_by_node(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where each node's list of its cliques starts, (n_nodes + 1,), and those lists."""
+        members = self.cliques.reshape(-1)
+        lists = np.argsort(members, kind="stable") // self.cliques.shape[1]
+        return offsets(np.bincount(members, minlength=self.n_nodes)), lists.astype(np.int32)
+
+    @cached_property
+    def component(self) -> np.ndarray:
+        """For each node, the number of its component under the edges and the cliques."""
+        sources = np.append(self.edges[:, 0], self.cliques[:, :-1])
+        targets = np.append(self.edges[:, 1], self.cliques[:, 1:])
+        links = sp.coo_array((np.ones(len(sources)), (sources, targets)), (self.n_nodes,) * 2)
+        return connected_components(links, directed=False)[1]
+
+    @cached_property
+    def with_cliques(self) -> np.ndarray:
+        """Mask the nodes of each graph that has a clique, but for its trees that touch none."""
+        if not self.n_cliques:
+            return np.zeros(self.n_nodes, bool)
+        first, graph = self.cliques[:, 0], self.graph_of_node
+        beside = np.isin(graph, graph[first]) & (self._peeled[3] < 0)
+        return np.isin(self.component, self.component[first]) | beside
+
+    @cached_property
     def _peeled(self) -> tuple[np.ndarray, ...]:
         work = np.zeros((5, self.n_nodes), np.int32)
         count = peel_leaves(self.edges, work)
@@ -47,10 +104,12 @@ class Structure:
 
     @cached_property
     def in_cyclic_component(self) -> np.ndarray:
-        return self._peeled[3] < 0
+        is_cyclic = self._peeled[3] < 0
+        return is_cyclic & ~self.with_cliques if self.n_cliques else is_cyclic
 
     @cached_property
     def is_forest(self) -> bool:
+        """Whether every component that does not go with the cliques is a tree."""
         return not self.in_cyclic_component.any()
 
     @cached_property
@@ -61,7 +120,8 @@ class Structure:
     @cached_property
     def forest(self) -> Forest:
         link, parent, order, root = self._peeled
-        order = order if self.is_forest else order[root[order] >= 0]
+        if self.n_cliques or not self.is_forest:
+            order = order[(root[order] >= 0) & ~self.with_cliques[order]]
         order = order[np.argsort(root[order], kind="stable")]
         above = parent[order]
         is_root = above == order

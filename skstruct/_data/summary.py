@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 import dataclasses
+from typing import NamedTuple
 
 import numpy as np
 
 from skstruct._data.labelled import Labelled
 from skstruct._data.structure import Structure
+
+
+class CliqueSummary(NamedTuple):
+    """What is known of the cliques. The defaults stand for none."""
+
+    n_cliques: int = 0
+    size: int = 0  # the nodes of each; 0 if the graphs say nothing of cliques
+    n_features: int = 0  # 0 if they have only the constant 1
+    feature_names: np.ndarray | None = None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -23,7 +33,8 @@ class DataSummary:
     feature_names: np.ndarray | None
     edge_feature_names: np.ndarray | None
     is_negative: np.ndarray  # (n_edge_features,): whether each is below 0 on some edge
-    is_forest: bool
+    is_forest: bool  # but for the components that go with cliques
+    cliques: CliqueSummary
 
     @property
     def n_edge_features(self) -> int:
@@ -36,6 +47,11 @@ def summarize(data: Labelled, structure: Structure, class_counts: np.ndarray) ->
     is_negative = np.zeros(0, bool)
     if batch.edge_features is not None:
         is_negative = np.ravel((batch.edge_features < 0).sum(axis=0) > 0)
+    cliques = CliqueSummary()
+    if batch.cliques is not None:
+        nodes, _, features, names = batch.cliques
+        n_features = 0 if features is None else features.shape[1]
+        cliques = CliqueSummary(len(nodes), nodes.shape[1], n_features, names)
     return DataSummary(
         classes=data.classes,
         class_counts=class_counts,
@@ -47,4 +63,5 @@ def summarize(data: Labelled, structure: Structure, class_counts: np.ndarray) ->
         edge_feature_names=batch.edge_feature_names,
         is_negative=is_negative,
         is_forest=structure.is_forest,
+        cliques=cliques,
     )

@@ -18,10 +18,11 @@ from skstruct._estimators.classifier import Classifier
 from skstruct._fitting.driver import FitResult, FitState, fit_model
 from skstruct._fitting.spec import ModelSpec
 from skstruct._model.criteria import Criterion, MaxMargin
+from skstruct._model.loss import LARGEST_COST
 from skstruct._model.objective import Objective
 from skstruct._model.prediction import Predictor
 from skstruct._model.weights.fitted import FittedWeights
-from skstruct._model.weights.form import Form, check_edge_constraints
+from skstruct._model.weights.form import Form, check_edge_constraints, check_edge_kernel
 from skstruct._model.weights.kernel import FittedKernel, KernelKind
 from skstruct._model.weights.linear import FittedLinear, LinearKind, as_dense
 from skstruct._solvers.base import Solver
@@ -59,6 +60,13 @@ _OPTIONAL = (
     "dual_coef_",
     "support_vectors_",
     "gamma_",
+    "pairwise_coef_",
+    "edge_dual_coef_",
+    "edge_support_vectors_",
+    "edge_kernel_",
+    "clique_coef_",
+    "n_clique_features_in_",
+    "_clique_feature_names",
     "feature_names_in_",
     "class_weight_",
 )
@@ -80,6 +88,7 @@ class GraphClassifier(Classifier):
     tol: float
     class_weight: ClassWeight
     cost_matrix: CostMatrix = None
+    factor_cost: float = 0.0
     edge_constraints: EdgeConstraints
     fit_intercept: bool
     directed: bool
@@ -88,6 +97,7 @@ class GraphClassifier(Classifier):
     gamma: float | str
     degree: int
     coef0: float
+    edge_kernel: Kernel | None
     cache_size: float
     max_iter: int | None
     warm_start: bool
@@ -100,6 +110,12 @@ class GraphClassifier(Classifier):
     gamma_: float
     intercept_: np.ndarray
     pairwise_coef_: np.ndarray
+    edge_dual_coef_: np.ndarray
+    edge_support_vectors_: Matrix
+    edge_kernel_: Kernel
+    clique_coef_: np.ndarray
+    n_clique_features_in_: int
+    _clique_feature_names: np.ndarray | None
     n_features_in_: int
     n_edge_features_in_: int
     _layout: tuple[int, int]
@@ -113,7 +129,10 @@ class GraphClassifier(Classifier):
         raise NotImplementedError
 
     def _criterion(self) -> Criterion:
-        return MaxMargin(self.class_weight, self.cost_matrix)
+        factor_cost = check_number("factor_cost", self.factor_cost)
+        if factor_cost >= LARGEST_COST:
+            raise ValueError(f"factor_cost={factor_cost:g} would overflow. Scale the costs down.")
+        return MaxMargin(self.class_weight, self.cost_matrix, factor_cost)
 
     def _form(self) -> Form:
         if isinstance(self.gamma, str):
@@ -122,11 +141,13 @@ class GraphClassifier(Classifier):
         kind = LinearKind()
         if self.kernel != "linear":
             kind = KernelKind(kernel, self.gamma, float(self.cache_size))
+        constraints = check_edge_constraints(self.edge_constraints)
         return Form(
             kind,
             check_flag("fit_intercept", self.fit_intercept),
             check_flag("directed", self.directed),
-            check_edge_constraints(self.edge_constraints),
+            constraints,
+            check_edge_kernel(self.edge_kernel, constraints),
         )
 
     def _spec(self) -> ModelSpec:
@@ -148,6 +169,8 @@ class GraphClassifier(Classifier):
         )
         if self.l1_ratio and self.kernel != "linear":
             raise ValueError(f"l1_ratio needs kernel='linear', but the kernel is {self.kernel!r}.")
+        if self.l1_ratio and self.edge_kernel is not None:
+            raise ValueError("l1_ratio needs edge_kernel=None, since it acts on explicit weights.")
         return spec
 
     def _check_for_prediction(self) -> Abilities:

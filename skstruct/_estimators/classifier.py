@@ -156,7 +156,7 @@ class Classifier(ClassifierMixin, StoredEstimator):
         return object_array(labellings), object_array(scores)
 
     def labelling_score(self, X: Any, y: Any) -> np.ndarray:
-        """Return θ·y for each graph: the sum of the potentials of all its nodes and edges.
+        """Return θ·y for each graph: the sum of the potentials of its nodes, edges and cliques.
 
         A labelling that goes against ``observed`` or ``candidates`` scores −∞.
         ``forbidden_pairs`` is ignored.

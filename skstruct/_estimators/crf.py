@@ -25,6 +25,7 @@ from skstruct._utils.types import (
 from skstruct.inference import ExactInference, Inference, SumProductInference
 from skstruct.inference._decoding.labellings import labelling_log_proba
 from skstruct.inference._oracles.abilities import Abilities, Omega
+from skstruct.kernels import Kernel
 
 _BACKENDS = ("sum-product", "exact")
 
@@ -83,6 +84,7 @@ class CRFClassifier(GraphClassifier):
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 1.0,
+        edge_kernel: Kernel | None = None,
         cache_size: float = 500,
         max_iter: int | None = None,
         warm_start: bool = False,
@@ -103,6 +105,7 @@ class CRFClassifier(GraphClassifier):
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
+        self.edge_kernel = edge_kernel
         self.cache_size = cache_size
         self.max_iter = max_iter
         self.warm_start = warm_start

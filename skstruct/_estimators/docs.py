@@ -12,12 +12,15 @@ T = TypeVar("T", bound=type)
 _PARTS = {
     "<class_weight>": """\
 class_weight : dict or "balanced", default=None
-    While fitting, a node's loss and unary are scaled by its class's weight, and an edge's table by
-    the larger of its two; see :doc:`/methods`. On a table, that is what ``LinearSVC`` does.
+    While fitting, a node's loss and unary are scaled by its class's weight, and those of an edge
+    or a clique by the largest of its nodes'; see :doc:`/methods`. On a table, that is what
+    ``LinearSVC`` does.
 cost_matrix : array-like of shape (n_classes, n_classes), default=None
     Entry ``[true, predicted]`` is the loss of one node, and so the margin that the true label
     should win by. It is in the order of ``classes_``, unless it is a pandas DataFrame that names
-    the classes. The diagonal is 0, and by default every other entry is 1.""",
+    the classes. The diagonal is 0, and by default every other entry is 1.
+factor_cost : float, default=0.0
+    The loss of each edge or clique whose labels are not all right, beside that of the nodes.""",
     "<shared>": """\
 fit_intercept : bool, default=True
     Give each node a constant feature 1. Its weights are regularised like the others.
@@ -33,15 +36,18 @@ forbidden_pairs : list of (label, label), default=None
     ``(None, b)`` bans ``b`` on nodes with no incoming edge. A pair has a direction even if
     ``directed=False``; list both orders to ban both. :meth:`predict_top_k` heeds them too.
 kernel : {"linear", "poly", "rbf"} or callable, default="linear"
-    The kernel on node features; see :class:`~skstruct.kernels.Kernel`. Edges stay linear.
+    The kernel on node features; see :class:`~skstruct.kernels.Kernel`.
 gamma : {"scale", "auto"} or float, default="scale"
     The scale of ``"poly"`` and ``"rbf"``, as in ``SVC``.
 degree : int, default=3
     The degree of ``"poly"``.
 coef0 : float, default=1.0
     The constant of ``"poly"``.
+edge_kernel : Kernel, default=None
+    A :class:`~skstruct.kernels.Kernel` on edge features, so that an edge's table can be a nonlinear
+    function of them. A search can vary its parameters, such as ``edge_kernel__gamma``.
 cache_size : float, default=500
-    The most memory for kernel values, in MB, in fitting and in prediction.
+    The most memory for ``kernel``'s values, in MB, in fitting and in prediction.
 max_iter : int, default=None
     The most iterations; by default, a limit that suits the solver.
 warm_start : bool, default=False
@@ -68,6 +74,17 @@ support_vectors_ : ndarray or sparse matrix of shape (n_support, n_features)
     The features of the training nodes whose β is not zero.
 gamma_ : float
     The value of ``gamma`` that such a kernel uses.
+edge_dual_coef_ : ndarray of shape (n_edge_support, n_classes, n_classes)
+    The edges' β, in place of ``pairwise_coef_`` with an ``edge_kernel``.
+edge_support_vectors_ : ndarray or sparse matrix of shape (n_edge_support, n_edge_features)
+    The features of the training edges that hold a β. Under the kernel, they span all the others.
+edge_kernel_ : Kernel
+    A copy of ``edge_kernel`` as it was in the fit.
+clique_coef_ : ndarray of shape (n_tables, n_classes, ..., n_classes)
+    Only if the graphs had cliques. One table for each clique feature, or one in all, with an axis
+    for each node of a clique. ``directed`` and ``edge_constraints`` do not act on them.
+n_clique_features_in_ : int
+    Likewise; 0 if the cliques had no features.
 objective_ : float
     A true upper bound on the objective at the fitted weights.
 dual_objective_ : float

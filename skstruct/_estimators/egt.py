@@ -23,6 +23,7 @@ from skstruct._utils.types import (
 )
 from skstruct.inference import ExactInference, Inference, QPInference, SumProductInference
 from skstruct.inference._oracles.abilities import Abilities, Omega
+from skstruct.kernels import Kernel
 
 _BACKENDS = ("auto", "sum-product", "exact", "qp")
 
@@ -78,6 +79,7 @@ class EGTM3NClassifier(GraphClassifier):
         tol: float = 1e-2,
         class_weight: ClassWeight = None,
         cost_matrix: CostMatrix = None,
+        factor_cost: float = 0.0,
         fit_intercept: bool = True,
         directed: bool = True,
         edge_constraints: EdgeConstraints = None,
@@ -86,6 +88,7 @@ class EGTM3NClassifier(GraphClassifier):
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 1.0,
+        edge_kernel: Kernel | None = None,
         cache_size: float = 500,
         max_iter: int | None = None,
         warm_start: bool = False,
@@ -99,6 +102,7 @@ class EGTM3NClassifier(GraphClassifier):
         self.tol = tol
         self.class_weight = class_weight
         self.cost_matrix = cost_matrix
+        self.factor_cost = factor_cost
         self.fit_intercept = fit_intercept
         self.directed = directed
         self.edge_constraints = edge_constraints
@@ -107,6 +111,7 @@ class EGTM3NClassifier(GraphClassifier):
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
+        self.edge_kernel = edge_kernel
         self.cache_size = cache_size
         self.max_iter = max_iter
         self.warm_start = warm_start

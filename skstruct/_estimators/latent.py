@@ -157,6 +157,11 @@ class LatentClassifier(MetaEstimatorMixin, Wrapper):
         max_rounds = check_integer("max_iter", self.max_iter)
         data = informative(read_partly_labelled(X, y, sample_weight, self), criterion)
         n_states = read_n_states(self.n_states, data.classes)
+        if criterion.factor_cost and n_states.max() > 1:
+            raise ValueError(
+                "factor_cost needs n_states=1, since it knows one right labelling of each edge or "
+                "clique, and hidden states give many. Set factor_cost=0."
+            )
         require_tables(sum(n_states.tolist()), data.batch.n_tables, len(data.batch.edges) > 0)
         class_of_state = np.arange(len(n_states)).repeat(n_states)
         estimator = estimator_of_states(estimator, data, class_of_state)

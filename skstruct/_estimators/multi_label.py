@@ -122,6 +122,11 @@ class MultiLabelClassifier(MetaEstimatorMixin, Wrapper):
                 f"estimator has kernel={estimator.kernel!r}, but multi-label models are linear. "
                 "Put Nystroem or another feature map before this one in a pipeline."
             )
+        if estimator.edge_kernel is not None:
+            raise ValueError(
+                "estimator has an edge_kernel, but the pairs of labels have no features for it to "
+                "compare: each pair has a table of its own. Set edge_kernel=None."
+            )
         return estimator
 
     def _why_absent(self, name: str) -> str | None:

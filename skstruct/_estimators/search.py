@@ -34,6 +34,7 @@ from skstruct._utils.types import (
     Seed,
 )
 from skstruct.inference import Inference
+from skstruct.kernels import Kernel
 from skstruct.model_selection import node_split
 
 _OWN = ("Cs", "kappas", "cv", "scoring", "observe")
@@ -83,9 +84,9 @@ class StableM3NClassifierCV(Wrapper):
     observe : bool, default=False
         With one graph: whether held-out nodes are predicted with the training labels clamped.
         True suits filling in this network, and False a model meant for other networks.
-    inference, solver, tol, l1_ratio, class_weight, cost_matrix, fit_intercept, directed
+    inference, solver, tol, l1_ratio, class_weight, cost_matrix, factor_cost, fit_intercept
         As in :class:`StableM3NClassifier`.
-    edge_constraints, forbidden_pairs
+    directed, edge_constraints, forbidden_pairs, edge_kernel
         As in :class:`StableM3NClassifier`.
     kernel, gamma, degree, coef0, cache_size, max_iter, random_state, verbose
         As in :class:`StableM3NClassifier`.
@@ -130,6 +131,7 @@ class StableM3NClassifierCV(Wrapper):
         l1_ratio: float = 0.0,
         class_weight: ClassWeight = None,
         cost_matrix: CostMatrix = None,
+        factor_cost: float = 0.0,
         fit_intercept: bool = True,
         directed: bool = True,
         edge_constraints: EdgeConstraints = None,
@@ -138,6 +140,7 @@ class StableM3NClassifierCV(Wrapper):
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 1.0,
+        edge_kernel: Kernel | None = None,
         cache_size: float = 500,
         max_iter: int | None = None,
         random_state: Seed = None,
@@ -154,6 +157,7 @@ class StableM3NClassifierCV(Wrapper):
         self.l1_ratio = l1_ratio
         self.class_weight = class_weight
         self.cost_matrix = cost_matrix
+        self.factor_cost = factor_cost
         self.fit_intercept = fit_intercept
         self.directed = directed
         self.edge_constraints = edge_constraints
@@ -162,6 +166,7 @@ class StableM3NClassifierCV(Wrapper):
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
+        self.edge_kernel = edge_kernel
         self.cache_size = cache_size
         self.max_iter = max_iter
         self.n_jobs = n_jobs

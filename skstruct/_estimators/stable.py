@@ -27,6 +27,7 @@ from skstruct.inference import (
     SumProductInference,
 )
 from skstruct.inference._oracles.abilities import Abilities
+from skstruct.kernels import Kernel
 
 _BACKENDS = {
     "lp": LPInference,
@@ -95,6 +96,7 @@ class StableM3NClassifier(GraphClassifier):
         l1_ratio: float = 0.0,
         class_weight: ClassWeight = None,
         cost_matrix: CostMatrix = None,
+        factor_cost: float = 0.0,
         fit_intercept: bool = True,
         directed: bool = True,
         edge_constraints: EdgeConstraints = None,
@@ -103,6 +105,7 @@ class StableM3NClassifier(GraphClassifier):
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 1.0,
+        edge_kernel: Kernel | None = None,
         cache_size: float = 500,
         max_iter: int | None = None,
         warm_start: bool = False,
@@ -118,6 +121,7 @@ class StableM3NClassifier(GraphClassifier):
         self.l1_ratio = l1_ratio
         self.class_weight = class_weight
         self.cost_matrix = cost_matrix
+        self.factor_cost = factor_cost
         self.fit_intercept = fit_intercept
         self.directed = directed
         self.edge_constraints = edge_constraints
@@ -126,6 +130,7 @@ class StableM3NClassifier(GraphClassifier):
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
+        self.edge_kernel = edge_kernel
         self.cache_size = cache_size
         self.max_iter = max_iter
         self.warm_start = warm_start

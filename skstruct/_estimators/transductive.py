@@ -181,6 +181,12 @@ class TransductiveClassifier(MetaEstimatorMixin, Wrapper):
         estimator = self._new_estimator()
         spec = estimator._spec()
         data = read_partly_labelled(X, y, sample_weight, self)
+        if data.batch.n_cliques:
+            raise ValueError(
+                f"{data.batch.clique_place} has cliques, but the strategies of "
+                "TransductiveClassifier know only edges. To learn from the unlabelled nodes of "
+                "such graphs, use LatentClassifier(CRFClassifier(), n_states=1)."
+            )
         require_tables(len(data.classes), data.batch.n_tables, len(data.batch.edges) > 0)
         _warn_if_featureless(data.batch)
         network = Network(data.without_weightless(), estimator.class_weight)

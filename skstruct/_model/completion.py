@@ -88,7 +88,8 @@ def truth_shift(before: LocalTerm, after: LocalTerm) -> np.ndarray | None:
     """Return what a change of the true labels adds to any dual vector, or None if there is none."""
     if after.truth is before.truth:
         return None
-    write_labelling(after.workspace.cleared_sink(), after.structure.edges, before.truth.loss.truth)
     shift = after.weights.zeros()
+    theta = after.potentials(shift)
+    write_labelling(after.cleared_sink(), after.structure, theta, before.truth.loss.truth)
     after.collect(shift)
     return shift

@@ -18,6 +18,7 @@ class MaxMargin:
 
     class_weight: ClassWeight = None
     cost_matrix: CostMatrix = None
+    factor_cost: float = 0.0  # of each edge or clique whose labels are not all right
     needs_ridge: ClassVar[bool] = True  # the dual of a hinge needs some L2 in the penalty
     completions: ClassVar[type[Completions]] = BestCompletion
 
@@ -37,6 +38,7 @@ class Likelihood:
     """A CRF has no loss. It is fitted unweighted, and class weights act in prediction."""
 
     class_weight: ClassWeight = None
+    factor_cost: ClassVar[float] = 0.0
     needs_ridge: ClassVar[bool] = False
     completions: ClassVar[type[Completions]] = AllCompletions
 

@@ -8,8 +8,8 @@ from typing import Concatenate, NamedTuple
 
 import numpy as np
 
-from skstruct._compiled.graphs.loss import Loss
-from skstruct._compiled.graphs.potentials import Potentials
+from skstruct._compiled.graphs.loss import FactorCosts, Loss
+from skstruct._compiled.graphs.potentials import CliquePotentials, Potentials, Sink
 from skstruct._data.summary import DataSummary
 from skstruct._model.weights.blocks import Weights
 from skstruct._model.weights.design import column_squares
@@ -33,7 +33,7 @@ class FeatureSizes(NamedTuple):
     """How large the features are, for the message of a fit that falls short."""
 
     node_norms: float  # the sum of the nodes' squared norms
-    largest_edge_norm: float  # squared
+    largest_edge_norm: float  # squared, over edges and cliques
     column_squares: np.ndarray  # (n_features,): the sum of each feature's squares
 
 
@@ -101,7 +101,7 @@ class LocalTerm(DataTerm):
         self.truth = truth
         self.kappa = kappa
         self.oracle = oracle
-        self.structure, self.weights, self.nodes, self.edges = workspace.features
+        self.structure, self.weights, self.nodes, self.edges, self.cliques = workspace.features
         self.backend = workspace.backend
         self.threads = workspace.scope.threads
         self.truth_sums = truth.sums
@@ -118,9 +118,10 @@ class LocalTerm(DataTerm):
     def with_loss(self, loss: Loss, oracle: Oracle | None = None) -> LocalTerm:
         """Return this term with other true labels, or another mask of allowed labels.
 
-        It goes on from this term's messages, unless it is given an oracle of its own.
+        It goes on from this term's messages, unless it is given an oracle of its own. A factor that
+        has a cost must keep its true labels.
         """
-        truth = Truth.of(loss, self.workspace)
+        truth = Truth.of(loss, self.truth.factor_costs, self.workspace)
         return LocalTerm(self.summary, self.workspace, truth, self.kappa, oracle or self.oracle)
 
     def smoothed(self, temperature: float) -> LocalTerm:
@@ -139,6 +140,9 @@ class LocalTerm(DataTerm):
 
     def potentials(self, w: np.ndarray) -> Potentials:
         """Return the loss-augmented potentials: a view of w, or valid until the next inference."""
+        entry, cost = self.truth.factor_costs
+        n_edges = self.structure.n_edges
+        clique_costs = FactorCosts(entry[n_edges:], cost[n_edges:])
         return Potentials(
             self.weights.n_labels,
             *self.nodes.potentials(w, self.workspace.sink.marginals, self.threads),
@@ -146,30 +150,44 @@ class LocalTerm(DataTerm):
             self.edges.block.of(w),
             self.workspace.padding,
             self.truth.loss,
+            FactorCosts(entry[:n_edges], cost[:n_edges]),
+            CliquePotentials(self.cliques.rows, self.cliques.block.of(w), clique_costs),
         )
 
-    def collect_edges(self, out: np.ndarray) -> None:
-        """Set the tables of the vector out to those of w(μ), for the marginals in the sink."""
-        tables = self.edges.block.of(out)
-        np.subtract(self.truth_sums.edge_totals, self.workspace.sink.edge_totals, out=tables)
-        self.edges.block.tie(tables)
+    def cleared_sink(self) -> Sink:
+        return self.workspace.cleared_sink(self.truth.factor_costs)
+
+    def collect_factors(self, out: np.ndarray) -> float:
+        """Set the tables of the vector out to those of w(μ), for the marginals in the sink.
+
+        Returns the edges' and cliques' part of C Σ s_g ℓ(μ).
+        """
+        workspace, sums = self.workspace, self.truth_sums
+        edges, cliques = self.edges.block.of(out), self.cliques.block.of(out)
+        np.subtract(sums.edge_totals, workspace.sink.edge_totals, out=edges)
+        np.subtract(sums.clique_totals, workspace.sink.clique_totals, out=cliques)
+        self.edges.block.tie(edges)
+        cost = self.truth.factor_costs.cost
+        if not len(cost):
+            return 0.0
+        return float(np.sum(cost * (workspace.factor_weight - workspace.true_mass)))
 
     def collect(self, out: np.ndarray) -> float:
         """Set the vector out = w(μ) for the marginals in the sink, and return C Σ s_g ℓ(μ)."""
-        self.collect_edges(out)
-        return self.nodes.collect(out, self.truth.loss, self.workspace.sink, self.threads)
+        loss = self.collect_factors(out)
+        return loss + self.nodes.collect(out, self.truth.loss, self.workspace.sink, self.threads)
+
+    def _run_oracle(self, w: np.ndarray, accuracy: Accuracy) -> tuple[float, float]:
+        bounds = self.oracle.run(self.potentials(w), self.kappa, self.cleared_sink(), accuracy)
+        return self.workspace.total(bounds.lower), self.workspace.total(bounds.upper)
 
     def infer(self, w: np.ndarray, out: np.ndarray, accuracy: Accuracy) -> InferenceSums:
-        workspace = self.workspace
-        bounds = self.oracle.run(self.potentials(w), self.kappa, workspace.cleared_sink(), accuracy)
-        lower, upper = workspace.total(bounds.lower), workspace.total(bounds.upper)
+        lower, upper = self._run_oracle(w, accuracy)
         return InferenceSums(lower, upper, self.collect(out))
 
     def largest_score(self, w: np.ndarray, accuracy: Accuracy) -> float:
         """Return the upper bound of ``infer``, without the work of finding w(μ)."""
-        workspace = self.workspace
-        bounds = self.oracle.run(self.potentials(w), self.kappa, workspace.cleared_sink(), accuracy)
-        return workspace.total(bounds.upper)
+        return self._run_oracle(w, accuracy)[1]
 
     def mark(self) -> None:
         """Remember where the last inference ended."""
@@ -202,4 +220,5 @@ class LocalTerm(DataTerm):
     def feature_sizes(self) -> FeatureSizes:
         matrix = self.nodes.matrix
         squares = column_squares(matrix, np.ones(matrix.shape[0]))
-        return FeatureSizes(self.nodes.norms.sum(), self.edges.norms.max(initial=0), squares)
+        largest = max(self.edges.norms.max(initial=0), self.cliques.norms.max(initial=0))
+        return FeatureSizes(self.nodes.norms.sum(), largest, squares)

@@ -1,4 +1,4 @@
-"""The loss: a row of costs for each node, and the class weights that scale it."""
+"""The loss: a row of costs for each node, a cost for each factor, and the class weights on them."""
 
 from __future__ import annotations
 
@@ -8,10 +8,14 @@ from typing import Protocol, cast
 import numpy as np
 
 from skstruct._compiled.algebra.layout import pad_rows
-from skstruct._compiled.graphs.loss import NO_TABLE, Loss
+from skstruct._compiled.graphs.loss import NO_TABLE, FactorCosts, Loss
 from skstruct._data.labelled import Labelled
+from skstruct._data.structure import Structure
 from skstruct._utils.parameters import check_number
 from skstruct._utils.types import ClassWeight, CostMatrix
+from skstruct.inference._oracles.potentials import table_strides
+
+LARGEST_COST = 1e50
 
 
 class Frame(Protocol):
@@ -93,7 +97,7 @@ def read_costs(cost_matrix: CostMatrix, classes: np.ndarray) -> np.ndarray:
             f"cost_matrix has shape {costs.shape}, but needs a row and a column for each class of "
             f"y: {classes.tolist()}. If a fold may lack a class, pass a DataFrame that names them."
         )
-    is_wrong = ~((costs >= 0) & (costs < 1e50)) | (np.eye(len(costs)) * (costs != 0) > 0)
+    is_wrong = ~((costs >= 0) & (costs < LARGEST_COST)) | (np.eye(len(costs)) * (costs != 0) > 0)
     for row, column in np.argwhere(is_wrong)[:1]:
         raise ValueError(
             f"cost_matrix[{row}, {column}] is {costs[row, column]}, but a cost must be finite, not "
@@ -118,3 +122,20 @@ def make_loss(data: Labelled, costs: np.ndarray, scale: np.ndarray) -> Loss:
     first = 0 if allowed is None else allowed.argmax(axis=1)
     truth = np.where(labels < 0, first, labels).astype(np.int32)
     return Loss(truth, scale * (labels >= 0), pad_rows(costs), as_log_mask(allowed))
+
+
+def make_factor_costs(data: Labelled, structure: Structure, cost: float, loss: Loss) -> FactorCosts:
+    """Return the costs of the edges and then of the cliques.
+
+    A factor's cost is multiplied by the largest scale of its nodes. It is 0 if one of them has no
+    label.
+    """
+    kinds = [factors for factors in (structure.edges, structure.cliques) if len(factors)]
+    if not (cost and kinds):
+        return FactorCosts()
+    is_known = data.labels.ravel() >= 0
+    entries, scales = [], []
+    for factors in kinds:
+        entries.append(loss.truth[factors] @ table_strides(len(data.classes), factors.shape[1]))
+        scales.append(loss.scale[factors].max(axis=1) * is_known[factors].all(axis=1))
+    return FactorCosts(np.concatenate(entries).astype(np.int32), cost * np.concatenate(scales))

@@ -80,10 +80,11 @@ class Objective:
     def _slack(self, w: np.ndarray, inference: float) -> tuple[float, float]:
         """Turn a weighted value of inference into a slack, and say how much rounding it holds.
 
-        Unaries are measured from the true label's, so only edges are left to subtract.
+        Unaries are measured from the true label's, so only the factors are left to subtract.
         """
-        weight, edge_totals, regularizer = self.data.truth_sums
+        weight, edge_totals, clique_totals, regularizer = self.data.truth_sums
         truth = inner(w[self.weights.edges.entries], edge_totals.reshape(-1))
+        truth += inner(w[self.weights.cliques.entries], clique_totals.reshape(-1))
         # Each node's logarithm or squared norm is rounded at the size of κ, however small it is.
         error = ROUNDING * (abs(inference) + abs(truth) + abs(regularizer) + self.kappa * weight)
         return inference - truth + regularizer, error

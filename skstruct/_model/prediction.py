@@ -60,6 +60,8 @@ class Predictor:
         structure = structure or self.weights.structure(batch)
         _ = structure.graph_of_tree, structure.largest_tree  # so that inference is all compiled
         theta = self.weights.potentials(batch, alone)
+        if structure.n_cliques:
+            self.decoder.backend.require_cliques(batch.clique_place)
         clamped = clamp(theta, batch, self.names)
         return Job(structure, clamped, batch.first, unclamped=None if clamped is theta else theta)
 
@@ -138,10 +140,17 @@ class Predictor:
     def run(self, task: Task, X: object) -> np.ndarray:
         """Return the results for X in any form: graph by graph, or for a table row by row."""
         if not is_table(X):
-            return self.by_graph(task, as_samples(X))
+            samples = as_samples(X)
+            if self.weights.has_cliques and not all(isinstance(s, Graph) for s in samples):
+                warn(
+                    "This model was fitted with cliques, but X holds plain arrays, which are "
+                    "chains without any. For each, pass "
+                    f"Graph.chain(x, order={self.weights.clique_size - 1})."
+                )
+            return self.by_graph(task, samples)
         model = self.weights.model
         table = read_table(model, X)
-        if np.any(model.pairwise_coef_):
+        if self.weights.has_links:
             warn(
                 "This model was fitted on linked nodes, but X is a plain table, whose rows have no "
                 "links. For one sentence or chain, pass [X]; for nodes without links, [Graph(X)]."

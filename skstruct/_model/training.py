@@ -13,7 +13,7 @@ from skstruct._data.samples import locate
 from skstruct._data.summary import DataSummary, summarize
 from skstruct._model.criteria import Criterion
 from skstruct._model.data_term import DataTerm, LocalTerm
-from skstruct._model.loss import apply_weights, make_loss
+from skstruct._model.loss import apply_weights, make_factor_costs, make_loss
 from skstruct._model.weights.blocks import Weights
 from skstruct._model.weights.form import Form
 from skstruct._model.workspace import Truth, Workspace
@@ -44,7 +44,7 @@ class TrainingData(ABC):
     def warn_of_repulsion(self) -> None:
         """Warn of an attractive table whose feature is negative somewhere."""
         is_attractive = self.weights.edges.is_attractive
-        if len(is_attractive) and self.summary.n_edge_features:
+        if is_attractive.any() and self.summary.n_edge_features:
             for column in np.flatnonzero(is_attractive & self.summary.is_negative)[:1]:
                 warn(
                     f"Edge feature {column} is attractive, but is negative in "
@@ -66,6 +66,8 @@ class LocalData(TrainingData):
         self.weights = self.features.weights
         self.graph_weight = data.graph_weight  # s_g; positive unless the graph is empty
         self.loss = make_loss(data, criterion.costs(data.classes), scale)
+        self.factor_costs = make_factor_costs(data, structure, criterion.factor_cost, self.loss)
+        self.clique_place = data.batch.clique_place if structure.n_cliques else None
 
     def term(
         self,
@@ -75,10 +77,12 @@ class LocalData(TrainingData):
         threads: Threads,
         memory: dict[object, np.ndarray] | None = None,
     ) -> LocalTerm:
+        if self.clique_place is not None:
+            backend.require_cliques(self.clique_place)
         graph_weight = C / unit * self.graph_weight
         workspace = Workspace(self.features, graph_weight, backend, threads, memory)
         workspace.check_scale(C)
-        truth = Truth.of(self.loss, workspace)
+        truth = Truth.of(self.loss, self.factor_costs, workspace)
         oracle = backend.oracle(workspace.scope)
         return LocalTerm(self.summary, workspace, truth, backend.kappa, oracle)
 
@@ -89,7 +93,7 @@ class LocalData(TrainingData):
 
     @cached_property
     def fingerprint(self) -> object:
-        structure, _, nodes, edges = self.features
-        graphs = structure.node_starts, structure.edges, self.graph_weight, self.loss
-        tables = edges.rows, edges.block.mirror, edges.block.is_attractive
-        return joblib.hash((graphs, nodes.identity(), tables))
+        structure, _, nodes, edges, cliques = self.features
+        graphs = structure.node_starts, structure.edges, structure.cliques, self.graph_weight
+        tables = edges.rows, edges.block.mirror, edges.block.is_attractive, cliques.rows
+        return joblib.hash((graphs, self.loss, self.factor_costs, nodes.identity(), tables))

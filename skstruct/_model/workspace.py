@@ -10,15 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from skstruct._compiled.algebra.layout import padding
-from skstruct._compiled.graphs.loss import Loss
-from skstruct._compiled.graphs.potentials import Sink, add_labelled_edges
+from skstruct._compiled.graphs.loss import FactorCosts, Loss
+from skstruct._compiled.graphs.potentials import Sink
+from skstruct._compiled.toolchain.simd import zeros
 from skstruct._model.weights.maps import FeatureMap
 from skstruct._utils.threads import Threads
 from skstruct._utils.warn import warn
 from skstruct.inference._oracles.abilities import Abilities
 from skstruct.inference._oracles.base import Scope
 from skstruct.inference._oracles.entropic import EntropicOracle
-from skstruct.inference._oracles.potentials import is_long_pass, make_sink
+from skstruct.inference._oracles.potentials import add_labelling, is_long_pass, make_sink
 
 
 class Workspace:
@@ -50,8 +51,9 @@ class Workspace:
 
         The messages name C, which is the user's own value.
         """
-        nodes, edges, kappa = self.features.nodes, self.features.edges, self.backend.kappa
-        norm = float(max(nodes.norms.max(), edges.norms.max(initial=1.0)))
+        _, _, nodes, edges, cliques = self.features
+        kappa = self.backend.kappa
+        norm = float(max(part.norms.max(initial=1.0) for part in (nodes, edges, cliques)))
         step = norm * float(self.node_weight.max())
         if not step + kappa < 1e100:
             raise ValueError(
@@ -67,7 +69,20 @@ class Workspace:
     def new_sink(self, n_nodes: int) -> Sink:
         edges = self.features.edges
         n_labels, n_tables = self.scope.n_labels, edges.block.n_rows
-        return make_sink(n_nodes, n_labels, edges.rows, n_tables, self.node_weight)
+        sink = make_sink(n_nodes, n_labels, edges.rows, n_tables, self.node_weight)
+        cliques = self.features.cliques.block
+        return sink._replace(clique_totals=zeros(cliques.n_rows, cliques.row_size))
+
+    @cached_property
+    def factor_weight(self) -> np.ndarray:
+        """The weight of each edge, and then of each clique."""
+        kinds = self.features.edges, self.features.cliques
+        return np.concatenate([kind.of_first_nodes(self.node_weight) for kind in kinds])
+
+    @cached_property
+    def true_mass(self) -> np.ndarray:
+        """The sink's array of that name, where factors have costs."""
+        return np.zeros_like(self.factor_weight)
 
     @cached_property
     def sink(self) -> Sink:
@@ -76,9 +91,14 @@ class Workspace:
             return sink
         return sink._replace(marginals=self.scope.memory.setdefault("marginals", sink.marginals))
 
-    def cleared_sink(self) -> Sink:
+    def cleared_sink(self, costs: FactorCosts) -> Sink:
+        """Return the sink with its sums at 0, ready to measure some costs."""
         self.sink.edge_totals[...] = 0.0
-        return self.sink
+        self.sink.clique_totals[...] = 0.0
+        if not len(costs.cost):
+            return self.sink
+        self.true_mass[...] = 0.0
+        return self.sink._replace(true_entry=costs.true_entry, true_mass=self.true_mass)
 
     @cached_property
     def smoother(self) -> EntropicOracle:
@@ -96,6 +116,7 @@ class TruthSums(NamedTuple):
 
     weight: float  # C Σ s_g, over the nodes
     edge_totals: np.ndarray  # C Σ s_g f(ŷ) over the edges, shaped like the block of tables
+    clique_totals: np.ndarray  # the same over the cliques
     regularizer: float  # C Σ s_g κ Ω(ŷ)
 
 
@@ -104,16 +125,19 @@ class Truth:
     """The true labels with their loss, and their sums. Other labels make another truth."""
 
     loss: Loss
+    factor_costs: FactorCosts  # of the edges, and then of the cliques
     sums: TruthSums
 
     @classmethod
-    def of(cls, loss: Loss, workspace: Workspace) -> Truth:
+    def of(cls, loss: Loss, factor_costs: FactorCosts, workspace: Workspace) -> Truth:
         backend, scope = workspace.backend, workspace.scope
         sink = workspace.new_sink(0)
-        add_labelled_edges(sink, scope.structure.edges, loss.truth)
+        cliques = workspace.features.cliques.rows
+        add_labelling(sink, scope.structure, cliques, loss.truth, scope.n_labels)
         regularizer = 0.0
         if backend.kappa > 0:
             values = backend.oracle(scope).regularizer_at(loss.truth)
             regularizer = backend.kappa * workspace.total(values)
         weight = float(workspace.node_weight.sum())
-        return cls(loss, TruthSums(weight, sink.edge_totals, regularizer))
+        sums = TruthSums(weight, sink.edge_totals, sink.clique_totals, regularizer)
+        return cls(loss, factor_costs, sums)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from operator import attrgetter
 from typing import Any, NamedTuple, cast
 
 import joblib
@@ -20,7 +21,7 @@ from skstruct._data.labels import (
 )
 from skstruct._data.samples import as_samples, is_pair
 from skstruct._data.structure import Structure
-from skstruct._data.summary import DataSummary, summarize
+from skstruct._data.summary import CliqueSummary, DataSummary, summarize
 
 
 @contextmanager
@@ -63,18 +64,19 @@ class Report(NamedTuple):
 def _digest(data: Labelled) -> str:
     """Hash all that a fit reads, in a form that is the same in every process."""
     batch = data.batch
+    cliques, _, clique_features, _ = batch.cliques or [None] * 4
     matrices = [
         (matrix.shape, matrix.data, matrix.indices, matrix.indptr)
         if sp.issparse(matrix)
         else matrix
-        for matrix in cast(list[Any], [batch.features, batch.edge_features])
+        for matrix in cast(list[Any], [batch.features, batch.edge_features, clique_features])
     ]
     candidates = None
     if batch.candidates is not None:  # a set lists its strings in another order in each process
         lists = [repr(labels and sorted(map(repr, labels))) for labels in batch.candidates.lists]
         distinct, number = np.unique(lists, return_inverse=True)
         candidates = distinct, number[batch.candidates.which]
-    return joblib.hash((matrices, batch.node_starts, batch.edges, candidates, data[1:]))
+    return joblib.hash((matrices, batch.node_starts, batch.edges, cliques, candidates, data[1:]))
 
 
 def read_partition(items: Iterable[Any], index: int) -> tuple[Labelled | None, Report | None]:
@@ -94,7 +96,7 @@ def read_partition(items: Iterable[Any], index: int) -> tuple[Labelled | None, R
 
 def _agreed(reports: list[Report], field: str, what: str) -> Any:
     """Return the one value of a field of the summaries, leaving aside those that have None."""
-    values = {report.partition: getattr(report.summary, field) for report in reports}
+    values = {report.partition: attrgetter(field)(report.summary) for report in reports}
     given = [(index, value) for index, value in values.items() if value is not None]
     for index, value in given[1:]:
         if not np.array_equal(value, given[0][1]):
@@ -119,6 +121,18 @@ def _count_classes(reports: list[Report]) -> tuple[np.ndarray, np.ndarray]:
     if not counts.any():
         raise ValueError("The weights of the graphs give every labelled node zero weight.")
     return classes, counts
+
+
+def _agreed_cliques(reports: list[Report]) -> CliqueSummary:
+    """Partitions that have cliques decide, and otherwise those whose lists of them are empty."""
+    counted = [report for report in reports if report.summary.cliques.n_cliques]
+    reports = counted or [report for report in reports if report.summary.cliques.size][:1]
+    return CliqueSummary(
+        n_cliques=sum(report.summary.cliques.n_cliques for report in reports),
+        size=_agreed(reports, "cliques.size", "number of nodes in a clique") or 0,
+        n_features=_agreed(reports, "cliques.n_features", "number of clique features") or 0,
+        feature_names=_agreed(reports, "cliques.feature_names", "list of clique features' names"),
+    )
 
 
 def agree(reports: list[Report]) -> DataSummary:
@@ -149,4 +163,5 @@ def agree(reports: list[Report]) -> DataSummary:
         edge_feature_names=edge_names,
         is_negative=is_negative,
         is_forest=all(report.summary.is_forest for report in reports),
+        cliques=_agreed_cliques(reports),
     )

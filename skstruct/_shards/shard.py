@@ -85,7 +85,9 @@ class Shard:
         if self.data is None:
             return 0
         batch = self.data.batch
-        parts = [part for part in (batch.features, batch.edge_features) if part is not None]
+        cliques, _, clique_features, _ = batch.cliques or [None] * 4
+        arrays = batch.features, batch.edge_features, cliques, clique_features
+        parts = [part for part in arrays if part is not None]
         numbers = sum(8 * x.size if isinstance(x, np.ndarray) else 12 * x.nnz for x in parts)
         return int(
             numbers + (8 * len(self.data.classes) + 100) * batch.n_nodes + 20 * len(batch.edges)

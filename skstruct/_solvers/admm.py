@@ -100,12 +100,10 @@ class _Sweeper:
 
         threads = term.threads
         upper = objective.upper(w, sum(threads.map(above, threads.spans(parts.node_starts))))
-        loss_term = sum(
-            fill_in_parts(threads, parts.node_starts, term.workspace.cleared_sink(), below)
-        )
+        loss_term = sum(fill_in_parts(threads, parts.node_starts, term.cleared_sink(), below))
         # Repair changes edges alone, so the node part of w(μ) is that of v.
         self.vector[...] = v
-        term.collect_edges(self.vector)
+        loss_term += term.collect_factors(self.vector)
         return upper, objective.lower(self.vector, loss_term + term.truth_sums.regularizer)
 
 
@@ -127,6 +125,7 @@ class AdmmSolver(Solver):
     relaxes = True
     can_stall = True
     takes_shards = False
+    takes_cliques = False
     _state: Admm | None = None
 
     @classmethod

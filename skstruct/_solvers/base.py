@@ -37,6 +37,7 @@ class Solver(ABC):
     relaxes: ClassVar[bool] = False  # whether it works on the local polytope, whatever the backend
     needs_quadratic: ClassVar[bool] = False  # so no L1, and no attractive table
     takes_shards: ClassVar[bool] = True  # it knows the data by sums alone
+    takes_cliques: ClassVar[bool] = True  # it has no loops of its own over the edges
     can_stall: ClassVar[bool] = False  # on stiff data; "auto" then goes on with one that cannot
     patience: int = 100  # iterations before its pace is judged
 
@@ -51,6 +52,8 @@ class Solver(ABC):
             return f"works with the built-in, compiled backends only, not with {backend.name()}"
         if objective.data.parts.local is None and not cls.takes_shards:
             return "visits the graphs in turn, so it cannot run on a cluster"
+        if objective.data.summary.cliques.n_cliques and not cls.takes_cliques:
+            return "knows only edges, but the graphs have cliques"
         if cls.relaxes and backend.exact is not None and not _is_tight(objective):
             return "learns the relaxed model, so on cycles it cannot serve exact inference"
         if objective.penalty.threshold and cls.needs_quadratic:

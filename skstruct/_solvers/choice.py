@@ -27,6 +27,11 @@ def choose_solvers(name: str, seed: int, objective: Objective) -> list[Solver]:
     if name != "auto" and SOLVERS[name].obstacle(objective) is None:
         return [SOLVERS[name](seed)]
     able = [solver for solver in SOLVERS.values() if solver.obstacle(objective) is None]
+    if not able and objective.data.summary.cliques.n_cliques:
+        raise ValueError(
+            f"With cliques, {'l1_ratio' if objective.penalty.threshold else 'an attractive table'} "
+            "needs inference='sum-product' and kappa > 0, or a CRFClassifier."
+        )
     if not able:
         raise ValueError(
             f"{'l1_ratio' if objective.penalty.threshold else 'An attractive table'} needs a "

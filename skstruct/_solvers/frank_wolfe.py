@@ -144,6 +144,7 @@ class FrankWolfe(Solver):
     omegas = (Omega.NONE, Omega.SQUARES)
     can_stall = True
     takes_shards = False
+    takes_cliques = False
     _marginals: SparseMarginals | None = None
     _C: float
 

@@ -6,15 +6,18 @@ A preconditioner changes the speed, never the optimum.
 
 from __future__ import annotations
 
+import functools
 import math
 
 import numpy as np
+import scipy.sparse as sp
 
 from skstruct._compiled.algebra.layout import pad_rows
 from skstruct._compiled.algebra.rows import multiply
 from skstruct._compiled.algebra.vectors import TINY
 from skstruct._compiled.toolchain.simd import zeros
 from skstruct._model.data_term import DataTerm, LocalTerm
+from skstruct._model.weights.cliques import pad_clique_tables
 from skstruct._model.weights.design import Design, WeightedDesign, column_squares, with_scale
 from skstruct._model.weights.ridge import DesignShape, choose_ridge
 from skstruct._model.weights.split import SplitWeights
@@ -40,12 +43,16 @@ class Preconditioner:
 def estimate_moments(term: LocalTerm) -> tuple[np.ndarray, np.ndarray]:
     """Return the weighted second moments of the features, as (n_features + 1, n_features + 1).
 
-    The intercept comes last. Also returns the (n_tables,) weighted squares of the edge features.
+    The intercept comes last. Also returns the curvature of each table: those of the edges, and then
+    those of the cliques.
     """
     features, rows, n_labels = term.nodes.matrix, term.nodes.rows, term.weights.n_labels
     n_rows, n_columns = features.shape
     weight = term.workspace.node_weight / term.kappa
-    edge_mass = column_squares(term.edges.matrix(), weight[term.structure.edges[:, 0]])
+    masses = [
+        column_squares(kind.matrix(), kind.of_first_nodes(weight)) / n_labels ** kind.nodes.shape[1]
+        for kind in (term.edges, term.cliques)
+    ]
     weight = with_scale(rows, weight).reshape(-1, rows.n_blocks).mean(axis=1)
     weight = weight * _NODE_VARIANCE / n_labels
     stride = max(n_rows // (_ROWS_PER_COLUMN * (n_columns + 1)), 1)
@@ -57,7 +64,7 @@ def estimate_moments(term: LocalTerm) -> tuple[np.ndarray, np.ndarray]:
     diagonal = np.arange(n_columns)
     least = 0.5 * column_squares(features, weight)
     moments[diagonal, diagonal] = np.maximum(moments.diagonal()[:-1], least)
-    return moments, _EDGE_VARIANCE / n_labels**2 * edge_mass
+    return moments, _EDGE_VARIANCE * np.concatenate(masses)
 
 
 class Moments(Preconditioner):
@@ -65,8 +72,9 @@ class Moments(Preconditioner):
 
     def __init__(self, data: DataTerm) -> None:
         self.weights = data.weights
-        moments, edge_mass = data.parts.total(estimate_moments)
-        self.edge_scale = 1 / (1 + edge_mass[:, None])
+        moments, mass = data.parts.total(estimate_moments)
+        scale = 1 / (1 + mass[:, None])
+        self.edge_scale, self.clique_scale = np.split(scale, [self.weights.edges.n_rows])
         values, vectors = np.linalg.eigh(moments)
         self.inverse = (vectors / (1 + np.maximum(values, 1e-13 * values[-1]))) @ vectors.T
         if moments[-1, -1] == 0:  # there is no intercept
@@ -78,6 +86,17 @@ class Moments(Preconditioner):
             self.before[...] = table
             multiply(table, self.inverse, self.before)
         self.weights.edges.of(vector)[...] *= self.edge_scale
+        self.weights.cliques.of(vector)[...] *= self.clique_scale
+
+
+def _table_variances(features: sp.csr_array, totals: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """Estimate the variance of each weight of some factors, from the totals of their marginals.
+
+    ``spread`` is like one table, and says how much of an entry's mass is undecided.
+    """
+    features = abs(features)
+    size = features.power(2).sum(axis=0) / np.maximum(features.sum(axis=0), TINY)
+    return np.abs(totals) * size[:, None] * spread
 
 
 def weight_variances(term: LocalTerm) -> np.ndarray:
@@ -92,24 +111,28 @@ def weight_variances(term: LocalTerm) -> np.ndarray:
     squares = np.einsum("ij,ij->j", sink.marginals, sink.marginals)
     by_label = 1 - (squares / np.maximum(sink.marginals.sum(axis=0), TINY))[: block.n_labels]
     by_pair = pad_rows(np.add.outer(by_label, by_label)[None])
-    edges = abs(term.edges.matrix())
-    size = edges.power(2).sum(axis=0) / np.maximum(edges.sum(axis=0), TINY)
     tables = block.of(result)
-    tables += np.abs(sink.edge_totals) * size[:, None] * by_pair
+    tables += _table_variances(term.edges.matrix(), sink.edge_totals, by_pair)
     block.tie(tables, np.abs(block.mirror))
+    if term.structure.n_cliques:
+        by_entry = functools.reduce(np.add.outer, [by_label] * term.cliques.nodes.shape[1])
+        spread = pad_clique_tables(np.minimum(by_entry, 1.0)[None])
+        variances = _table_variances(term.cliques.matrix(), sink.clique_totals, spread)
+        term.cliques.block.of(result)[...] = variances
     return np.maximum(result, 0.0, out=result)
 
 
 def _feature_sizes(term: LocalTerm) -> np.ndarray:
     """Return each feature's sum of squares, and its count of entries that are not 0, as 2 rows.
 
-    The node features come first, then an empty column for the intercept, then the edge features.
+    The node features come first, then an empty column for the intercept, and then the features of
+    the edges and of the cliques.
     """
     sizes = [
         [column_squares(matrix, np.ones(matrix.shape[0])), np.ravel((matrix != 0).sum(axis=0))]
-        for matrix in (term.nodes.matrix, term.edges.matrix())
+        for matrix in (term.nodes.matrix, term.edges.matrix(), term.cliques.matrix())
     ]
-    return np.hstack([sizes[0], np.zeros((2, 1)), sizes[1]])
+    return np.hstack([sizes[0], np.zeros((2, 1)), *sizes[1:]])
 
 
 def feature_units(data: DataTerm) -> np.ndarray | float:
@@ -124,10 +147,12 @@ def feature_units(data: DataTerm) -> np.ndarray | float:
     units = np.maximum(squares / np.maximum(counts, 1), 1.0)
     if (units == 1).all():
         return 1.0
-    nodes, edges = np.split(units, [data.summary.n_features + 1])
+    nodes, tables = np.split(units, [data.summary.n_features + 1])
+    edges, cliques = np.split(tables, [weights.edges.n_rows])
     out = weights.zeros()
     weights.nodes.of(out).reshape(-1, len(nodes), weights.width)[...] = nodes[:, None]
     weights.edges.of(out)[...] = edges[:, None]
+    weights.cliques.of(out)[...] = cliques[:, None]
     return out
 
 
@@ -241,7 +266,7 @@ class UndecidedNodes(Preconditioner):
 def choose_preconditioner(data: DataTerm, follows_marginals: bool) -> Preconditioner:
     if not data.weights.is_linear:
         return Preconditioner()
-    if follows_marginals:
+    if follows_marginals and not data.summary.cliques.n_cliques:
         return UndecidedNodes(data)
     if data.summary.n_features <= min(_MOST_COLUMNS, data.summary.n_rows):
         return Moments(data)

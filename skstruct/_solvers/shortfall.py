@@ -20,7 +20,8 @@ def _scale_at_fault(fit: Fit, objective: Objective) -> str | None:
     if max(nodes, edges) <= C:
         cause, cure = f"C is {C * objective.penalty.unit:g}", "lower it"
     elif edges > nodes:
-        cause, cure = f"the edge features reach {math.sqrt(edges):.3g} in size", "scale them"
+        kind = "edge or clique" if summary.cliques.n_features else "edge"
+        cause, cure = f"the {kind} features reach {math.sqrt(edges):.3g} in size", "scale them"
     elif objective.weights.is_linear:
         column = int(squares.argmax())
         name = column if summary.feature_names is None else repr(summary.feature_names[column])

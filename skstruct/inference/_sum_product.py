@@ -13,9 +13,9 @@ from skstruct._utils.parameters import check_option
 from skstruct.inference._built_in import BuiltIn, without_self_loops
 from skstruct.inference._exact.limits import Limits
 from skstruct.inference._oracles.abilities import Abilities, Omega
-from skstruct.inference._oracles.entropic import EntropicOracle, entropy_counts
+from skstruct.inference._oracles.cliques import MaxProductOracle, SumProductOracle
+from skstruct.inference._oracles.entropic import entropy_counts
 from skstruct.inference._oracles.exact import exact_abilities
-from skstruct.inference._oracles.lp_qp import LpQpOracle
 
 
 class SumProductInference(BuiltIn):
@@ -23,7 +23,8 @@ class SumProductInference(BuiltIn):
 
     On a forest the marginals are those of p(y) ∝ exp(θ·y / κ), the value is κ log Z, and one pass
     of O(n_edges · n_labels²) finds both. By default a component with a cycle uses a concave
-    stand-in for the entropy, and the bounds certify that objective.
+    stand-in for the entropy, and the bounds certify that objective. In an estimator, a graph that
+    has cliques always gets the true entropy.
 
     Parameters
     ----------
@@ -73,8 +74,9 @@ class SumProductInference(BuiltIn):
         declared = super()._declare(kappa)
         if self.entropy == "exact":
             return exact_abilities(declared, Limits())
-        entropic = partial(EntropicOracle, entropy=self.entropy)
-        return declared._replace(oracle=entropic if kappa > 0 else LpQpOracle, smoother=entropic)
+        entropic = partial(SumProductOracle, entropy=self.entropy)
+        oracle = entropic if kappa > 0 else MaxProductOracle
+        return declared._replace(oracle=oracle, smoother=entropic)
 
     def regularizer(
         self, node_marginals: ArrayLike, edge_marginals: ArrayLike, edges: ArrayLike

@@ -57,6 +57,11 @@ class PairwiseDisplay:
         multi-label model, ``edge_feature`` is a row of ``pairs_``. Further keywords go to
         :meth:`plot`.
         """
+        if hasattr(unwrap(estimator, "classes_")[1], "edge_dual_coef_"):
+            raise ValueError(
+                "This model has an edge_kernel, so each edge has a table of its own. Work one out "
+                "from edge_dual_coef_, as Kernel shows, and pass it to PairwiseDisplay."
+            )
         _, model = unwrap(estimator, "pairwise_coef_")
         tables = model.pairwise_coef_
         if check_integer("edge_feature", edge_feature, least=0) >= len(tables):

@@ -18,10 +18,9 @@ from skstruct._data.batch import (
     check_names,
     pack,
     pack_table,
-    stack_edge_features,
     stack_edges,
 )
-from skstruct._data.features import EDGES, NODES, column_names
+from skstruct._data.features import EDGES, NODES, column_names, stack_factor_features
 from skstruct._data.neighbours import adjacency, count_neighbours
 from skstruct._data.samples import as_graphs, is_table
 from skstruct._utils.memory import require_memory
@@ -247,7 +246,7 @@ class EdgeFeatures(_LinkTransformer, auto_wrap_output_keys=None):  # type: ignor
         ends, starts = stack_edges([graph.edges for graph in graphs], batch.node_starts, 0)
         parts = [graph.edge_features for graph in graphs]
         check_names(column_names(parts, EDGES), self._given_names, batch, type(self).__name__)
-        given = stack_edge_features(parts, starts, 0)
+        given = stack_factor_features(parts, starts, EDGES)
         blocks = [_edge_columns(kind, batch, ends) for kind in self._kinds()]
         rows = _side_by_side(blocks if given is None else [given, *blocks])
         return deal_out(graphs, EDGES, rows, starts)

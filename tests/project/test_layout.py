@@ -13,7 +13,8 @@ LAYERS = """
     _utils _compiled.toolchain _compiled.algebra _compiled.graphs _compiled.trees _compiled
     _data.frames _data.conversions _data.joining
     graph _data kernels inference._result inference._problem inference._reference
-    inference._exact.limits inference._oracles inference._exact inference._oracles.exact
+    inference._exact.limits inference._oracles inference._exact inference._oracles.cliques
+    inference._oracles.exact
     inference._decoding inference _model.weights _model _solvers _fitting _shards _scoring metrics
     model_selection preprocessing _tuning _estimators crfsuite _precompile inspection stability
     datasets plotting distributed

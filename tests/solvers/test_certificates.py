@@ -24,6 +24,7 @@ from sklearn.svm import LinearSVC
 
 from skstruct import CRFClassifier, EGTM3NClassifier, StableM3NClassifier
 from skstruct.inference import LPInference, QPInference, SumProductInference
+from skstruct.kernels import Kernel
 
 Stable, SEPARABLE = StableM3NClassifier, SumProductInference(entropy="separable")
 # Each model, with the Ω and κ of its objective.
@@ -81,6 +82,25 @@ SETTINGS = {
         "cost_matrix": [[0, 2, 1], [1, 0, 1], [3, 1, 0]],
         **WEIGHTED,
     },
+    "factor-cost": {"factor_cost": 0.7},
+    "factor-cost-and-all": {
+        "factor_cost": 2.0,
+        "kernel": functools.partial(rbf_kernel, gamma=0.5),
+        "n_edge_features": 2,
+        "edge_constraints": ["antisymmetric", None],
+        "candidates": True,
+        "cost_matrix": [[0, 2, 1], [1, 0, 1], [3, 1, 0]],
+        **WEIGHTED,
+    },
+    "edge-kernel": {"edge_kernel": functools.partial(rbf_kernel, gamma=0.8), "n_edge_features": 2},
+    "both-kernels-and-all": {
+        "kernel": functools.partial(rbf_kernel, gamma=0.5),
+        "edge_kernel": functools.partial(rbf_kernel, gamma=0.8),
+        "n_edge_features": 1,
+        "directed": False,
+        "factor_cost": 0.5,
+        **WEIGHTED,
+    },
 }
 SLACK = 1e-7  # the oracles' own error
 
@@ -91,6 +111,7 @@ def learning_problem(shape, setting, omega, kappa, has_loss):
     if not has_loss:
         options.pop("class_weight", None)
         options.pop("cost_matrix", None)
+        options.pop("factor_cost", None)
     n_edge_features = options.pop("n_edge_features", 0)
     X, y = random_data(len(setting), shape, n_nodes=4, n_edge_features=n_edge_features)
     if options.pop("candidates", False):
@@ -101,6 +122,7 @@ def learning_problem(shape, setting, omega, kappa, has_loss):
     problem = kind(X, y, omega, kappa, loss=has_loss, **options)
     fit = {"X": X, "y": y, "sample_weight": options.pop("sample_weight", None)}
     options |= {"kernel": "rbf", "gamma": 0.5} if "kernel" in options else {}
+    options |= {"edge_kernel": Kernel("rbf", gamma=0.8)} if "edge_kernel" in options else {}
     return problem, problem.minimum(), options, fit
 
 
@@ -144,7 +166,8 @@ def test_bounds_are_true_when_cut_short_and_at_convergence(name, shape, setting)
     model.set_params(tol=1e-2 if name.startswith(("egt", "cutting")) else 1e-5).fit(**fit)
     assert_certified(model, problem, minimum)
     assert model.objective_ - model.dual_objective_ <= model.tol * model.objective_
-    for table, kind in zip(model.pairwise_coef_, model.edge_constraints or [None] * 3):
+    tables = model.pairwise_coef_ if model.edge_kernel is None else model.edge_dual_coef_
+    for table, kind in zip(tables, model.edge_constraints or [None] * len(tables)):
         if kind or not model.directed:
             assert_allclose(table, -table.T if kind == "antisymmetric" else table.T, atol=1e-12)
         assert kind != "attractive" or (table * (2 * np.eye(3) - 1) >= 0).all()
@@ -174,8 +197,11 @@ def test_bounds_are_true_at_every_one_of_the_first_iterations(name):
     ],
     ids=repr,
 )
-def test_cutting_planes_bounds_are_true_with_reference_and_inexact_inference(backend, omega):
-    problem, minimum, options, fit = learning_problem("cycles", "plain", omega, 0.3, True)
+@pytest.mark.parametrize("setting", ["plain", "factor-cost"])
+def test_cutting_planes_bounds_are_true_with_reference_and_inexact_inference(
+    backend, omega, setting
+):
+    problem, minimum, options, fit = learning_problem("cycles", setting, omega, 0.3, True)
     model = Stable(solver="cutting-plane", inference=backend, kappa=0.3, **options)
     assert_certified(cut_short(model, 8, **fit), problem, minimum)
 

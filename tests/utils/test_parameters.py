@@ -32,6 +32,8 @@ OUT_OF_RANGE = {
     "gamma": [-1, "large"],
     "degree": [-1, 2.5],
     "coef0": [np.inf],
+    "factor_cost": [-1, 1e60, "high"],
+    "edge_kernel": ["rbf", len],
     "cache_size": [0],
     "max_iter": [0, 1.5],
     "warm_start": ["no"],

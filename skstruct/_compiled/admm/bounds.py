@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skstruct._compiled.admm.sweep import Admm, AdmmWork
-from skstruct._compiled.algebra.rows import Span, gather, scatter
+from skstruct._compiled.algebra.rows import Span
 from skstruct._compiled.algebra.simplex import best_value, repair
 from skstruct._compiled.algebra.vectors import (
     add_into,
@@ -19,6 +19,10 @@ from skstruct._compiled.algebra.vectors import (
     first_largest,
     largest,
     normalize,
+)
+from skstruct._compiled.graphs.factors import (
+    add_marginal,
+    edge_table,
 )
 from skstruct._compiled.graphs.ordering import Subgraphs
 from skstruct._compiled.graphs.potentials import Potentials, Sink, read_unary
@@ -69,7 +73,7 @@ def upper_bound(
             for k in range(0, width, LANES):
                 store(work.vectors[side], k, load(message, k) - rewind * load(lag, k))
             add_into(sink.marginals[state.ends[edge, side]], 1.0, work.vectors[side])
-        scores = gather(theta.edges, theta.edge_table, edge, work.scores)
+        scores = edge_table(theta, edge, work.scores)
         for k in range(0, width, LANES):
             column = load(theta.padding, k) - load(work.vectors[1], k)
             for a in range(theta.n_labels):
@@ -110,7 +114,7 @@ def feasible_value(
         value += sink.weight[node] * expectation(marginal, unary)
     for edge in parts.edges[parts.edge_starts[span[0]] : parts.edge_starts[span[1]]]:
         source, target = sink.marginals[state.ends[edge, 0]], sink.marginals[state.ends[edge, 1]]
-        scores = gather(theta.edges, theta.edge_table, edge, work.scores)
+        scores = edge_table(theta, edge, work.scores)
         weight = sink.weight[state.ends[edge, 0]]
         if largest(source) == 1 and not candidate.add_edges:
             # A decided source leaves one row, which must be the target's marginal.
@@ -121,5 +125,5 @@ def feasible_value(
         repair(table, source, target, theta.n_labels, work.vectors)
         value += weight * (expectation(table, scores) - kappa * expectation(table, table))
         if candidate.add_edges:
-            scatter(sink.edges, sink.edge_totals, edge, weight, table)
+            add_marginal(sink, edge, weight, table)
     return value

@@ -16,9 +16,12 @@ from skstruct._compiled.admm.sweep import (
     update_edge,
     update_node,
 )
-from skstruct._compiled.algebra.rows import Span, gather
+from skstruct._compiled.algebra.rows import Span
 from skstruct._compiled.algebra.simplex import project
 from skstruct._compiled.algebra.vectors import scale_into, table_range
+from skstruct._compiled.graphs.factors import (
+    edge_table,
+)
 from skstruct._compiled.graphs.ordering import Subgraphs
 from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._compiled.graphs.stopping import Stopping, is_close
@@ -48,7 +51,7 @@ def _start(
         project(state.node[node], 0.0)
     start_edges(state, edges, n_labels)
     for edge in edges:
-        scores = gather(theta.edges, theta.edge_table, edge, work.scores)
+        scores = edge_table(theta, edge, work.scores)
         bottom, top = table_range(scores, n_labels, width)
         spread += top - bottom
         # A message above the table's range keeps the edge off labels that its node cannot take.

@@ -12,6 +12,9 @@ from skstruct._compiled.algebra.rows import Rows, Span, scatter
 from skstruct._compiled.algebra.simplex import repair
 from skstruct._compiled.algebra.vectors import expectation, normalize
 from skstruct._compiled.graphs.constraints import TableRules, constrain_tables
+from skstruct._compiled.graphs.factors import (
+    add_marginal,
+)
 from skstruct._compiled.graphs.loss import expected_cost
 from skstruct._compiled.graphs.ordering import Subgraphs
 from skstruct._compiled.graphs.potentials import Potentials, Sink, read_unary, residual
@@ -95,7 +98,8 @@ def feasible_loss_term(
 ) -> float:
     """Give the sink consistent marginals for a span of graphs.
 
-    Returns C Σ s [ℓ(μ) − κ‖μ‖²] for them, which is the dual's loss term without the constant κ‖ŷ‖².
+    Returns C Σ s [ℓ(μ) − κ‖μ‖²] for them, which is the dual's loss term without the constant κ‖ŷ‖²
+    and the edges' costs.
     """
     table = work.table
     loss_term = 0.0
@@ -111,5 +115,5 @@ def feasible_loss_term(
         rewound(table, state.edge[edge], state.edge_lag[edge], rewind)
         repair(table, source, target, theta.n_labels, work.vectors)
         loss_term -= weight * kappa * expectation(table, table)
-        scatter(sink.edges, sink.edge_totals, edge, weight, table)
+        add_marginal(sink, edge, weight, table)
     return loss_term

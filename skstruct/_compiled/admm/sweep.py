@@ -11,9 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstruct._compiled.algebra.rows import gather
 from skstruct._compiled.algebra.simplex import project
 from skstruct._compiled.algebra.vectors import add_into, fill, scale_into, total
+from skstruct._compiled.graphs.factors import (
+    edge_table,
+)
 from skstruct._compiled.graphs.ordering import Subgraphs
 from skstruct._compiled.graphs.potentials import Potentials
 from skstruct._compiled.toolchain.jit import entry, inline, routine
@@ -149,7 +151,7 @@ def update_edge(
         for k in range(0, width, LANES):
             price = load(message, k) + sweep.penalty * (load(margin, k) - load(marginal, k))
             store(work.vectors[side], k, load(theta.padding, k) - price)
-    scores = gather(theta.edges, theta.edge_table, edge, work.scores)
+    scores = edge_table(theta, edge, work.scores)
     current = state.edge[edge]
     inertia += n_labels * sweep.penalty
     for k in range(0, width, LANES):

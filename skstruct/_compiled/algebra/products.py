@@ -152,6 +152,14 @@ def max_plus(out: np.ndarray, table: np.ndarray, scores: np.ndarray) -> None:
 
 
 @routine
+def sparse_max_plus(
+    out: np.ndarray, table: np.ndarray, scores: np.ndarray, rows: np.ndarray
+) -> None:
+    """out[b] = max_t scores[t] + table[rows[t], b]."""
+    _max_fold(out, table, scores, rows)
+
+
+@routine
 def add_outer(table: np.ndarray, factors: np.ndarray, values: np.ndarray) -> None:
     """table[a, b] += factors[a] · values[b]."""
     _outer(values, table, factors, None)

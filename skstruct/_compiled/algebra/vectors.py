@@ -19,6 +19,7 @@ from skstruct._compiled.toolchain.simd import (
     multiply_add,
     splat,
     store,
+    transposed,
     where_greater,
 )
 
@@ -86,6 +87,21 @@ def add_into(out: np.ndarray, factor: float, values: np.ndarray) -> None:
     """out += factor · values."""
     for k in range(0, len(out), LANES):
         store(out, k, load(out, k) + factor * load(values, k))
+
+
+@inline
+def transpose(out: np.ndarray, values: np.ndarray, factor: float) -> None:
+    """out = factor · valuesᵀ, for 2-d arrays whose two sides are multiples of ``LANES``."""
+    for i in range(0, len(values), LANES):
+        for j in range(0, len(out), LANES):
+            block = transposed(
+                load(values[i], j),
+                load(values[i + 1], j),
+                load(values[i + 2], j),
+                load(values[i + 3], j),
+            )
+            for lane in range(LANES):
+                store(out[j + lane], i, factor * block[lane])
 
 
 @inline

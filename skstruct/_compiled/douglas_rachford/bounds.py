@@ -129,6 +129,9 @@ def repair_edges(edges: Edges, span: Span, marginals: np.ndarray, work: EdgeWork
         for k in range(0, len(table), LANES):
             store(table, k, maximum(load(edges.state[block], k), 0.0))
         repair_lanes(table, source, target, edges.n_labels, work.vectors[2:])
+        for lane in range(LANES if len(edges.cost) else 0):
+            edge = block * LANES + lane
+            edges.true_mass[edge] = edges.weight[edge] * table[edges.true_pair[edge] * LANES + lane]
         weight = load(edges.weight, block * LANES)
         spread = splat(1.0)
         for k in range(0, len(table), LANES):

@@ -21,7 +21,7 @@ from skstruct._compiled.douglas_rachford.lanes import (
     read_tables,
     threshold,
 )
-from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.jit import entry, inline, routine
 from skstruct._compiled.toolchain.simd import (
     LANES,
     Vector,
@@ -54,39 +54,64 @@ class Edges(NamedTuple):
     state: np.ndarray  # (blocks, K² · LANES): x
     rows: Rows
     is_uniform: bool  # all edges have the same features
+    cost: np.ndarray  # (padded m,): of a pair that is not the true one; empty for none
+    true_mass: np.ndarray  # like cost: the weighted marginal of the true pair, after a repair
 
 
 class EdgeWork(NamedTuple):
     """One thread's scratch arrays, and the sums that it adds to."""
 
     vectors: np.ndarray  # (4, padded K · LANES)
-    tables: np.ndarray  # (3, K² · LANES), indexed by SCORES, SUMS and SPARE
+    tables: np.ndarray  # (4, K² · LANES), indexed by SCORES, SUMS, SPARE and _COSTLESS
     padded: np.ndarray  # (K · padded K,): one edge's table
     to_nodes: np.ndarray  # (n + 1, padded K)
     totals: np.ndarray  # (tables, K · padded K), like the edge weights
 
 
-SCORES, SUMS, SPARE = range(3)
+SCORES, SUMS, SPARE, _COSTLESS = range(4)
 
 
 def edge_work(n_labels: int, n_tables: int, to_nodes: np.ndarray) -> EdgeWork:
     width = padded(n_labels)
     return EdgeWork(
         zeros(4, width * LANES),
-        zeros(3, n_labels**2 * LANES),
+        zeros(4, n_labels**2 * LANES),
         zeros(n_labels * width),
         to_nodes,
         zeros(n_tables, n_labels * width),
     )
 
 
+@routine
+def _add_costs(edges: Edges, block: int, work: EdgeWork) -> None:
+    """Set the scores to the costless ones plus the interaction part of the edges' costs.
+
+    For the true pair (a, b) that is −cost · (δ_a − 1/K) ⊗ (δ_b − 1/K). The rest acts on the nodes.
+    """
+    n_labels, first = edges.n_labels, block * LANES
+    source, target = work.vectors[2], work.vectors[3]
+    fill(source, -1 / n_labels)
+    fill(target, -1 / n_labels)
+    for lane in range(LANES):
+        a, b = divmod(edges.true_pair[first + lane], n_labels)
+        source[a * LANES + lane] += 1.0
+        target[b * LANES + lane] += 1.0
+    step = n_labels * LANES
+    for a in range(n_labels):
+        row = load(edges.cost, first) * load(source, a * LANES)
+        for b in range(0, step, LANES):
+            score = load(work.tables[_COSTLESS], a * step + b) - row * load(target, b)
+            store(work.tables[SCORES], a * step + b, score)
+
+
 @inline
 def open_block(edges: Edges, tables: np.ndarray, block: int, span: Span, work: EdgeWork) -> None:
     """Put a block's scores, under some tables of weights, in ``work.tables[SCORES]``."""
     if block == span[0] or not edges.is_uniform:
-        read_tables(
-            work.tables[SCORES], edges.rows, tables, block * LANES, edges.n_labels, work.padded
-        )
+        out = work.tables[_COSTLESS if len(edges.cost) else SCORES]
+        read_tables(out, edges.rows, tables, block * LANES, edges.n_labels, work.padded)
+    if len(edges.cost):
+        _add_costs(edges, block, work)
 
 
 @inline

@@ -52,6 +52,7 @@ class Stage(NamedTuple):
     node_multipliers: np.ndarray  # (n, padded K): N
     agreed: np.ndarray  # (n, padded K): the sum of the nodes' y
     loss: np.ndarray  # (n,): the sum of the nodes' ℓ(μ)
+    true_mass: np.ndarray  # like ``Edges.cost``: the sum of each edge's y at its true pair
 
 
 @entry
@@ -164,6 +165,14 @@ def _project(edges: Edges, block: int, multiplier: np.ndarray, top: Vector, work
     deliver(work.to_nodes, columns, penalty, edges.ends, block * LANES, 1)
 
 
+@inline
+def _add_true_entries(edges: Edges, block: int, sign: float, stage: Stage) -> None:
+    multiplier = stage.edge_multipliers[block]
+    for lane in range(LANES if len(edges.cost) else 0):
+        edge = block * LANES + lane
+        stage.true_mass[edge] += sign * multiplier[edges.true_pair[edge] * LANES + lane]
+
+
 @entry
 def add_edge_step(
     edges: Edges,
@@ -181,7 +190,9 @@ def add_edge_step(
         look_ahead(edges, block, nodes, work.to_nodes)
         open_block(edges, tables, block, span, work)
         whole = _find_messages(edges, block, multiplier, nodes, work)
+        _add_true_entries(edges, block, -1.0, stage)  # y is μ + θ / ρ, less the last ν / ρ
         top = _add_potentials(edges, block, multiplier, kept, whole, work)
+        _add_true_entries(edges, block, 1.0, stage)
         _project(edges, block, multiplier, top, work)
         close_block(edges, block, span, work)
 

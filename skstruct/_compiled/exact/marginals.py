@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from skstruct._compiled.algebra.rows import add_entry
 from skstruct._compiled.algebra.vectors import TINY, exp, fill, log
 from skstruct._compiled.exact.buckets import Buckets, open_buckets, scope, share_bucket, values
-from skstruct._compiled.exact.network import Links, MarkovNetwork, Subproblems, nodes_of
+from skstruct._compiled.exact.cliques import add_clique_marginals, add_cliques
+from skstruct._compiled.exact.network import Cliques, Links, MarkovNetwork, Subproblems, nodes_of
 from skstruct._compiled.exact.tables import build_table, shrink_table
+from skstruct._compiled.graphs.factors import (
+    add_mass,
+)
 from skstruct._compiled.graphs.potentials import Sink
 from skstruct._compiled.toolchain.jit import entry, routine
 from skstruct._compiled.toolchain.simd import LANES, load, maximum, splat, store
@@ -45,18 +48,27 @@ def _add_edges(links: Links, node: int, other: int, marginal: np.ndarray, sink: 
     width = sink.marginals.shape[1]
     n_other = links.n_allowed[other]
     for slot in range(links.starts[node], links.starts[node + 1]):
-        if links.other[slot] == other:
-            arc = links.arc[slot]
+        arc = links.arc[slot]
+        # Edges beyond those of the sink only link the nodes of a clique.
+        if links.other[slot] == other and arc >> 1 < len(sink.edges.row):
             for a in range(links.n_allowed[node]):
                 for b in range(n_other):
                     own, far = links.allowed[node, a], links.allowed[other, b]
                     at = far * width + own if arc & 1 else own * width + far
                     mass = sink.weight[node] * marginal[a * n_other + b]
-                    add_entry(sink.edges, sink.edge_totals, arc >> 1, at, mass)
+                    add_mass(sink, arc >> 1, at, mass)
 
 
 @routine
-def _distribute(links: Links, nodes: np.ndarray, buckets: Buckets, end: int, sink: Sink) -> None:
+def _distribute(
+    cliques: Cliques,
+    links: Links,
+    nodes: np.ndarray,
+    buckets: Buckets,
+    end: int,
+    sink: Sink,
+    clique_sink: Sink,
+) -> None:
     """Go back through the order. Each message is overwritten by the marginal of its nodes."""
     edges = buckets.numbers[end:]
     for at in range(len(nodes) - 1, -1, -1):
@@ -70,6 +82,8 @@ def _distribute(links: Links, nodes: np.ndarray, buckets: Buckets, end: int, sin
         for a in range(buckets.n_labels[at] if len(others) else 0):
             for r in range(0, stride, LANES):
                 store(table, a * stride + r, load(table, a * stride + r) * load(marginal, r))
+        if len(cliques.nodes) and len(clique_sink.edge_totals):
+            add_clique_marginals(cliques, links, nodes, at, buckets, table, clique_sink)
         for level in range(len(others) + 1):
             shrink_table(buckets, at, at, level, length, table, edges)
             if level < len(others):
@@ -91,10 +105,11 @@ def sum_subproblems(
     temperature: float,
     out: np.ndarray,
     sink: Sink,
+    clique_sink: Sink,
 ) -> None:
     """Run sum-product on the ordered subproblems that ``chosen``, a 1-d array, names.
 
-    Their marginals go to the sink, and their T log Z to ``out``, of shape (subproblems,).
+    Their marginals go to the sinks, and their T log Z to ``out``, of shape (subproblems,).
     """
     for index in chosen:
         nodes = nodes_of(subproblems, index)
@@ -109,10 +124,12 @@ def sum_subproblems(
             message = values(buckets, at)
             table = buckets.numbers[end + len(message) :]
             build_table(network, links, nodes, at, buckets, at, table)
+            if len(network.cliques.nodes):
+                add_cliques(network.cliques, links, nodes, at, buckets, table)
             _sum_out(table, buckets.n_labels[at], temperature, message)
             out[index] += message[0] if buckets.size[at] == 1 else 0.0
             end += len(message) * (1 + buckets.n_labels[at])
-        _distribute(links, nodes, buckets, end, sink)
+        _distribute(network.cliques, links, nodes, buckets, end, sink, clique_sink)
 
 
 @entry
@@ -129,4 +146,4 @@ def add_decided_edges(network: MarkovNetwork, links: Links, edges: np.ndarray, s
                     mass = sink.weight[source] * sink.marginals[source, a]
                     mass *= sink.marginals[target, b]
                     at = a * sink.marginals.shape[1] + b
-                    add_entry(sink.edges, sink.edge_totals, edge, at, mass)
+                    add_mass(sink, edge, at, mass)

@@ -12,6 +12,7 @@ from skstruct._compiled.exact.buckets import (
     values,
     whole_lanes,
 )
+from skstruct._compiled.exact.cliques import add_cliques
 from skstruct._compiled.exact.network import Links, MarkovNetwork
 from skstruct._compiled.exact.tables import build_table
 from skstruct._compiled.toolchain.jit import routine
@@ -75,6 +76,8 @@ def eliminate(
         for message in range(first, last):
             table = tables[count * (buckets.start[message] - before) :]
             build_table(network, links, nodes, at, buckets, message, table)
+        if len(network.cliques.nodes):
+            add_cliques(network.cliques, links, nodes, at, buckets, tables)
         shifts[:count] = 0.0
         if last > first + 1:
             _match(buckets, at, tables, shifts)

@@ -11,10 +11,23 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from skstruct._compiled.algebra.rows import NO_INDICES, read_entry
+from skstruct._compiled.graphs.factors import entry_cost
+from skstruct._compiled.graphs.potentials import CliquePotentials
 from skstruct._compiled.toolchain.jit import entry, inline, view
 
 # numba compiles a routine anew for each width of integer that it is given, and for each literal.
 widened = cast(Callable[[object], int], np.int64)
+
+
+class Cliques(NamedTuple):
+    """Cliques of r nodes with their potentials, and those at each node. By default, none."""
+
+    nodes: np.ndarray = np.empty((0, 0), np.int32)  # (cliques, r)
+    strides: np.ndarray = np.empty(0, np.int64)  # (r,): of each node's label, in a table
+    starts: np.ndarray = np.empty(0, np.int64)  # (n + 1,): where each node's part of ``at`` starts
+    at: np.ndarray = NO_INDICES  # (cliques · r,)
+    potentials: CliquePotentials = CliquePotentials()
 
 
 class MarkovNetwork(NamedTuple):
@@ -24,6 +37,7 @@ class MarkovNetwork(NamedTuple):
     ends: np.ndarray  # (m, 2)
     table_of: np.ndarray  # (m,): each edge's place among the tables
     tables: np.ndarray  # (tables, K, K)
+    cliques: Cliques = Cliques()  # every two nodes of one must be joined by an edge
 
 
 class Links(NamedTuple):
@@ -62,6 +76,42 @@ def pair(network: MarkovNetwork, arc: int, own: int, other: int) -> float:
     """Return an edge's potential for two labels, of which ``own`` is at the arc's node."""
     table = network.table_of[arc >> 1]
     return network.tables[table, other, own] if arc & 1 else network.tables[table, own, other]
+
+
+@view
+def cliques_at(cliques: Cliques, node: int) -> np.ndarray:
+    """List the cliques that hold a node. The network must have some."""
+    return cliques.at[cliques.starts[node] : cliques.starts[node + 1]]
+
+
+@inline
+def stride_of(cliques: Cliques, clique: int, node: int) -> int:
+    """Return the stride of a node's label in a clique's table; 0 if it is not in the clique."""
+    for member, other in enumerate(cliques.nodes[clique]):
+        if other == node:
+            return cliques.strides[member]
+    return 0
+
+
+@inline
+def clique_entry(cliques: Cliques, clique: int, at: int) -> float:
+    rows, table, costs = cliques.potentials
+    return read_entry(rows, table, clique, at) + entry_cost(costs, clique, at)
+
+
+@inline
+def _score_cliques(cliques: Cliques, links: Links, node: int, labels: np.ndarray) -> float:
+    """Add up the cliques in which a node is the last undecided one, or else the first of all."""
+    score = 0.0
+    for clique in cliques_at(cliques, node):
+        keeper = cliques.nodes[clique, 0]
+        place = 0
+        for member, other in enumerate(cliques.nodes[clique]):
+            keeper = other if links.n_allowed[other] > 1 else keeper
+            place += cliques.strides[member] * labels[other]
+        if keeper == node:
+            score += clique_entry(cliques, clique, place)
+    return score
 
 
 @entry
@@ -159,5 +209,7 @@ def score_subproblems(
                 for slot in range(links.starts[node], links.starts[node + 1]):
                     if not links.arc[slot] & 1:
                         own += pair(network, links.arc[slot], row[node], row[links.other[slot]])
+                if len(network.cliques.nodes):
+                    own += _score_cliques(network.cliques, links, node, row)
                 score += own
             out[index, k] = score

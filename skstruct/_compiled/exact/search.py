@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skstruct._compiled.exact.buckets import Buckets, scope
+from skstruct._compiled.exact.cliques import add_clique_scores
 from skstruct._compiled.exact.heap import Heap, empty_heap, push, replace_first
 from skstruct._compiled.exact.network import Found, Links, MarkovNetwork, pair
 from skstruct._compiled.toolchain.jit import inline, routine
@@ -63,6 +64,8 @@ def _find_regrets(
             for a in range(count):
                 scores[a] += pair(network, arc, labels[a], seen)
             looks += 1
+    if len(network.cliques.nodes):
+        add_clique_scores(network.cliques, links, node, buckets, path.label, scores)
     while given >= 0:
         start = buckets.start[given] + _entry(buckets, path, scope(buckets, given)[1:])
         step = buckets.size[given] // count

@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstruct._compiled.algebra.rows import add_entry, gather
 from skstruct._compiled.algebra.vectors import fill
 from skstruct._compiled.frank_wolfe.search import define_search
+from skstruct._compiled.graphs.factors import (
+    add_mass,
+    edge_table,
+)
 from skstruct._compiled.graphs.ordering import Forest
 from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._compiled.toolchain.jit import inline, view
@@ -104,7 +107,7 @@ def add_scores(
     for slot in range(len(scores)):
         scores[slot] += unary[root, tree.labels[root, slot]]
     for k in range(root):
-        table = gather(theta.edges, theta.edge_table, tree.edge[k], scratch)
+        table = edge_table(theta, tree.edge[k], scratch)
         row = unary[k]
         labels, pairs = tree.labels[k], tree.pairs[k]
         for slot in range(len(scores)):
@@ -140,4 +143,4 @@ def add_marginals(tree: Tree, count: int, sink: Sink) -> None:
             sink.marginals[node, tree.labels[k, slot]] += tree.mass[slot]
             if k < len(tree.node) - 1 and len(sink.edge_totals):
                 amount = sink.weight[node] * tree.mass[slot]
-                add_entry(sink.edges, sink.edge_totals, tree.edge[k], tree.pairs[k, slot], amount)
+                add_mass(sink, tree.edge[k], tree.pairs[k, slot], amount)

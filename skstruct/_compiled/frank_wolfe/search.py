@@ -7,8 +7,10 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from skstruct._compiled.algebra.rows import gather
 from skstruct._compiled.algebra.vectors import first_largest, largest
+from skstruct._compiled.graphs.factors import (
+    edge_table,
+)
 from skstruct._compiled.graphs.potentials import Potentials
 from skstruct._compiled.toolchain.jit import inline, routine
 from skstruct._compiled.trees.max_product import MaxWork, best_child, send_best
@@ -72,7 +74,7 @@ def define_search(
         belief = work.belief
         root = len(tree.parent) - 1
         for k in range(root):
-            table = gather(theta.edges, theta.edge_table, tree.edge[k], work.table)
+            table = edge_table(theta, tree.edge[k], work.table)
             pairs, mass = edge_marginal(tree, k)
             if kappa > 0:
                 _subtract(table, pairs, mass, kappa, saved)
@@ -84,7 +86,7 @@ def define_search(
             return largest(belief[root])
         work.labels[root] = first_largest(belief[root])
         for k in range(root - 1, -1, -1):
-            table = gather(theta.edges, theta.edge_table, tree.edge[k], work.table)
+            table = edge_table(theta, tree.edge[k], work.table)
             pairs, mass = edge_marginal(tree, k)
             if kappa > 0:
                 _subtract(table, pairs, mass, kappa, saved)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstruct._compiled.algebra.rows import Span, read_entry
+from skstruct._compiled.algebra.rows import Span
 from skstruct._compiled.algebra.vectors import (
     add_into,
     expectation,
@@ -17,6 +17,10 @@ from skstruct._compiled.algebra.vectors import (
     scale_into,
 )
 from skstruct._compiled.frank_wolfe.search import define_search
+from skstruct._compiled.graphs.factors import (
+    edge_entry,
+    entry_cost,
+)
 from skstruct._compiled.graphs.loss import expected_cost
 from skstruct._compiled.graphs.ordering import Forest
 from skstruct._compiled.graphs.potentials import Potentials, read_unary
@@ -169,7 +173,7 @@ def extreme_within(
 
 @inline
 def edge_gradient(theta: Potentials, tree: Branches, k: int, slot: int, kappa: float) -> float:
-    score = read_entry(theta.edges, theta.edge_table, tree.edge[k], tree.marginals.pair[slot])
+    score = edge_entry(theta, tree.edge[k], tree.marginals.pair[slot])
     return score - 2 * kappa * tree.marginals.mass[slot]
 
 
@@ -206,7 +210,10 @@ def measure(
             loss += expected_cost(theta.loss, node, work.message)
             norm += expectation(work.message, work.message)
             for slot in slots_of(tree.marginals, k):
-                norm += marginals.mass[slot] ** 2 if tree.parent[k] != k else 0.0
+                if tree.parent[k] != k:
+                    mass = marginals.mass[slot]
+                    norm += mass**2
+                    loss += mass * entry_cost(theta.edge_costs, tree.edge[k], marginals.pair[slot])
         read_gradient(theta, tree, kappa, work.belief)
         backtrack = index < 0  # a literal False would have the callee compiled twice
         best = best_labelling(theta, tree, kappa, work, saved, backtrack)

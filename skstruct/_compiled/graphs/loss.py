@@ -1,4 +1,4 @@
-"""What each label of each node costs in training."""
+"""What wrong labels cost in training: at each node, and at each edge or clique."""
 
 from __future__ import annotations
 
@@ -21,6 +21,13 @@ class Loss(NamedTuple):
     scale: np.ndarray = NO_VALUES  # (n,)
     table: np.ndarray = NO_TABLE  # (K, padded K)
     log_mask: np.ndarray = NO_TABLE  # (n, padded K): −∞ where a label may not be taken; or no rows
+
+
+class FactorCosts(NamedTuple):
+    """A factor costs ``cost`` unless all its labels are right. Both are empty if none does."""
+
+    true_entry: np.ndarray = NO_INDICES  # (factors,): where the true labels are in its table
+    cost: np.ndarray = NO_VALUES  # (factors,)
 
 
 @inline

@@ -7,24 +7,33 @@ from typing import NamedTuple
 import numpy as np
 
 from skstruct._compiled.algebra.rows import (
+    NO_INDICES,
+    NO_VALUES,
     PLAIN,
     Rows,
     Span,
-    add_entry,
     gather,
     scatter,
 )
-from skstruct._compiled.algebra.vectors import fill, scale_into, total
-from skstruct._compiled.graphs.loss import Loss, add_costs, expected_cost
-from skstruct._compiled.toolchain.jit import entry, inline, view
+from skstruct._compiled.algebra.vectors import scale_into, total
+from skstruct._compiled.graphs.loss import NO_TABLE, FactorCosts, Loss, add_costs, expected_cost
+from skstruct._compiled.toolchain.jit import entry, inline
 from skstruct._compiled.toolchain.simd import LANES, load, store
+
+
+class CliquePotentials(NamedTuple):
+    """The cliques' part of θ. By default there are none."""
+
+    rows: Rows = Rows(PLAIN, NO_INDICES)
+    table: np.ndarray = NO_TABLE  # (rows, K^(r − 1) · padded K)
+    costs: FactorCosts = FactorCosts()
 
 
 class Potentials(NamedTuple):
     """θ, worked out on demand from features and weights.
 
-    In training, each unary is loss-augmented and measured from its true label's. Otherwise
-    ``loss`` is empty.
+    In training they are loss-augmented, and each unary is measured from its true label's.
+    Otherwise ``loss`` and the factors' costs are empty.
     """
 
     n_labels: int
@@ -34,15 +43,24 @@ class Potentials(NamedTuple):
     edge_table: np.ndarray  # (rows, K · padded K)
     padding: np.ndarray  # (padded K,): 0 for each label, then −∞
     loss: Loss = Loss()
+    edge_costs: FactorCosts = FactorCosts()
+    cliques: CliquePotentials = CliquePotentials()
 
 
 class Sink(NamedTuple):
-    """Where inference puts marginals. Edge marginals are summed by feature, never kept."""
+    """Where inference puts marginals. Those of factors are summed by feature, never kept.
+
+    Compiled code adds those of cliques to a second sink, in which they stand in the edges' place.
+    """
 
     marginals: np.ndarray  # (n, padded K)
     edges: Rows
     edge_totals: np.ndarray  # (tables, K · padded K): Σ_e weight · z_e ⊗ μ_e; no rows if unwanted
     weight: np.ndarray  # (n,); an edge has the weight of its nodes
+    clique_totals: np.ndarray = NO_TABLE  # (tables, K^(r − 1) · padded K), like edge_totals
+    # Each of these is (edges + cliques,), or empty if factors cost nothing.
+    true_entry: np.ndarray = NO_INDICES  # as in ``FactorCosts``
+    true_mass: np.ndarray = NO_VALUES  # each factor's weighted marginal at that entry
 
 
 @inline
@@ -56,40 +74,11 @@ def read_unary(theta: Potentials, node: int, out: np.ndarray) -> None:
         store(out, k, load(scores, k) + load(theta.padding, k))
 
 
-@view
-def open_total(sink: Sink, edge: int, scratch: np.ndarray) -> np.ndarray:
-    """Return a table to which an edge's weighted marginal is added before ``close_total``."""
-    if sink.edges.kind == PLAIN:
-        return sink.edge_totals[sink.edges.row[edge]]
-    fill(scratch, 0.0)
-    return scratch
-
-
-@inline
-def close_total(sink: Sink, edge: int, scratch: np.ndarray) -> None:
-    """Finish what ``open_total`` began, by sharing the scratch table among the edge's features."""
-    if sink.edges.kind != PLAIN:
-        scatter(sink.edges, sink.edge_totals, edge, 1.0, scratch)
-
-
 @entry
 def write_unaries(theta: Potentials, span: Span, out: np.ndarray) -> None:
     """Write the unary potentials of a span of nodes to ``out``, of shape (n, padded K)."""
     for node in range(span[0], span[1]):
         read_unary(theta, node, out[node])
-
-
-@entry
-def add_labelled_edges(sink: Sink, ends: np.ndarray, labels: np.ndarray) -> None:
-    """Add a labelling's edges to the sink's totals; ``ends`` is (m, 2) and ``labels`` (n,).
-
-    Edges whose nodes have the label −1 are left out.
-    """
-    for edge in range(len(ends)):
-        source, target = ends[edge, 0], ends[edge, 1]
-        if labels[source] >= 0:
-            at = labels[source] * sink.marginals.shape[1] + labels[target]
-            add_entry(sink.edges, sink.edge_totals, edge, at, sink.weight[source])
 
 
 @inline

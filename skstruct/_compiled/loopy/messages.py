@@ -18,7 +18,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstruct._compiled.algebra.rows import gather, scatter
 from skstruct._compiled.algebra.simplex import repair
 from skstruct._compiled.algebra.vectors import (
     add_into,
@@ -30,6 +29,10 @@ from skstruct._compiled.algebra.vectors import (
     normalize,
     scale_into,
     total,
+)
+from skstruct._compiled.graphs.factors import (
+    add_marginal,
+    edge_table,
 )
 from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._compiled.toolchain.jit import inline, routine
@@ -131,7 +134,7 @@ def sweep_forward(
                 bound += work.factor.facts[TOP]
             else:
                 fill(fresh, 0.0)
-                table = gather(theta.edges, theta.edge_table, state.edge[edge], work.table)
+                table = edge_table(theta, state.edge[edge], work.table)
                 send_best(fresh, cavity, table, from_source, theta.n_labels, work.vectors[2])
             bound += _level(fresh, theta.padding)
             add_into(state.belief[state.later[edge]], 1.0, fresh)
@@ -193,7 +196,7 @@ def _edge_marginal(
     side = 0 if state.from_source[edge] else 1
     _cavity(work.vectors[side], state, node, state.memory[node + 1 + edge])
     _cavity(work.vectors[1 - side], state, later, state.forward[edge])
-    scores = gather(theta.edges, theta.edge_table, state.edge[edge], work.factor.table)
+    scores = edge_table(theta, state.edge[edge], work.factor.table)
     for a in range(theta.n_labels):
         for k in range(0, width, LANES):
             incoming = work.vectors[0, a] + load(work.vectors[1], k)
@@ -246,5 +249,5 @@ def feasible_value(
             value += edge_temperature * _entropy(work.table)
             if add_edges:
                 weight = sink.weight[state.node[node]]
-                scatter(sink.edges, sink.edge_totals, state.edge[edge], weight, work.table)
+                add_marginal(sink, state.edge[edge], weight, work.table)
     return value

@@ -12,10 +12,10 @@ import numpy as np
 
 from skstruct._compiled.algebra.products import sparse_sum, weighted_sum
 from skstruct._compiled.algebra.rows import Span
-from skstruct._compiled.algebra.vectors import TINY, add_into, exp, fill, log, scale_into
+from skstruct._compiled.algebra.vectors import TINY, add_into, exp, fill, log, scale_into, transpose
 from skstruct._compiled.graphs.potentials import Potentials, Sink, read_unary
 from skstruct._compiled.toolchain.jit import entry, inline
-from skstruct._compiled.toolchain.simd import LANES, load, maximum, splat, store, transposed, zeros
+from skstruct._compiled.toolchain.simd import LANES, load, maximum, splat, store, zeros
 
 GROUP = 32
 
@@ -56,20 +56,6 @@ def chain_work(length: int, n_labels: int, width: int, interrupted: np.ndarray) 
 
 
 @inline
-def _transpose(out: np.ndarray, values: np.ndarray) -> None:
-    for i in range(0, len(values), LANES):
-        for j in range(0, len(out), LANES):
-            block = transposed(
-                load(values[i], j),
-                load(values[i + 1], j),
-                load(values[i + 2], j),
-                load(values[i + 3], j),
-            )
-            for lane in range(LANES):
-                store(out[j + lane], i, block[lane])
-
-
-@inline
 def _send(out: np.ndarray, slab: np.ndarray, transfer: Transfer) -> None:
     """Work out a message, but for the part that ``transfer.base`` adds to every label."""
     for label in range(len(transfer.starts) - 1):
@@ -96,7 +82,7 @@ def _forward(
             else:
                 fill(work.by_chain[chain], 0.0)
         belief, message = work.belief[k], work.message[k]
-        _transpose(belief, work.by_chain)
+        transpose(belief, work.by_chain, 1.0)
         if k:
             _send(message, work.belief[k - 1], forward)
         for j in range(0, GROUP, LANES):
@@ -119,7 +105,7 @@ def _forward(
 
 @inline
 def _add_pairs(work: ChainWork, belief: np.ndarray, ratio: np.ndarray, weight: np.ndarray) -> None:
-    _transpose(work.by_chain, ratio)
+    transpose(work.by_chain, ratio, 1.0)
     for a in range(len(work.pairs)):
         for j in range(0, GROUP, LANES):
             store(belief[a], j, load(belief[a], j) * load(weight, j))
@@ -152,7 +138,7 @@ def _backward(group: Chains, backward: Transfer, work: ChainWork, sink: Sink) ->
                 store(ratio[a], j, mass / maximum(load(ratio[a], j), TINY))
                 whole += load(ratio[a], j)
             store(carried, j, whole)
-        _transpose(work.by_chain, marginal)
+        transpose(work.by_chain, marginal, 1.0)
         for chain in range(GROUP):
             if k < group.length[chain]:
                 scale_into(sink.marginals[group.first[chain] + k], 1.0, work.by_chain[chain])

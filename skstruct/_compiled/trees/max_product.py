@@ -7,8 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from skstruct._compiled.algebra.products import max_plus
-from skstruct._compiled.algebra.rows import Span, gather
+from skstruct._compiled.algebra.rows import Span
 from skstruct._compiled.algebra.vectors import add_into, first_largest, largest
+from skstruct._compiled.graphs.factors import (
+    edge_table,
+)
 from skstruct._compiled.graphs.ordering import Forest
 from skstruct._compiled.graphs.potentials import Potentials, read_unary
 from skstruct._compiled.graphs.stopping import NEVER
@@ -92,7 +95,7 @@ def max_product(
         for k in range(root):
             if work.interrupted[0]:
                 return
-            table = gather(theta.edges, theta.edge_table, forest.edge[start + k], work.table)
+            table = edge_table(theta, forest.edge[start + k], work.table)
             parent = belief[forest.parent[start + k]]
             send_best(parent, belief[k], table, forest.is_source[start + k], n_labels, work.message)
         values[tree] = largest(belief[root])
@@ -100,7 +103,7 @@ def max_product(
             continue
         labels[forest.node[start + root]] = work.labels[root] = first_largest(belief[root])
         for k in range(root - 1, -1, -1):
-            table = gather(theta.edges, theta.edge_table, forest.edge[start + k], work.table)
+            table = edge_table(theta, forest.edge[start + k], work.table)
             above = work.labels[forest.parent[start + k]]
             label = best_child(above, belief[k], table, forest.is_source[start + k], n_labels)
             labels[forest.node[start + k]] = work.labels[k] = label

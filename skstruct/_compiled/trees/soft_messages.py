@@ -7,6 +7,7 @@ range they stay in the log domain, where nearly all terms are negligible and are
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,27 +21,31 @@ from skstruct._compiled.toolchain.simd import LANES, any_greater, load, maximum,
 
 # A term that underflows at e⁻⁷⁰⁸ can be magnified by the range twice, and must stay negligible.
 SCALED_RANGE = 300.0
-_NEGLIGIBLE = -37.0  # e⁻³⁷ is below rounding
-KEY, TEMPERATURE, TOP, RANGE = range(4)
+NEGLIGIBLE = -37.0  # e⁻³⁷ is below rounding
+NO_MASS = 1e-18  # a marginal this small is passed over
+KEY, TEMPERATURE, COST, TOP, RANGE, EXEMPT, SAVED = range(7)
 
 
 class Factor(NamedTuple):
     """The edge table in use, and its transpose.
 
     With top for its greatest entry, it is stored as exp((θ − top) / T) for scaled probabilities,
-    and as θ − top for the log domain.
+    and as θ − top for the log domain. A factor cost is counted in every entry, and then taken off
+    the edge's true one. So edges that differ only in their true labels share the exponentials.
     """
 
     by_source: np.ndarray  # (K · padded K,), with a row for each label of the source
     by_target: np.ndarray  # (K · padded K,), with a row for each label of the target
-    facts: np.ndarray  # (4,), indexed by KEY, TEMPERATURE, TOP and RANGE
+    # (7,): the row of features, temperature and cost that it was made for; its top and range; and
+    # the entry that is exempt from the cost (or −1), with the value that it had before
+    facts: np.ndarray
     table: np.ndarray  # (K · padded K,) scratch
     terms: np.ndarray  # (padded K,) scratch
 
 
 def empty_factor(n_labels: int, width: int, has_edges: bool) -> Factor:
     size = n_labels * width * has_edges
-    return Factor(zeros(size), zeros(size), np.full(4, -1.0), zeros(size), zeros(width))
+    return Factor(zeros(size), zeros(size), np.full(7, -1.0), zeros(size), zeros(width))
 
 
 @inline
@@ -53,7 +58,9 @@ def is_scaled(factor: Factor) -> bool:
 def _prepare(factor: Factor, table: np.ndarray, padding: np.ndarray, n_labels: int) -> None:
     width = len(padding)
     bottom, top = table_range(table, n_labels, width)
-    factor.facts[TOP], factor.facts[RANGE] = top, top - bottom
+    factor.facts[TOP] = top + factor.facts[COST]
+    factor.facts[RANGE] = top + factor.facts[COST] - bottom
+    factor.facts[EXEMPT] = -1
     scaled = is_scaled(factor)
     inverse_temperature = 1 / factor.facts[TEMPERATURE]
     fill(factor.by_target, 0.0 if scaled else -np.inf)
@@ -70,13 +77,38 @@ def _prepare(factor: Factor, table: np.ndarray, padding: np.ndarray, n_labels: i
 
 
 @inline
+def _set_entry(factor: Factor, at: int, value: float) -> None:
+    source, target = divmod(at, len(factor.terms))
+    factor.by_source[at] = value
+    factor.by_target[target * len(factor.terms) + source] = value
+
+
+@routine
+def _exempt(factor: Factor, at: int) -> None:
+    """Take the cost off one entry, and put it back on the entry that was exempt before."""
+    facts = factor.facts
+    if facts[EXEMPT] >= 0:
+        _set_entry(factor, int(facts[EXEMPT]), facts[SAVED])
+    facts[EXEMPT] = at
+    facts[SAVED] = factor.by_source[at]
+    if is_scaled(factor):
+        _set_entry(factor, at, facts[SAVED] * math.exp(-facts[COST] / facts[TEMPERATURE]))
+    else:
+        _set_entry(factor, at, facts[SAVED] - facts[COST])
+
+
+@inline
 def select(factor: Factor, theta: Potentials, edge: int, temperature: float) -> None:
     """Make an edge's table the one in use, unless it already is."""
+    facts, costs = factor.facts, theta.edge_costs
     key = theta.edges.row[edge]
-    if factor.facts[KEY] != key or factor.facts[TEMPERATURE] != temperature:
-        factor.facts[KEY], factor.facts[TEMPERATURE] = key, temperature
+    cost = costs.cost[edge] if len(costs.cost) else 0.0
+    if facts[KEY] != key or facts[TEMPERATURE] != temperature or facts[COST] != cost:
+        facts[KEY], facts[TEMPERATURE], facts[COST] = key, temperature, cost
         table = gather(theta.edges, theta.edge_table, edge, factor.table)
         _prepare(factor, table, theta.padding, theta.n_labels)
+    if cost > 0:
+        _exempt(factor, costs.true_entry[edge])
 
 
 @routine
@@ -87,7 +119,7 @@ def _send_in_logs(
     terms = factor.terms
     width = len(out)
     inverse_temperature = 1 / temperature
-    cutoff = _NEGLIGIBLE * temperature
+    cutoff = NEGLIGIBLE * temperature
     floor = largest(scores) - factor.facts[RANGE] + cutoff
     max_plus(out, table, scores[:n_labels])
     fill(terms, 0.0)

@@ -21,18 +21,14 @@ from skstruct._compiled.algebra.vectors import (
     scale_into,
     total,
 )
+from skstruct._compiled.graphs.factors import close_total, open_total
 from skstruct._compiled.graphs.ordering import Forest
-from skstruct._compiled.graphs.potentials import (
-    Potentials,
-    Sink,
-    close_total,
-    open_total,
-    read_unary,
-)
+from skstruct._compiled.graphs.potentials import Potentials, Sink, read_unary
 from skstruct._compiled.toolchain.jit import entry, inline
 from skstruct._compiled.toolchain.simd import LANES, any_greater, load, maximum, store, zeros
 from skstruct._compiled.trees.soft_messages import (
     KEY,
+    NO_MASS,
     TOP,
     Factor,
     empty_factor,
@@ -40,8 +36,6 @@ from skstruct._compiled.trees.soft_messages import (
     select,
     send_soft,
 )
-
-_NO_MASS = 1e-18
 
 
 class SumWork(NamedTuple):
@@ -148,7 +142,7 @@ def _add_scaled_marginal(
     """out += weight · table ⊙ (source ⊗ target), in the rows where the marginal has mass."""
     width = len(source)
     for a in range(width):
-        if marginal[a] > _NO_MASS:
+        if marginal[a] > NO_MASS:
             row = weight * source[a]
             for j in range(0, width, LANES):
                 at = a * width + j
@@ -173,7 +167,7 @@ def _descend_in_logs(
     inverse_temperature = 1 / temperature
     fill(child, 0.0)
     for a in range(width):
-        if parent[a] <= _NO_MASS:
+        if parent[a] <= NO_MASS:
             continue
         for j in range(0, width, LANES):
             store(given, j, load(work.belief[k], j) + load(table, a * width + j))

@@ -12,10 +12,15 @@ from skstruct._compiled.algebra.vectors import inner
 from skstruct._compiled.toolchain.simd import padded, zeros
 from skstruct._utils.memory import require_memory
 from skstruct._utils.types import Matrix
+from skstruct.kernels import Kernel
 
 
 class Stored(Protocol):
-    """A fitted classifier's attributes. It has ``coef_``, or else the three of a kernel."""
+    """A fitted classifier's attributes.
+
+    It has ``coef_``, or else the three of a kernel, and ``pairwise_coef_``, or else the three of an
+    edge kernel. It has those of cliques only if its graphs had them.
+    """
 
     classes_: np.ndarray
     coef_: np.ndarray
@@ -24,6 +29,12 @@ class Stored(Protocol):
     gamma_: float
     intercept_: np.ndarray
     pairwise_coef_: np.ndarray
+    edge_dual_coef_: np.ndarray
+    edge_support_vectors_: Matrix
+    edge_kernel_: Kernel
+    clique_coef_: np.ndarray
+    n_clique_features_in_: int
+    _clique_feature_names: np.ndarray | None
     n_features_in_: int
     n_edge_features_in_: int
     _layout: tuple[int, int]  # how many sets of node weights, and how many tables
@@ -118,7 +129,8 @@ class TableBlock(Block):
         return {"pairwise_coef_": tables}
 
     def load(self, stored: Stored, w: np.ndarray) -> bool:
-        if np.shape(stored.pairwise_coef_) != (self.n_stored, self.n_labels, self.n_labels):
+        shape = (self.n_stored, self.n_labels, self.n_labels)
+        if np.shape(getattr(stored, "pairwise_coef_", ())) != shape:
             return False
         self.of(w)[...] = pad_rows(stored.pairwise_coef_)[: self.n_rows]
         self.tie(self.of(w))
@@ -128,13 +140,14 @@ class TableBlock(Block):
 class Weights:
     """The blocks of one model. A row of the nodes' block has padded K entries."""
 
-    def __init__(self, nodes: Block, edges: TableBlock) -> None:
+    def __init__(self, nodes: Block, edges: TableBlock, cliques: Block) -> None:
         self.nodes = nodes
         self.edges = edges
-        self.blocks = (nodes, edges)
+        self.cliques = cliques
+        self.blocks = (nodes, edges, cliques)
         self.n_labels = edges.n_labels
         self.width = nodes.row_size
-        self.size = edges.entries.stop
+        self.size = cliques.entries.stop
         self.is_linear = all(block.is_linear for block in self.blocks)
         self.is_restricted = any(block.allowed is not None for block in self.blocks)
 

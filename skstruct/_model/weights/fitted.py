@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 
 from skstruct._compiled.algebra.layout import pad_rows, padding
 from skstruct._compiled.algebra.rows import Rows
-from skstruct._compiled.graphs.potentials import Potentials
+from skstruct._compiled.graphs.potentials import CliquePotentials, Potentials
 from skstruct._data.batch import Batch, check_columns, check_names
 from skstruct._data.features import is_moderate
 from skstruct._data.samples import locate
 from skstruct._data.structure import Structure
 from skstruct._model.weights.blocks import Stored
+from skstruct._model.weights.cliques import clique_rows, pad_clique_tables
+from skstruct._model.weights.edge_kernel import kernel_tables
 from skstruct._model.weights.maps import edge_rows
 
 
@@ -35,15 +38,24 @@ class FittedWeights(ABC):
         self.model = model
         self.n_labels = len(model.classes_)
         n_sets, n_tables = model._layout
-        shapes = {
-            "intercept_": (self.n_labels * n_sets,),
-            "pairwise_coef_": (n_tables, self.n_labels, self.n_labels),
-        }
+        shapes: dict[str, tuple[int, ...]] = {"intercept_": (self.n_labels * n_sets,)}
+        square = (self.n_labels, self.n_labels)
+        self.has_edge_kernel = hasattr(model, "edge_dual_coef_")
+        if self.has_edge_kernel:
+            shapes["edge_dual_coef_"] = (model.edge_support_vectors_.shape[0], *square)
+        else:
+            shapes["pairwise_coef_"] = (n_tables, *square)
+        self.clique_size = 0
+        if hasattr(model, "clique_coef_"):
+            self.clique_size = max(np.ndim(model.clique_coef_) - 1, 3)
+            axes = [self.n_labels] * self.clique_size
+            shapes["clique_coef_"] = (max(model.n_clique_features_in_, 1), *axes)
         # The attributes are public and may have been set by hand; compiled code trusts them.
         for name, shape in (shapes | self._node_shapes()).items():
             if (found := np.shape(getattr(model, name))) != shape:
                 raise ValueError(f"{name} has shape {found}, but this model needs {shape}.")
-        self.edge_table = check_moderate(pad_rows(model.pairwise_coef_))
+        edge_coef = model.edge_dual_coef_ if self.has_edge_kernel else model.pairwise_coef_
+        self.edge_table = check_moderate(pad_rows(edge_coef))
         self.padding = padding(self.n_labels)
 
     @abstractmethod
@@ -71,11 +83,50 @@ class FittedWeights(ABC):
             )
         check_names(batch.edge_feature_names, model._edge_feature_names, batch, name)
 
+    @cached_property
+    def _clique_table(self) -> np.ndarray:
+        return check_moderate(pad_clique_tables(np.asarray(self.model.clique_coef_)))
+
+    @property
+    def has_cliques(self) -> bool:
+        """Whether any clique has a weight."""
+        return self.clique_size > 0 and bool(self._clique_table.any())
+
+    @property
+    def has_links(self) -> bool:
+        """Whether any edge or clique has a weight."""
+        return bool(self.edge_table.any()) or self.has_cliques
+
+    def _clique_part(self, batch: Batch) -> CliquePotentials:
+        model, cliques = self.model, batch.cliques
+        if cliques is None or not len(cliques.nodes):
+            return CliquePotentials()
+        place, name = batch.clique_place, type(model).__name__
+        if (size := cliques.nodes.shape[1]) != self.clique_size:
+            fitted = f"cliques of {self.clique_size} nodes" if self.clique_size else "no cliques"
+            raise ValueError(
+                f"{place} has cliques of {size} nodes, but {name} was fitted with {fitted}. Build "
+                "the graphs as those of the fit were."
+            )
+        width = 0 if cliques.features is None else cliques.features.shape[1]
+        if width != model.n_clique_features_in_:
+            raise ValueError(
+                f"{place} has {width or 'no'} clique_features, but {name} was fitted with "
+                f"{model.n_clique_features_in_ or 'no'} clique features."
+            )
+        check_names(cliques.feature_names, model._clique_feature_names, batch, name)
+        return CliquePotentials(clique_rows(cliques), self._clique_table)
+
     def potentials(self, batch: Batch, alone: bool = True) -> Potentials:
         """Check a batch against the model, and score it. ``alone`` says that no other follows."""
         batch = check_columns(batch, self.model)
         if len(batch.edges):
             self._check_edge_columns(batch)
         nodes = self._node_part(batch, alone)
-        edges = self._edge_rows(batch), self.edge_table
-        return Potentials(self.n_labels, *nodes, *edges, self.padding)
+        if self.has_edge_kernel:
+            rows, tables = kernel_tables(self.model, batch, self.edge_table)
+            edges = rows, check_moderate(tables)
+        else:
+            edges = self._edge_rows(batch), self.edge_table
+        cliques = self._clique_part(batch)
+        return Potentials(self.n_labels, *nodes, *edges, self.padding, cliques=cliques)

@@ -13,6 +13,17 @@ from skstruct._utils.types import Matrix
 from skstruct.kernels import Kernel, _tile_side
 
 
+def kernel_diagonal(kernel: Kernel, features: Matrix, side: int = 64) -> np.ndarray:
+    """Return k(x, x) for each row, from tiles of at most ``side`` rows."""
+    if kernel.kernel == "rbf":
+        return np.ones(features.shape[0])
+    blocks = (features[i : i + side] for i in range(0, features.shape[0], side))
+    values = np.concatenate([kernel(block, block).diagonal().copy() for block in blocks])
+    if (values < 0).any():
+        raise ValueError("The kernel is not positive semi-definite: k(x, x) < 0 for some x.")
+    return values
+
+
 class Gram(ABC):
     """The matrix k(x_i, x_j), without the intercept and the nodes' scales."""
 
@@ -50,14 +61,7 @@ class ExactGram(Gram):
 
     @cached_property
     def diagonal(self) -> np.ndarray:
-        if self.kernel.kernel == "rbf":
-            return np.ones(self.n_nodes)
-        side = min(self.side, 64)
-        blocks = (self.features[i : i + side] for i in range(0, self.n_nodes, side))
-        values = np.concatenate([self.kernel(block, block).diagonal().copy() for block in blocks])
-        if (values < 0).any():
-            raise ValueError("The kernel is not positive semi-definite: k(x, x) < 0 for some x.")
-        return values
+        return kernel_diagonal(self.kernel, self.features, min(self.side, 64))
 
     @cached_property
     def _cache(self) -> np.ndarray:

@@ -6,7 +6,8 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from types import SimpleNamespace
+from typing import Generic, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,10 +17,13 @@ from skstruct._compiled.graphs.loss import Loss
 from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._data.batch import Batch
 from skstruct._data.structure import Structure
-from skstruct._model.weights.blocks import Block, TableBlock, Weights
+from skstruct._model.weights.blocks import Block, Stored, TableBlock, Weights
+from skstruct._model.weights.cliques import CliqueBlock
 from skstruct._utils.threads import Threads
 from skstruct._utils.types import Matrix
 from skstruct.inference._oracles.potentials import edge_matrix
+
+Tables = TypeVar("Tables", TableBlock, CliqueBlock)
 
 
 def edge_rows(batch: Batch) -> Rows:
@@ -119,15 +123,20 @@ class NodeMap(ABC):
         raise NotImplementedError("Only linear weights have a feature for each entry.")
 
 
-class EdgeMap:
-    """The map from a block of tables to the potentials of some edges."""
+class FactorMap(Generic[Tables]):
+    """The map from a block of tables to the potentials of some edges, or of some cliques."""
 
-    def __init__(self, block: TableBlock, rows: Rows, scale: np.ndarray) -> None:
-        """Unless it is empty, ``scale`` has a factor for each edge's features."""
-        self.block = block
+    def __init__(self, block: Tables, nodes: np.ndarray, rows: Rows, scale: np.ndarray) -> None:
+        """``nodes`` is (n_factors, r). Unless it is empty, ``scale`` has a number for each node.
+
+        The largest of a factor's numbers multiplies its features.
+        """
+        self.block: Tables = block
+        self.nodes = nodes
         self.rows = rows
-        if len(scale):
-            # Edges that shared a row and have the same scale still share one, and so its table.
+        if len(scale) and len(nodes):
+            scale = scale[nodes].max(axis=1)
+            # Factors that shared a row and have the same scale still share one, and so its table.
             levels, level = np.unique(scale, return_inverse=True)
             keys = rows.row.astype(np.int64) * len(levels) + level
             _, first, row = np.unique(keys, return_index=True, return_inverse=True)
@@ -136,12 +145,16 @@ class EdgeMap:
 
     @cached_property
     def norms(self) -> np.ndarray:
-        """The (n_edges,) squared norms of the features."""
+        """The (n_factors,) squared norms of the features."""
         return row_norms(self.rows)
 
     def matrix(self) -> sp.csr_array:
-        """Return the (n_edges, n_tables) features."""
+        """Return the (n_factors, n_tables) features."""
         return edge_matrix(self.rows, slice(None), self.block.n_rows)
+
+    def of_first_nodes(self, values: np.ndarray) -> np.ndarray:
+        """Give each factor the value of its first node, such as its weight or its graph."""
+        return values[self.nodes[:, :1].ravel()]
 
 
 class FeatureMap(NamedTuple):
@@ -150,12 +163,14 @@ class FeatureMap(NamedTuple):
     structure: Structure
     weights: Weights
     nodes: NodeMap
-    edges: EdgeMap
+    edges: FactorMap[TableBlock]
+    cliques: FactorMap[CliqueBlock]
 
     def embed(self, other: FeatureMap, w: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """Return the vector of the same model as w, which is for a map on only some nodes."""
         out = self.weights.zeros()
         self.nodes.embed(other.nodes.block.of(w), nodes, out)
-        tables = other.edges.block.of(w)
-        self.edges.block.of(out)[: len(tables)] = tables
+        tables = other.edges.block.export(w) | other.cliques.block.export(w)
+        for block in (self.edges.block, self.cliques.block):
+            block.load(cast(Stored, SimpleNamespace(**tables)), out)
         return out

@@ -30,6 +30,7 @@ class DouglasRachford(Solver):
     omegas: ClassVar[tuple[Omega, ...]] = (Omega.NONE, Omega.SQUARES)
     title = "Douglas-Rachford splitting"
     relaxes = True
+    takes_cliques = False
     _progress: Progress | None = None
     _W: np.ndarray | None = None
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from typing import NamedTuple, cast
 
 import numpy as np
 import scipy.sparse as sp
 
+from skstruct._compiled.algebra.layout import pad_rows
 from skstruct._compiled.algebra.rows import PLAIN
 from skstruct._compiled.douglas_rachford.nodes import tilt_curvature, tilt_nodes
 from skstruct._compiled.douglas_rachford.stages import Stage
@@ -71,6 +73,36 @@ class Sweeps:
         self.change = split.spare  # (n_nodes, padded K)
         self.marginals = np.zeros_like(split.nodes.agreed)  # ends in a spare row
         self.is_tilted = False
+        self.cost_means = self._cost_means()
+        self._pull_of_costs()
+
+    def _cost_means(self) -> np.ndarray | None:
+        """Return the (n_nodes, padded K) scores that the edges' costs add, if they have any."""
+        edges, nodes = self.split.edges, self.split.nodes
+        if not len(edges.cost):
+            return None
+        n_nodes, n_labels = len(nodes.weight), nodes.n_labels
+        share = np.bincount(edges.ends.ravel(), edges.cost.repeat(2), n_nodes)[:n_nodes] / n_labels
+        is_true = nodes.loss.truth[:, None] == np.arange(n_labels)
+        return pad_rows(share[:, None] * (1 / n_labels - is_true))
+
+    def _pull_of_costs(self) -> None:
+        """Set ``aim``: the truth's totals, and what the costs add to them under these penalties."""
+        term, edges = self.term, self.split.edges
+        self.aim = term.truth_sums.edge_totals
+        if len(edges.cost):
+            n_edges, n_entries = term.structure.n_edges, term.edges.block.row_size
+            amounts = (edges.weight * edges.cost / edges.penalty)[:n_edges]
+            places = np.arange(n_edges), term.truth.factor_costs.true_entry
+            at_truth = sp.csr_array((amounts, places), (n_edges, n_entries))
+            self.aim = self.aim + (self.edge_features.T @ at_truth).toarray()
+
+    def score_nodes(self, W: np.ndarray, out: np.ndarray) -> np.ndarray:
+        """Set out to the nodes' scores under some weights, and return it."""
+        self.design.multiply(W, out)
+        if self.cost_means is not None:
+            out += self.cost_means
+        return out
 
     def _stiffness(self) -> np.ndarray:
         """Return the (n_nodes,) weights h of the ridge system, under the present penalties."""
@@ -95,7 +127,7 @@ class Sweeps:
         return cast(KernelDesign, self.design).without(W, is_true)
 
     def _score(self, W: np.ndarray, P: np.ndarray) -> None:
-        self.design.multiply(W, self.split.nodes.scores)
+        self.score_nodes(W, self.split.nodes.scores)
         self.split.interactions[...] = P
 
     def open_window(self, window: int, adapts: bool, W: np.ndarray, P: np.ndarray) -> Matrix:
@@ -104,6 +136,7 @@ class Sweeps:
         if adapts:
             split.adapt()
         split.set_penalties()
+        self._pull_of_costs()
         self._score(W, P)
         self.progress.window = window
         weight = (split.edges.weight / split.edges.penalty)[: features.shape[0]]
@@ -111,6 +144,9 @@ class Sweeps:
         if self.term.edges.rows.kind == PLAIN:
             sums = np.bincount(self.term.edges.rows.row, weight, features.shape[1])
             return np.diag(sums) if is_dense else sp.diags(sums, format="csr")
+        if 4 * features.nnz > math.prod(features.shape):  # as the coordinates of a kernel are
+            dense = features.toarray() * np.sqrt(weight[:, None])
+            return dense.T @ dense
         moments = features.T @ sp.csr_array(features.multiply(weight[:, None]))
         return moments.toarray() if is_dense else moments
 
@@ -124,22 +160,23 @@ class Sweeps:
         """Return 1 if this window's state was lost, and the right sides for W and for P."""
         self.step_edges(place)
         nodes = self.design.collect(self.change)
-        edges = self.term.truth_sums.edge_totals - self.split.take_totals()
+        edges = self.aim - self.split.take_totals()
         return int(place.window != self.progress.window), nodes, edges
 
     def accept(self, W: np.ndarray | None, P: np.ndarray, place: Place) -> None:
         """End the sweep. Without W, ``change`` must hold the change in the scores."""
         if W is not None:
-            self.design.multiply(W, self.change)
+            self.score_nodes(W, self.change)
             self.change -= self.split.nodes.scores
         self.split.interactions[...] = P
         self.step_nodes(place)
 
     def _dual(self) -> tuple[np.ndarray, float]:
         """Return w(μ) and the loss term, once the edges are fitted to the node marginals."""
-        sink = self.term.workspace.sink
+        sink = self.term.cleared_sink()
         sink.marginals[...] = self.marginals[:-1]
         sink.edge_totals[...], spread = self.split.repair(self.marginals)
+        sink.true_mass[...] = self.split.edges.true_mass[: len(sink.true_mass)]
         vector = self.term.weights.zeros()
         loss = self.term.collect(vector)
         return vector, loss + self.term.kappa * spread

@@ -87,7 +87,11 @@ class Metric(ABC):
         # nodes, the tables, the features and the weight vectors. A basis has that overhead too,
         # the drawing of rows, the eigenvectors and the rows' product.
         summary = data.summary
-        per_label = 8 * summary.n_nodes + (summary.n_edges * weights.n_labels + n_products) / 3
+        n_rows = (
+            summary.cliques.n_cliques * weights.cliques.row_size / weights.width
+        )  # of their tables
+        n_rows += summary.n_edges * weights.n_labels
+        per_label = 8 * summary.n_nodes + (n_rows + n_products) / 3
         one_pass = 2e5 + weights.width * per_label + 10 * weights.size
         n_rows = min(_ROWS_PER_FEATURE * head, summary.n_rows)
         one_basis = 1e5 + 30 * summary.n_rows + head**2 * (100 + 0.4 * head + 0.04 * n_rows)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from skstruct._compiled.graphs.loss import FactorCosts
 from skstruct._model.data_term import LocalTerm
 from skstruct.inference._oracles.base import Accuracy
 
@@ -12,9 +13,14 @@ def _spread(term: LocalTerm) -> np.ndarray:
     """Give the sink the marginals of greatest entropy, and bound each graph's."""
     loss, workspace = term.truth.loss, term.workspace
     theta = term.potentials(term.weights.zeros())
-    theta = theta._replace(loss=loss._replace(scale=0 * loss.scale))
+    clique_cost = theta.cliques.costs.cost
+    theta = theta._replace(
+        loss=loss._replace(scale=0 * loss.scale),
+        edge_costs=FactorCosts(),
+        cliques=theta.cliques._replace(costs=theta.cliques.costs._replace(cost=0 * clique_cost)),
+    )
     accuracy = Accuracy(1e-14, 100 if len(loss.log_mask) else 1, 1e-3)
-    return workspace.smoother.run(theta, 1.0, workspace.cleared_sink(), accuracy).upper
+    return workspace.smoother.run(theta, 1.0, term.cleared_sink(), accuracy).upper
 
 
 def smoother_size(term: LocalTerm) -> float:
@@ -44,9 +50,10 @@ def lipschitz(term: LocalTerm) -> float:
     """
     structure = term.structure
     graph = structure.graph_of_node
-    nodes = np.bincount(graph, np.sqrt(term.nodes.norms), structure.n_graphs)
-    edges = np.bincount(graph[structure.edges[:, 0]], np.sqrt(term.edges.norms), len(nodes))
-    return term.workspace.total((nodes**2 + edges**2) / 2)
+    squares = np.bincount(graph, np.sqrt(term.nodes.norms), structure.n_graphs) ** 2
+    for kind in (term.edges, term.cliques):
+        squares += np.bincount(kind.of_first_nodes(graph), np.sqrt(kind.norms), len(squares)) ** 2
+    return term.workspace.total(squares / 2)
 
 
 def maxima(term: LocalTerm, w: np.ndarray) -> float:

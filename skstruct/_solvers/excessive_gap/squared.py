@@ -57,6 +57,7 @@ class StageSweeps(Sweeps):
                 node_multipliers=zeros(*state.marginal.shape),
                 agreed=zeros(*state.marginal.shape),
                 loss=zeros(len(state.marginal)),
+                true_mass=np.zeros_like(self.split.edges.cost),
             )
         self.stage = progress.stage
 
@@ -65,6 +66,8 @@ class StageSweeps(Sweeps):
             return super().step_edges(place)
         split = self.split
         step = place.sweep if place.sweep < place.length - 1 else 1
+        if step == 1:
+            self.stage.true_mass[...] = 0.0
         split.over_edges(add_edge_step, step, split.nodes.agreed, split.interactions, self.stage)
         split.over_nodes(average_nodes, split.from_edges, split.spare)
 
@@ -95,12 +98,16 @@ class StageSweeps(Sweeps):
     def surplus(self, W: np.ndarray, n_steps: int) -> float:
         """Return the part of k · (D_T − J_T) that needs the end of a stage, whose mean is W.
 
-        It is Σ_j [A W · (y_j − ŷ) + ℓ(μ_j)] − k · ℓ(μ_k), less the energy.
+        It is Σ_j [A W · (y_j − ŷ) + ℓ(μ_j)] − k · ℓ(μ_k), less the energy. The edges' costs are a
+        part of θ and not of ℓ, so they add their value at each y_j.
         """
         nodes = self.split.nodes
         errors = self._beyond_truth(self.stage.agreed, n_steps)
         scores = self.design.multiply(W, np.empty_like(errors))
         summed = nodes.weight @ (np.einsum("ij,ij->i", scores, errors) + self.stage.loss)
+        edges = self.split.edges
+        if len(edges.cost):
+            summed += (edges.weight * edges.cost) @ (n_steps - self.stage.true_mass)
         last = weighted_loss(nodes.loss, nodes.marginal, nodes.weight)
         return float(summed) - n_steps * last - self.energy(is_opening=False)
 

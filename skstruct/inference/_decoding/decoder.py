@@ -26,6 +26,7 @@ from skstruct.inference._decoding.warm_up import (
 from skstruct.inference._exact.limits import Limits
 from skstruct.inference._oracles.abilities import Abilities, Omega
 from skstruct.inference._oracles.base import Bounds, Oracle, Scope, require_inference
+from skstruct.inference._oracles.cliques import CliqueComponents
 from skstruct.inference._oracles.exact import ExactOracle
 from skstruct.inference._oracles.lp_qp import label_trees
 from skstruct.inference._oracles.potentials import explicit, make_sink, with_unaries
@@ -143,7 +144,7 @@ class Decoder:
         own = explicit(theta).node_table[:, :n_labels]
         allowed = allowed_labels(job)
         linked = with_pulls(own, structure, theta, marginals)
-        free = (allowed.sum(axis=1) > 1) & (structure.degree > 0)
+        free = (allowed.sum(axis=1) > 1) & structure.is_linked
         if self.backend.omega is Omega.SQUARES:
             counts = 1 + structure.degree
         else:
@@ -161,7 +162,9 @@ class Decoder:
         """Potentials whose best labelling has the greatest product of marginals."""
         logs = np.log(np.maximum(self.marginals(job, threads), _LEAST))
         unary = pad_rows(np.where(allowed_labels(job), logs, -np.inf), -np.inf)
-        return with_unaries(job.theta, unary)._replace(edge_table=0 * job.theta.edge_table)
+        theta = with_unaries(job.theta, unary)
+        cliques = theta.cliques._replace(table=0 * theta.cliques.table)
+        return theta._replace(edge_table=0 * theta.edge_table, cliques=cliques)
 
     def labels(self, job: Job, threads: Threads) -> np.ndarray:
         """Return each node's label, as its position among the classes."""
@@ -176,6 +179,8 @@ class Decoder:
             return self.marginals(job, threads).argmax(axis=1)
         labels = np.zeros(structure.n_nodes, np.int32)
         label_trees(job.theta, structure, threads, labels)
+        if structure.n_cliques:
+            CliqueComponents(job.scope(threads)).best(job.theta, labels)
         if structure.is_forest:
             return labels
         cyclic = structure.has_cycle[structure.graph_of_node]

@@ -18,14 +18,16 @@ from skstruct.inference._decoding.decoder import Decoder, Job, allowed_labels
 from skstruct.inference._decoding.forbidden import with_rules
 from skstruct.inference._decoding.warm_up import compile_elimination, compile_search
 from skstruct.inference._exact.best import find_best
+from skstruct.inference._exact.components import as_network, refuse_wide_cliques
 from skstruct.inference._exact.plan import Plan
 from skstruct.inference._oracles.base import Bounds
-from skstruct.inference._oracles.exact import ExactEntropyOracle, as_network
+from skstruct.inference._oracles.exact import ExactEntropyOracle
 from skstruct.inference._oracles.potentials import make_sink
 
 
 def _by_graph(theta: Potentials, structure: Structure) -> tuple[Plan, MarkovNetwork]:
-    plan = Plan(network := as_network(theta, structure), starts=structure.node_starts)
+    network = as_network(theta, structure)
+    plan = Plan(network, starts=structure.node_starts, with_cliques=structure.with_cliques)
     return plan, plan.fold(network)
 
 
@@ -43,6 +45,7 @@ def top_k(k: int, classes: np.ndarray, decoder: Decoder, job: Job, threads: Thre
     k = min(k, plan.n_labels ** min(plan.longest, 64))
     size = k * (3 * structure.n_nodes + 4 * structure.n_graphs + 4)
     require_memory(size, f"The {k:,} best labellings of {structure.n_nodes:,} nodes", "Lower k.")
+    refuse_wide_cliques(plan, graphs, job.scope(threads))
     found = find_best(plan, network, k, graphs, decoder.limits, threads)
     decoder.check_search(job, Bounds(found.scores.max(axis=1), found.upper, graphs[~found.proved]))
     if job.unclamped is not None:

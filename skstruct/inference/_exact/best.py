@@ -27,9 +27,10 @@ def find_best(
 
     Those of a graph that the quick methods leave unproved are searched as one, and the first of
     them holds the scores of them all. That search may end with a gap of ``per_node`` for each of
-    its nodes.
+    its nodes. Subproblems that go with cliques are eliminated, so their tables must fit in memory.
     """
     found = plan.nothing_found(k)
+    plan.eliminate_cliques(network, found, threads)
     if limits.engine == "auto":
         plan.search(network, found, QUICK, threads)
     if found.proved.all():

@@ -18,7 +18,8 @@ def make_network(
     if table_of is None:
         table_of = np.arange(len(ends), dtype=np.int32) * (len(tables) > 1)
     parts = zip((unary, ends, table_of, tables), (np.float64, np.int32, np.int32, np.float64))
-    return MarkovNetwork(*(np.require(part, kind, ["C", "W", "A"]) for part, kind in parts))
+    unary, ends, table_of, tables = (np.require(x, kind, ["C", "W", "A"]) for x, kind in parts)
+    return MarkovNetwork(unary, ends, table_of, tables)
 
 
 def make_links(network: MarkovNetwork) -> Links:

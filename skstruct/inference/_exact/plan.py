@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +28,7 @@ from skstruct._data.samples import offsets
 from skstruct._utils.memory import fits, require_memory
 from skstruct._utils.threads import LONG_WORK, Threads
 from skstruct.inference._exact.networks import induced, make_links
+from skstruct.inference._oracles.potentials import add_totals, clique_sink, with_own_totals
 
 QUICK = Effort(2.0**23, 2.0**24)
 _WIDE = 2.0**28  # entries of a table; a large graph that needs one is not ordered with care
@@ -39,7 +41,8 @@ class Plan:
     A plan serves any potentials on the same edges and allowed labels. ``nodes`` is a 1-d array in
     rising order, by default of all nodes. The subproblems are the components into which they fall
     once the edges of decided nodes are cut, unless ``starts``, of shape (subproblems + 1,), says
-    where each one starts among them.
+    where each one starts among them. If the network has cliques, the (n,) mask ``with_cliques``
+    must hold at least their nodes. Subproblems that meet it are solved by elimination alone.
 
     The methods take a network that ``fold`` has returned. ``chosen`` is always a 1-d array of
     subproblems.
@@ -50,6 +53,7 @@ class Plan:
         network: MarkovNetwork,
         nodes: np.ndarray | None = None,
         starts: np.ndarray | None = None,
+        with_cliques: np.ndarray | None = None,
     ) -> None:
         self.links = make_links(network)
         self.n_nodes, self.n_labels = network.unary.shape
@@ -63,6 +67,9 @@ class Plan:
         self.sizes = starts[1:] - starts[:-1]
         self.longest = int(self.sizes.max(initial=1))
         self.costs = np.zeros((len(self.sizes), 4))
+        self.with_cliques = np.zeros(len(self.sizes), bool)
+        if with_cliques is not None:
+            self.with_cliques = np.diff(offsets(with_cliques[nodes])[starts]) > 0
 
     @cached_property
     def first_nodes(self) -> np.ndarray:
@@ -181,18 +188,46 @@ class Plan:
             f"Exact inference on {self.longest:,} linked nodes with {self.n_labels:,} labels",
             "Use fewer classes, smaller graphs or a smaller n_jobs.",
         )
+        search = self._searcher(network, exact_work, (n_numbers, largest), found, effort, threads)
+        work = np.minimum(costs[:, WORK], effort.search + allowance).sum()
+        self._share(chosen, threads, work + 100 * self.n_labels * found.labels.size, search)
+
+    def eliminate_cliques(self, network: MarkovNetwork, found: Found, threads: Threads) -> None:
+        """Solve the subproblems that go with cliques, with no split bucket, whatever that costs."""
+        chosen = np.flatnonzero(self.with_cliques)
+        if not len(chosen):
+            return
+        costs = self.order(chosen, threads)
+        room = int((costs[:, KEPT] + costs[:, LARGEST]).max()), int(costs[:, LARGEST].max())
+        free = np.zeros(len(self.sizes))
+        search = self._searcher(network, free, room, found, Effort(0.0, 0.0), threads)
+        self._share(chosen, threads, 10 * costs[:, WORK].sum(), search)
+        if threads.interrupted[0]:
+            raise CancelledError
+        assert found.proved[chosen].all()  # the other methods would leave the cliques out
+
+    def _searcher(
+        self,
+        network: MarkovNetwork,
+        exact_work: np.ndarray,
+        room: tuple[int, int],
+        found: Found,
+        effort: Effort,
+        threads: Threads,
+    ) -> Callable[[np.ndarray], None]:
+        """Return a call that searches some subproblems.
+
+        ``room`` counts the entries of all the tables that are held at once, and of the largest.
+        """
 
         def search(some: np.ndarray) -> None:
-            buckets = empty_buckets(
-                self.links, self.longest, n_numbers, largest, threads.interrupted
-            )
+            buckets = empty_buckets(self.links, self.longest, *room, threads.interrupted)
             path = empty_path(self.longest, self.n_labels, len(found.labels))
             work = buckets, path, empty_rewritten(network, effort, threads.interrupted)
             problem = network, self.links, self.subproblems, some
             search_subproblems(*problem, exact_work, *work, effort, found)
 
-        work = np.minimum(costs[:, WORK], effort.search + allowance).sum()
-        self._share(chosen, threads, work + 100 * self.n_labels * found.labels.size, search)
+        return search
 
     def sums(
         self,
@@ -211,20 +246,20 @@ class Plan:
         values = np.full(len(self.sizes), np.nan)
         n_numbers = int((costs[:, WORK] + costs[:, KEPT]).max(initial=0))
         largest = int(costs[:, LARGEST].max(initial=0))
-        totals = {}
+        sinks = {}
 
         def add_up(some: np.ndarray) -> None:
             buckets = empty_buckets(
                 self.links, self.longest, n_numbers, largest, threads.interrupted
             )
-            totals[some[0]] = np.zeros_like(sink.edge_totals)
-            own = sink._replace(edge_totals=totals[some[0]])
+            sinks[some[0]] = own = with_own_totals(sink)
+            for_cliques = clique_sink(own, network.cliques.potentials.rows)
             problem = network, self.links, self.subproblems, some
-            sum_subproblems(*problem, buckets, float(temperature), values, own)
+            sum_subproblems(*problem, buckets, float(temperature), values, own, for_cliques)
 
         self._share(chosen, threads, 10 * costs[:, WORK].sum(), add_up)
-        for first in sorted(totals):
-            sink.edge_totals[...] += totals[first]
+        for first in sorted(sinks):
+            add_totals(sink, sinks[first])
         return values
 
 

@@ -33,3 +33,12 @@ class Abilities(NamedTuple):
     exact: Limits | None = None  # of its search, if on cycles it keeps to true labellings
     # The class and parameters of a built-in backend. Nothing can tell whether a user's has changed.
     identity: object = None
+
+    def require_cliques(self, place: str) -> None:
+        """Refuse data that has cliques, unless this is a backend of sum-product or an exact one."""
+        if self.smoother is None:
+            raise ValueError(
+                f"{place} has cliques, but {self.name()} knows only edges. Use inference='exact' "
+                "or inference='sum-product'; CRFClassifier and EGTM3NClassifier take cliques at "
+                "their defaults."
+            )

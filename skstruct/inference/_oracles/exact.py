@@ -3,68 +3,30 @@
 from __future__ import annotations
 
 import math
-from decimal import Decimal
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from skstruct._compiled.algebra.layout import unpad_tables
-from skstruct._compiled.algebra.rows import PLAIN
-from skstruct._compiled.exact.marginals import add_decided_edges
-from skstruct._compiled.exact.network import MarkovNetwork
-from skstruct._compiled.exact.ordering import KEPT, LARGEST, WIDTH, WORK
 from skstruct._compiled.graphs.potentials import Potentials, Sink
-from skstruct._data.structure import Structure
-from skstruct._utils.memory import require_memory
-from skstruct.inference._exact.best import find_best
+from skstruct.inference._exact.components import Components
 from skstruct.inference._exact.limits import Limits
-from skstruct.inference._exact.networks import make_network
-from skstruct.inference._exact.plan import Plan
 from skstruct.inference._oracles.abilities import Abilities
-from skstruct.inference._oracles.base import Accuracy, Bounds, Oracle, Scope, require_inference
-from skstruct.inference._oracles.entropic import EntropicOracle
+from skstruct.inference._oracles.base import Accuracy, Bounds, Scope
+from skstruct.inference._oracles.cliques import SumProductOracle, TakesCliques
 from skstruct.inference._oracles.lp_qp import label_trees
-from skstruct.inference._oracles.potentials import edge_matrix, explicit, write_labelling
-
-_QUICK = 2**25  # numbers
+from skstruct.inference._oracles.potentials import write_labelling
 
 
-def as_network(theta: Potentials, structure: Structure) -> MarkovNetwork:
-    """Edges that share their features still share a table."""
-    n_labels, tables, table_of = theta.n_labels, theta.edge_table, theta.edges.row
-    if theta.edges.kind != PLAIN:
-        _, edges, table_of = np.unique(table_of, return_index=True, return_inverse=True)
-        require_inference(2 * len(edges) * tables.shape[1], structure, n_labels)
-        tables = edge_matrix(theta.edges, edges, len(tables)) @ tables
-    unary = explicit(theta).node_table[:, :n_labels]
-    return make_network(unary, structure.edges, unpad_tables(tables, n_labels), table_of)
-
-
-class Cycles:
-    """The components with cycles, and a plan that is kept while the same labels are allowed."""
-
-    def __init__(self, structure: Structure) -> None:
-        self.structure, self.allowed = structure, np.empty(0, bool)
-
-    def network(self, theta: Potentials) -> MarkovNetwork:
-        """The folded network, which ``plan`` then serves."""
-        network = as_network(theta, self.structure)
-        if not np.array_equal(allowed := network.unary > -np.inf, self.allowed):
-            self.allowed, self.plan = allowed, Plan(network, self.structure.cyclic.nodes)
-            self.graph_of_subproblem = self.structure.graph_of_node[self.plan.first_nodes]
-        return self.plan.fold(network)
-
-    def by_graph(self, values: np.ndarray) -> np.ndarray:
-        return np.bincount(self.graph_of_subproblem, values, self.structure.n_graphs)
-
-
-class ExactOracle(Oracle):
+class ExactOracle(TakesCliques):
     """The best labelling."""
 
     def __init__(self, scope: Scope, limits: Limits) -> None:
         super().__init__(scope)
         self.limits = limits
-        self.cycles = Cycles(scope.structure)
+
+    @cached_property
+    def cycles(self) -> Components:
+        return Components(self.scope, self.structure.in_cyclic_component)
 
     def n_numbers(self, kappa: float) -> float:
         """Tables are checked once their sizes are known."""
@@ -75,32 +37,27 @@ class ExactOracle(Oracle):
 
     def label(self, theta: Potentials, per_node: float = 0.0) -> tuple[np.ndarray, Bounds]:
         """The labels, and bounds that are −∞ where none is allowed or none was found."""
-        structure, cycles = self.structure, self.cycles
+        structure = self.structure
         labels = np.zeros(structure.n_nodes, np.int32)
-        trees = label_trees(theta, structure, self.threads, labels)
+        exact = label_trees(theta, structure, self.threads, labels)
+        exact += self._best_with_cliques(theta, labels)
         if structure.is_forest:
-            return labels, Bounds(trees, trees)
-        network = cycles.network(theta)
-        found = find_best(
-            cycles.plan, network, 1, cycles.graph_of_subproblem, self.limits, self.threads, per_node
-        )
-        labels[structure.cyclic.nodes] = found.labels[0, structure.cyclic.nodes]
-        late = np.unique(cycles.graph_of_subproblem[~found.proved])
-        lower = trees + cycles.by_graph(cycles.plan.scores(network, found.labels)[:, 0])
-        upper = trees + cycles.by_graph(found.upper)
+            return labels, Bounds(exact, exact)
+        cycles = self.cycles.best(theta, labels, self.limits, per_node)
+        lower, upper = exact + cycles.lower, exact + cycles.upper
         upper = np.where(np.isclose(upper, lower, 1e-13, 0), lower, np.maximum(upper, lower))
-        return labels, Bounds(lower, upper, late)
+        return labels, Bounds(lower, upper, cycles.late)
 
     def run(self, theta: Potentials, kappa: float, sink: Sink, accuracy: Accuracy) -> Bounds:
         labels, bounds = self.label(theta, accuracy.per_node)
-        write_labelling(sink, self.structure.edges, labels)
+        write_labelling(sink, self.structure, theta, labels)
         return bounds
 
 
-class ExactEntropyOracle(EntropicOracle):
+class ExactEntropyOracle(SumProductOracle):
     """Ω = −entropy, by elimination on components with cycles.
 
-    With ``skips_wide``, a graph that would take long gets the value NaN.
+    With ``skips_wide``, a graph whose pairwise cycles would take long gets the value NaN.
     """
 
     def __init__(self, scope: Scope, limits: Limits, skips_wide: bool = False) -> None:
@@ -111,26 +68,6 @@ class ExactEntropyOracle(EntropicOracle):
     def _cycle_numbers(self) -> float:
         return self.maximum.n_numbers(0.0)
 
-    def _narrow_subproblems(self) -> np.ndarray:
-        cycles = self.maximum.cycles
-        chosen = np.arange(len(cycles.plan.sizes))
-        costs = cycles.plan.order(chosen, self.threads)
-        sizes = costs[:, WORK] + costs[:, KEPT] + costs[:, LARGEST] / 2
-        if self.skips_wide:
-            chosen = chosen[sizes <= _QUICK + cycles.plan.allowance(chosen)]
-        for widest in chosen[np.lexsort([costs[chosen, WIDTH], sizes[chosen]])[-1:]]:
-            width, graph = int(costs[widest, WIDTH]), cycles.graph_of_subproblem[widest]
-            name = "this graph" if self.scope.first is None else f"X[{self.scope.first + graph}]"
-            largest = Decimal(self.n_labels) ** (width + 1)  # it may be beyond any float
-            require_memory(
-                min(self.threads.n_threads, len(chosen))
-                * (sizes[widest] if sizes[widest] < 1e300 else largest),
-                f"Exact sum-product on {name}, which has {self.n_labels:,} labels and a width of "
-                f"{width} in the best order found,",
-                "Use the approximate entropy, inference='sum-product'.",
-            )
-        return chosen
-
     def _run_cycles(
         self,
         theta: Potentials,
@@ -139,14 +76,7 @@ class ExactEntropyOracle(EntropicOracle):
         accuracy: Accuracy,
         trees: np.ndarray,
     ) -> Bounds:
-        cycles = self.maximum.cycles
-        network, plan = cycles.network(theta), cycles.plan
-        chosen = self._narrow_subproblems()
-        values = trees + cycles.by_graph(
-            plan.sums(network, chosen, temperature, sink, self.threads)
-        )
-        if len(sink.edge_totals):
-            add_decided_edges(network, plan.links, self.structure.cyclic.edges, sink)
+        values = trees + self.maximum.cycles.sums(theta, temperature, sink, self.skips_wide)
         return Bounds(values, values)
 
     def mark(self) -> None:

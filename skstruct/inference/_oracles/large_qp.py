@@ -33,7 +33,12 @@ class LargeQp:
         self.state: SplitState | None = None
 
     def suits(self, theta: Potentials) -> bool:
-        """ADMM skips what rests, and so is the quicker where many nodes are observed."""
+        """ADMM skips what rests, and so is the quicker where many nodes are observed.
+
+        It also takes the edges' costs, which splitting knows of only where it learns the weights.
+        """
+        if len(theta.edge_costs.cost):
+            return False
         return bool(np.isneginf(theta.node_table[self.nodes, : theta.n_labels]).mean() < 0.1)
 
     def _start(self, unary: np.ndarray, n_labels: int) -> SplitState:

@@ -135,7 +135,7 @@ class LpQpOracle(Oracle):
     def _solve_trees(self, theta: Potentials, sink: Sink) -> np.ndarray:
         labels = np.full(self.structure.n_nodes, -1, np.int32)
         values = label_trees(theta, self.structure, self.threads, labels)
-        write_labelling(sink, self.structure.edges, labels)
+        write_labelling(sink, self.structure, theta, labels)
         return values
 
     def messages(self) -> np.ndarray:

@@ -39,6 +39,7 @@ class ManyChains:
         self.longest = int(length.max(initial=0))
         self.is_worthwhile = (
             1 < self.longest <= _LONGEST
+            and not structure.n_cliques
             and self.starts[-1] < 1.6 * structure.n_nodes
             and bool((targets == sources + 1).all() and (np.diff(sources) > 0).all())
         )
@@ -47,7 +48,8 @@ class ManyChains:
         self, theta: Potentials, sink: Sink, temperature: float, threads: Threads
     ) -> np.ndarray | None:
         """Return each graph's T log Z, or None if this is not the method for these potentials."""
-        if not (self.is_worthwhile and theta.edges.kind == PLAIN and len(theta.edge_table) == 1):
+        shares_table = theta.edges.kind == PLAIN and len(theta.edge_table) == 1
+        if not (self.is_worthwhile and shares_table) or len(theta.edge_costs.cost):
             return None
         n_labels, width, chains = theta.n_labels, len(theta.padding), self.chains
         scores = unpad_tables(theta.edge_table, n_labels)[0]

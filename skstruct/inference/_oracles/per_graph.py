@@ -60,6 +60,9 @@ class PerGraphOracle(Oracle):
                 features = edge_matrix(sink.edges, edges, len(sink.edge_totals))
                 tables = pad_rows(np.asarray(result.edge_marginals))
                 sink.edge_totals[...] += sink.weight[nodes.start] * (features.T @ tables)
+                if len(sink.true_entry):
+                    at_truth = tables[np.arange(len(tables)), sink.true_entry[edges]]
+                    sink.true_mass[edges] = sink.weight[nodes.start] * at_truth
         return bounds
 
     def _check(self, result: InferenceResult, shape: tuple[int, ...], ends: np.ndarray) -> None:

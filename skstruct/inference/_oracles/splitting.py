@@ -45,7 +45,8 @@ def window_lengths(max_sweeps: int) -> Iterator[int]:
 class Splitting:
     """Passes over a state, for ``theta``'s loss or unaries and its edges' features.
 
-    The caller keeps ``nodes.scores`` and ``interactions``.
+    The caller keeps ``nodes.scores`` and ``interactions``. If the edges have costs, those scores
+    must hold the means of the costs' tables.
     """
 
     def __init__(
@@ -75,6 +76,8 @@ class Splitting:
         true_pair = NO_INDICES
         if len(truth):
             true_pair = np.append(truth, truth[:1])[state.ends] @ np.array([n_labels, 1], np.int32)
+        cost = theta.edge_costs.cost
+        cost = np.pad(cost, (0, len(state.ends) - len(cost))) if len(cost) else cost
         self.edges = Edges(
             n_labels,
             state.ends,
@@ -84,6 +87,8 @@ class Splitting:
             state.tables,
             theta.edges,
             theta.edges.kind == PLAIN and len(theta.edge_table) == 1,
+            cost,
+            np.zeros_like(cost),
         )
         self.interactions, self.spare = zeros(*theta.edge_table.shape), zeros(n_nodes, width)
         self.node_spans = threads.even_spans(n_nodes, 4 * n_nodes * width)
