@@ -89,14 +89,10 @@ class Moments(Preconditioner):
         self.weights.cliques.of(vector)[...] *= self.clique_scale
 
 
-def _table_variances(features: sp.csr_array, totals: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """Estimate the variance of each weight of some factors, from the totals of their marginals.
-
-    ``spread`` is like one table, and says how much of an entry's mass is undecided.
-    """
+def typical_sizes(features: sp.csr_array) -> np.ndarray:
+    """Return (n_tables, 1) numbers that turn sums of features into about the sums of squares."""
     features = abs(features)
-    size = features.power(2).sum(axis=0) / np.maximum(features.sum(axis=0), TINY)
-    return np.abs(totals) * size[:, None] * spread
+    return (features.power(2).sum(axis=0) / np.maximum(features.sum(axis=0), TINY))[:, None]
 
 
 def weight_variances(term: LocalTerm) -> np.ndarray:
@@ -112,13 +108,13 @@ def weight_variances(term: LocalTerm) -> np.ndarray:
     by_label = 1 - (squares / np.maximum(sink.marginals.sum(axis=0), TINY))[: block.n_labels]
     by_pair = pad_rows(np.add.outer(by_label, by_label)[None])
     tables = block.of(result)
-    tables += _table_variances(term.edges.matrix(), sink.edge_totals, by_pair)
+    tables += np.abs(sink.edge_totals) * typical_sizes(term.edges.matrix()) * by_pair
     block.tie(tables, np.abs(block.mirror))
     if term.structure.n_cliques:
         by_entry = functools.reduce(np.add.outer, [by_label] * term.cliques.nodes.shape[1])
         spread = pad_clique_tables(np.minimum(by_entry, 1.0)[None])
-        variances = _table_variances(term.cliques.matrix(), sink.clique_totals, spread)
-        term.cliques.block.of(result)[...] = variances
+        squares = np.abs(sink.clique_totals) * typical_sizes(term.cliques.matrix())
+        term.cliques.block.of(result)[...] = squares * spread
     return np.maximum(result, 0.0, out=result)
 
 

@@ -23,13 +23,14 @@ from skstruct._compiled.algebra.vectors import TINY, damp
 from skstruct._model.data_term import DataTerm, LocalTerm
 from skstruct._model.weights.design import with_scale
 from skstruct._model.weights.kernel import KernelNodes
-from skstruct._solvers.preconditioners import weight_variances
+from skstruct._solvers.preconditioners import typical_sizes, weight_variances
 from skstruct._utils.types import Matrix
 
 _USUAL_HEAD, _LARGEST_HEAD = 200, 2048
 _ROWS_PER_FEATURE = 20  # enough to estimate a covariance
 _MOST_NUMBERS = 2**21  # in the bases of all columns, which every step reads four times
 _FLOOR = 0.03  # of the mean variance, added to each since a decided node may waver again
+_CLIQUE_SHARE = 0.2  # of a clique weight's variance, most of which the edges' tables count already
 _OVERLAP = 10.0  # about how many nodes share a direction that a kernel's landmarks miss
 # A matrix for each column or one for all, (1 or columns, head, head); and each column's variance.
 Moments = tuple[np.ndarray, np.ndarray]
@@ -42,6 +43,25 @@ def _label_variances(term: LocalTerm) -> np.ndarray:
     variances = np.maximum(marginals * (1 - marginals), 0.0)
     variances *= with_scale(term.nodes.rows, sink.weight)[:, None]
     return variances.reshape(term.nodes.matrix.shape[0], -1)
+
+
+def _clique_residuals(term: LocalTerm) -> np.ndarray:
+    residuals = term.truth_sums.clique_totals - term.workspace.sink.clique_totals
+    return residuals * typical_sizes(term.cliques.matrix())
+
+
+def _diagonal(data: DataTerm) -> np.ndarray:
+    """Return a weight vector with the diagonal of M, but for a kernel's block.
+
+    Most entries of a clique's table have next to no mass, and so no variance, even if the truth has
+    them. Their weights would overshoot, so the mass that each has yet to gain or lose counts too.
+    """
+    diagonal = data.parts.total(weight_variances)
+    if data.summary.cliques.n_cliques:
+        cliques = data.weights.cliques.of(diagonal)
+        cliques *= _CLIQUE_SHARE
+        cliques += np.abs(data.parts.total(_clique_residuals))
+    return diagonal
 
 
 def _sampled_moments(features: Matrix, lengths: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -87,11 +107,9 @@ class Metric(ABC):
         # nodes, the tables, the features and the weight vectors. A basis has that overhead too,
         # the drawing of rows, the eigenvectors and the rows' product.
         summary = data.summary
-        n_rows = (
-            summary.cliques.n_cliques * weights.cliques.row_size / weights.width
-        )  # of their tables
-        n_rows += summary.n_edges * weights.n_labels
-        per_label = 8 * summary.n_nodes + (n_rows + n_products) / 3
+        table_rows = summary.n_edges * weights.n_labels
+        table_rows += summary.cliques.n_cliques * (weights.cliques.row_size // weights.width)
+        per_label = 8 * summary.n_nodes + (table_rows + n_products) / 3
         one_pass = 2e5 + weights.width * per_label + 10 * weights.size
         n_rows = min(_ROWS_PER_FEATURE * head, summary.n_rows)
         one_basis = 1e5 + 30 * summary.n_rows + head**2 * (100 + 0.4 * head + 0.04 * n_rows)
@@ -163,7 +181,7 @@ class LinearMetric(Metric):
         return sets[:, :, : self.weights.n_labels].transpose(1, 0, 2)
 
     def _measure(self, by_column: bool) -> Moments:
-        self.diagonal = self.data.parts.total(weight_variances)
+        self.diagonal = _diagonal(self.data)
         variance = np.einsum("ijk->i", self._by_feature(self.diagonal))
         head = np.sort(np.argpartition(-variance, self.size - 1)[: self.size])
         self.head = head[variance[head] > 0]
@@ -192,7 +210,7 @@ class KernelMetric(Metric):
         low_rank, variances = self.nodes.low_rank, _label_variances(self.term)
         missed = variances * low_rank.rest[:, None]
         self.rest = _OVERLAP * (missed**2).sum(axis=0) / (missed.sum(axis=0) + TINY)
-        self.diagonal = weight_variances(self.term)
+        self.diagonal = _diagonal(self.data)
         self.weights.nodes.of(self.diagonal)[:, : self.n_columns] = self.rest
         if not low_rank.factor.size:
             return np.empty((1, 0, 0)), np.ones(self.n_columns)
