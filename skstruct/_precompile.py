@@ -22,7 +22,10 @@ def precompile() -> None:
     """
     features, labels = np.eye(4), [[0, 1, 0, 1]]
     chain, ring = Graph.chain(features), Graph(features, [(0, 1), (1, 2), (2, 3), (3, 0)])
+    triples = Graph.chain(features, order=2)
     jobs = [
+        (CRFClassifier(), triples, labels),
+        (StableM3NClassifier(inference="sum-product", kappa=1e-4, tol=0.5), triples, labels),
         (StableM3NClassifier(solver="frank-wolfe", l1_ratio=0.1), chain, labels),
         (StableM3NClassifier(solver="admm"), ring, labels),
         (StableM3NClassifier(solver="frank-wolfe", kernel="poly"), chain, labels),

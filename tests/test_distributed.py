@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from clique_oracles import random_cliques
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import Learning, assert_same_arrays, assert_same_optimum, random_data, with_candidates
 from sklearn.base import clone
@@ -26,6 +27,7 @@ from skstruct import CRFClassifier, EGTM3NClassifier, Graph, StableM3NClassifier
 from skstruct._shards import shard, workers
 from skstruct._shards.cluster import Cluster
 from skstruct.distributed import DaskClassifier
+from skstruct.kernels import Kernel
 
 distributed, db = pytest.importorskip("distributed"), pytest.importorskip("dask.bag")
 dask = pytest.importorskip("dask")
@@ -130,6 +132,8 @@ OPTIONS = {
     "exact": Stable(0.1, inference="exact", tol=1e-2),
     "entropy": EGTM3NClassifier(0.1, inference="sum-product", class_weight={0: 2}),
     "squared": EGTM3NClassifier(edge_constraints=["attractive", None], class_weight={0: 2}),
+    "factor-cost": Stable(factor_cost=0.5, class_weight={0: 2}),
+    "factor-cost-egt": EGTM3NClassifier(factor_cost=0.5, inference="sum-product", tol=0.05),
     "theory": EGTM3NClassifier(1e-3, step="theory", tol=0.05),
     "crf": CRFClassifier(l1_ratio=0.5, class_weight="balanced", directed=False),
 }
@@ -148,6 +152,18 @@ def test_other_options_carry_over(client, name):
         model.estimator_, "_warm"
     )
     assert_allclose(*(getattr(m, "class_weight_", 0) for m in (model, alone)))
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [CRFClassifier(), EGTM3NClassifier(factor_cost=0.5), Stable(0.1, inference="exact", tol=1e-2)],
+    ids=["crf", "egt", "exact"],
+)
+@pytest.mark.parametrize("shape", ["chain", "mixed"])
+def test_cliques_carry_over_though_a_partition_has_none(client, estimator, shape):
+    X, y = random_cliques(0, shape, n_nodes=(5, 2, 4, 5, 3, 6, 4), n_features=2)
+    model, alone = assert_same_fit(client, estimator, X, y)
+    assert model.estimator_.clique_coef_.shape == alone.clique_coef_.shape == (2, 3, 3, 3)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -400,6 +416,8 @@ def test_bad_input_is_named_by_its_partition_and_graph(client, items, message):
     ("estimator", "items", "message"),
     [
         (CRFClassifier(kernel="rbf"), [(GOOD, LABELS)], "kernel='rbf'.*cannot run on partitions"),
+        (Stable(edge_kernel=Kernel("rbf")), [(GOOD, LABELS)], "edge_kernel.*cannot run on parti"),
+        (Stable(), [(Graph.chain(np.eye(3), order=2), LABELS)], "cliques"),
         (Stable(solver="admm"), [(GOOD, LABELS)], "cannot run on a cluster.*'douglas-rachford'"),
         (Stable(), [], "The bag is empty"),
         (Stable(), [(GOOD, [0, 0, None])], "only one class"),

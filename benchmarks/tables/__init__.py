@@ -16,6 +16,7 @@ TABLES = [
     "excessive_gap.excessive_gap",
     "convergence.convergence",
     "kernel.kernel",
+    "second_order.second_order",
     "tuning.path_search",
     "tuning.one_school",
     "yeast.yeast",

@@ -5,7 +5,7 @@ import pytest
 from oracles import assert_same_arrays
 from sklearn.model_selection import cross_val_score
 
-from skstruct import CRFClassifier, EGTM3NClassifier, LatentClassifier, StableM3NClassifier
+from skstruct import CRFClassifier, EGTM3NClassifier, Graph, LatentClassifier, StableM3NClassifier
 from skstruct.datasets import read_linqs, read_ocr
 from skstruct.inference import SumProductInference
 from skstruct.model_selection import node_split
@@ -115,6 +115,27 @@ def test_egt_holds_the_lp_optimum_of_each_school(schools, C, school):
 def test_ocr_optima_and_errors_match(ocr, model, low, high, expected):
     assert_holds(model.fit(*ocr[0]), low, high)
     assert error(model, *ocr[1]) == pytest.approx(expected, abs=0.005)
+
+
+@pytest.fixture(scope="module")
+def ocr_of_order_2(ocr):
+    return [([Graph.chain(word, order=2) for word in X], y) for X, y in ocr]
+
+
+def test_the_crf_of_order_2_has_the_reference_optimum_and_error(ocr_of_order_2):
+    train, (X, y) = ocr_of_order_2
+    model = CRFClassifier().fit(*train)
+    assert_holds(model, 922.55, 922.65)
+    likeliest = model.classes_[np.vstack(model.predict_proba(X)).argmax(axis=1)]
+    assert np.mean(likeliest != np.concatenate(y)) == pytest.approx(0.094, abs=0.002)
+    assert error(model, X, y) < 0.1
+
+
+@pytest.mark.long
+def test_egt_of_order_2_errs_on_under_11_percent_of_the_letters(ocr_of_order_2):
+    model = EGTM3NClassifier().fit(*ocr_of_order_2[0])
+    assert model.duality_gap_ <= model.tol
+    assert error(model, *ocr_of_order_2[1]) < 0.11
 
 
 @pytest.mark.long

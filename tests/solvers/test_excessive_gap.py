@@ -48,8 +48,9 @@ def on_simplex(values):
     return np.maximum(values - ((sums - 1) / np.arange(1, len(values) + 1)).max(), 0)
 
 
+@pytest.mark.parametrize("cost", [0, 1.5])
 @pytest.mark.parametrize("seed", range(3))
-def test_the_squared_forms_first_excess_is_at_most_that_of_dense_algebra(seed):
+def test_the_squared_forms_first_excess_is_at_most_that_of_dense_algebra(seed, cost):
     """The first stage has 8 steps, from the truth, with ρ = 3 at nodes and 10 at edges."""
     X, y = random_data(seed, "cycles", n_graphs=2, n_nodes=4)
     problem = Learning(X, y, "lp", 0)
@@ -60,9 +61,14 @@ def test_the_squared_forms_first_excess_is_at_most_that_of_dense_algebra(seed):
     theta = np.hstack([problem.design, problem.polytope.matrix.T, constants])
     ridge = np.diag(np.arange(theta.shape[1]) < problem.design.shape[1]).astype(float)
     metric, truth = theta.T @ (theta / penalty[:, None]), problem.truth
+    # The edges' costs are a constant part of θ. Their nearest form to 0 is what messages leave.
+    offset = Learning(X, y, "lp", 0, factor_cost=cost).loss - problem.loss
+    messages = theta[:, problem.design.shape[1] :]
+    root = penalty**-0.5
+    offset -= messages @ np.linalg.lstsq(root[:, None] * messages, root * offset, rcond=1e-12)[0]
 
     def lagrangian(x, mu):
-        return x @ ridge @ x / 2 + (theta @ x) @ (mu - truth) + problem.loss @ mu
+        return x @ ridge @ x / 2 + (theta @ x + offset) @ (mu - truth) + problem.loss @ mu
 
     def solve(matrix, right):
         return np.linalg.lstsq(matrix, right, rcond=1e-12)[0]
@@ -71,13 +77,14 @@ def test_the_squared_forms_first_excess_is_at_most_that_of_dense_algebra(seed):
     for k in range(1, 9):
         pull = theta.T @ (truth - 2 * marginals[-1] + marginals[-2])
         responses.append(solve(ridge + metric, metric @ responses[-1] + pull))
-        pushed = truth + (theta @ sum(responses) + k * problem.loss) / penalty
+        pushed = truth + (theta @ sum(responses) + k * (problem.loss + offset)) / penalty
         marginals.append(np.concatenate([on_simplex(part) for part in np.split(pushed, cuts)]))
     x, mu, alpha = sum(responses) / 8, marginals[-1], sum(marginals[2:]) / 8
     smoothed = lagrangian(x, mu) - penalty @ (mu - truth) ** 2 / 16
     best = solve(ridge + metric / 8, theta.T @ (truth - alpha))
-    expected = lagrangian(best, alpha) + best @ metric @ best / 16 - smoothed
-    history = cut_short(EGTM3NClassifier(), 10, X=X, y=y).history_
+    expected = lagrangian(best, alpha) + np.square(theta @ best + offset) @ (1 / penalty) / 16
+    expected -= smoothed
+    history = cut_short(EGTM3NClassifier(factor_cost=cost), 10, X=X, y=y).history_
     assert 0.5 * expected < excess_of(history)[0] <= expected + 1e-9
 
 

@@ -24,6 +24,7 @@ from skstruct import (
 from skstruct._utils.stored import FORMAT_VERSION
 from skstruct.crfsuite import CRF
 from skstruct.inference import ExactInference, LPInference, QPInference, SumProductInference
+from skstruct.kernels import Kernel
 from skstruct.metrics import node_scorer
 from skstruct.preprocessing import (
     EdgeFeatures,
@@ -62,6 +63,8 @@ MODELS = {
     ),
     "crfsuite": CRF(c1=0.1),
     "multi_label": MultiLabelClassifier(CRFClassifier(), "tree"),
+    "cliques": EGTM3NClassifier(factor_cost=0.5),
+    "edge_kernel": CRFClassifier(edge_kernel=Kernel("rbf", gamma=2)),
 }
 EDGES = [(0, 1), (1, 2), (2, 0), (3, 2), (3, 4), (5, 4)]
 
@@ -75,7 +78,11 @@ def samples(name, features, edge_features):
     if name == "thinned":
         features = np.pad(features, [(0, 0), (0, 0), (0, 30)])
     convert = sparse.csr_matrix if name == "sparse_poly" else np.array
-    return [Graph(convert(x), EDGES, np.array(z)) for x, z in zip(features, edge_features)]
+    cliques = [(0, 1, 2), (5, 3, 4)] if name == "cliques" else None
+    return [
+        Graph(convert(x), EDGES, np.array(z), cliques=cliques)
+        for x, z in zip(features, edge_features)
+    ]
 
 
 def marginals(model, X):

@@ -86,6 +86,27 @@ def test_the_formulas_and_the_check_are_within_a_quarter_of_the_peak(name, shape
     assert max(checked) == pytest.approx(peak, rel=0.25)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("length", [10, 4000])
+@pytest.mark.parametrize("kind", [CRFClassifier, EGTM3NClassifier])
+def test_chains_of_order_2_need_no_table_of_triples_for_each_node(kind, length):
+    n_labels, rng = 20, np.random.default_rng(0)
+
+    def peak(n_nodes):
+        X = [Graph.chain(rng.normal(size=(length, 4)), order=2) for _ in range(n_nodes // length)]
+        y = [rng.integers(n_labels, size=length) for _ in X]
+        tracemalloc.start()
+        try:
+            kind(max_iter=2).fit(X, y).predict(X)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak(4000)  # loads the compiled code
+    numbers_a_node = (peak(8000) - peak(4000)) / 4000 / 8
+    assert numbers_a_node < 2 * n_labels**2
+
+
 @pytest.mark.parametrize(
     ("line", "folder", "name", "unlimited"),
     [

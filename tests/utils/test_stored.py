@@ -19,7 +19,7 @@ from skstruct._utils.stored import FORMAT_VERSION
 
 FOLDER = Path(__file__).parents[1] / "stored_models"
 FILES = sorted(FOLDER.glob("format_*/*.pickle"))
-PUBLIC = ("crfsuite", "inference", "metrics", "preprocessing")
+PUBLIC = ("crfsuite", "inference", "kernels", "metrics", "preprocessing")
 each_file = pytest.mark.parametrize("path", FILES, ids=lambda p: f"{p.parent.name}-{p.stem}")
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
@@ -57,7 +57,10 @@ def test_a_newer_format_asks_for_an_upgrade(path, monkeypatch):
         pickle.loads(stored)
 
 
-@pytest.mark.parametrize("name", ["search", "multi_label", "sparse_poly", "thinned", "crfsuite"])
+@pytest.mark.parametrize(
+    "name",
+    ["search", "multi_label", "sparse_poly", "thinned", "crfsuite", "cliques", "edge_kernel"],
+)
 def test_composite_models_round_trip_through_skops(name):
     skops = pytest.importorskip("skops.io")
     folder = FOLDER / f"format_{FORMAT_VERSION}"
