@@ -1,13 +1,14 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from skstruct import CRFClassifier, Graph, StableM3NClassifier
-from skstruct._compiled.toolchain.jit import ENTRIES
+from skstruct import CRFClassifier, Graph, StableM3NClassifier, build_info
 
 os.environ.setdefault("MPLBACKEND", "Agg")
+USES_NUMBA = build_info()["mode"] == "numba"
 
 
 @pytest.fixture(scope="session")
@@ -18,11 +19,29 @@ def data_dir():
     return Path(folder).resolve()
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("numba") and not USES_NUMBA:
+        pytest.skip("tests the loops under numba, but this install has them compiled")
+    if item.get_closest_marker("extension") and USES_NUMBA:
+        pytest.skip("tests the compiled extension, which this install does not use")
+
+
+@cache
+def declared_signature(entry):
+    from skstruct._compiled.toolchain.compiler.jit import declared_types
+
+    return tuple(declared_types(entry.py_func)[0].values())
+
+
 @pytest.fixture(autouse=True)
-def each_loop_is_compiled_once():
-    """A second set of argument types would stall a user's model on some later input."""
+def each_loop_is_called_as_it_is_annotated():
+    """numba would compile for other types too, but the extension would refuse or copy them."""
     yield
-    assert [entry.__name__ for entry in ENTRIES if len(entry.signatures) > 1] == []
+    if USES_NUMBA:
+        from skstruct._compiled.toolchain.compiler.jit import ENTRIES
+
+        for entry in ENTRIES:
+            assert entry.signatures in ([], [declared_signature(entry)]), entry.__name__
 
 
 @pytest.hookimpl(wrapper=True)
@@ -38,7 +57,7 @@ def pytest_runtest_call():
 
 @pytest.fixture(scope="session", autouse=True)
 def workers_compile_different_loops_first():
-    """They share the cache on disk, so each then finds the other's loops ready."""
+    """Under numba they share the cache on disk, so each then finds the other's loops ready."""
     worker, ring = os.environ.get("PYTEST_XDIST_WORKER"), [(0, 1), (1, 2), (2, 0)]
     models = {
         "gw0": [StableM3NClassifier(solver="admm")],

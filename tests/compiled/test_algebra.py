@@ -8,7 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skstruct._compiled.algebra import products, vectors
-from skstruct._compiled.toolchain import jit, simd
+from skstruct._compiled.toolchain import simd
+
+pytestmark = pytest.mark.numba  # Python cannot call these functions in the extension.
 
 
 def exp_and_log(values, exps, logs):
@@ -25,11 +27,11 @@ def all_products(out, table, factors, rows):
 
 
 @pytest.fixture(scope="module")
-def compiled_products():
+def compiled_products(jit):
     return jit.compiled(all_products)
 
 
-def test_exp_and_log_are_accurate_to_rounding():
+def test_exp_and_log_are_accurate_to_rounding(jit):
     values = np.append(np.linspace(-680, 700, 20_000), [0, -1e-9, -750, -np.inf])
     exps, logs = np.empty((2, len(values)))
     jit.compiled(exp_and_log)(values, exps, logs)

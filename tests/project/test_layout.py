@@ -16,7 +16,7 @@ LAYERS = """
     inference._exact.limits inference._oracles inference._exact inference._oracles.cliques
     inference._oracles.exact
     inference._decoding inference _model.weights _model _solvers _fitting _shards _scoring metrics
-    model_selection preprocessing _tuning _estimators crfsuite _precompile inspection stability
+    model_selection preprocessing _tuning _estimators crfsuite _install inspection stability
     datasets plotting distributed
     __init__ _study_checks _study __main__
 """.split()  # noqa: SIM905

@@ -26,7 +26,7 @@ from skstruct._compiled.graphs.factors import (
 )
 from skstruct._compiled.graphs.ordering import Subgraphs
 from skstruct._compiled.graphs.potentials import Potentials, Sink, read_unary
-from skstruct._compiled.toolchain.jit import entry, inline, routine
+from skstruct._compiled.toolchain.decorators import entry, inline, routine
 from skstruct._compiled.toolchain.simd import LANES, load, maximum, store
 
 

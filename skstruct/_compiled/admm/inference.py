@@ -25,7 +25,8 @@ from skstruct._compiled.graphs.factors import (
 from skstruct._compiled.graphs.ordering import Subgraphs
 from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._compiled.graphs.stopping import Stopping, is_close
-from skstruct._compiled.toolchain.jit import entry, routine
+from skstruct._compiled.toolchain.arrays import Flags1D, Floats1D
+from skstruct._compiled.toolchain.decorators import entry, routine
 
 _WINDOW = 10
 
@@ -33,10 +34,10 @@ _WINDOW = 10
 class Schedule(NamedTuple):
     """What inference keeps beside the iterate, so as to skip updates that would change nothing."""
 
-    penalty: np.ndarray  # (graphs,); 0 until a graph is first solved
-    node_due: np.ndarray  # (n,): whether the node needs an update
-    node_moved: np.ndarray  # (n,): whether this sweep has changed it
-    edge_due: np.ndarray  # (m,)
+    penalty: Floats1D  # (graphs,); 0 until a graph is first solved
+    node_due: Flags1D  # (n,): whether the node needs an update
+    node_moved: Flags1D  # (n,): whether this sweep has changed it
+    edge_due: Flags1D  # (m,)
 
 
 @routine

@@ -18,7 +18,8 @@ from skstruct._compiled.graphs.factors import (
 from skstruct._compiled.graphs.loss import expected_cost
 from skstruct._compiled.graphs.ordering import Subgraphs
 from skstruct._compiled.graphs.potentials import Potentials, Sink, read_unary, residual
-from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.arrays import Floats1D, Ints1D
+from skstruct._compiled.toolchain.decorators import entry, inline
 from skstruct._compiled.toolchain.simd import prefetch
 
 _AHEAD = 6  # items between a prefetch and its use
@@ -28,15 +29,15 @@ class Learner(NamedTuple):
     """How the weights follow the marginals."""
 
     write: Rows  # the features by which a node's change is added to the node table
-    weight: np.ndarray  # (n,): C · s
-    node_curvature: np.ndarray  # (n,): C · s · ‖x‖²
-    edge_curvature: np.ndarray  # (m,): C · s · ‖z‖²
+    weight: Floats1D  # (n,): C · s
+    node_curvature: Floats1D  # (n,): C · s · ‖x‖²
+    edge_curvature: Floats1D  # (m,): C · s · ‖z‖²
     tables: TableRules
 
 
 @entry
 def learn_nodes(
-    state: Admm, theta: Potentials, order: np.ndarray, work: AdmmWork, sweep: Sweep, rule: Learner
+    state: Admm, theta: Potentials, order: Ints1D, work: AdmmWork, sweep: Sweep, rule: Learner
 ) -> None:
     """Update the marginals of the nodes in ``order``, a 1-d array, and the weights after each."""
     change, step = work.vectors[0], work.vectors[1]
@@ -69,7 +70,7 @@ def _prefetch_edge(state: Admm, order: np.ndarray, position: int) -> None:
 
 @entry
 def learn_edges(
-    state: Admm, theta: Potentials, order: np.ndarray, work: AdmmWork, sweep: Sweep, rule: Learner
+    state: Admm, theta: Potentials, order: Ints1D, work: AdmmWork, sweep: Sweep, rule: Learner
 ) -> None:
     """Update the tables of the edges in ``order``, a 1-d array, and the weights after each."""
     beyond_cache = state.edge.size > 2**17

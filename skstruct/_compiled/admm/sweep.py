@@ -18,7 +18,8 @@ from skstruct._compiled.graphs.factors import (
 )
 from skstruct._compiled.graphs.ordering import Subgraphs
 from skstruct._compiled.graphs.potentials import Potentials
-from skstruct._compiled.toolchain.jit import entry, inline, routine
+from skstruct._compiled.toolchain.arrays import Floats1D, Floats2D, Ints2D
+from skstruct._compiled.toolchain.decorators import entry, inline, routine
 from skstruct._compiled.toolchain.simd import (
     LANES,
     any_greater,
@@ -39,16 +40,16 @@ class Admm(NamedTuple):
     iterate less lag / sweeps, and entries that do not move cost nothing to average.
     """
 
-    ends: np.ndarray  # (m, 2)
-    degree: np.ndarray  # (n,)
-    node: np.ndarray  # (n, padded K): the nodes' marginals
-    node_lag: np.ndarray
-    pull: np.ndarray  # (n, padded K): Σ over the node's edges of message + penalty · margin
-    edge: np.ndarray  # (m, K · padded K): the edges' marginals
-    edge_lag: np.ndarray
-    margin: np.ndarray  # (2m, padded K): row 2e + side is edge e's marginal at that end
-    message: np.ndarray  # (2m, padded K): the multipliers λ
-    message_lag: np.ndarray
+    ends: Ints2D  # (m, 2)
+    degree: Floats1D  # (n,)
+    node: Floats2D  # (n, padded K): the nodes' marginals
+    node_lag: Floats2D
+    pull: Floats2D  # (n, padded K): Σ over the node's edges of message + penalty · margin
+    edge: Floats2D  # (m, K · padded K): the edges' marginals
+    edge_lag: Floats2D
+    margin: Floats2D  # (2m, padded K): row 2e + side is edge e's marginal at that end
+    message: Floats2D  # (2m, padded K): the multipliers λ
+    message_lag: Floats2D
 
 
 class Sweep(NamedTuple):
@@ -62,9 +63,9 @@ class Sweep(NamedTuple):
 class AdmmWork(NamedTuple):
     """One thread's scratch arrays."""
 
-    vectors: np.ndarray  # (4, padded K)
-    table: np.ndarray  # (K · padded K,)
-    scores: np.ndarray  # (K · padded K,)
+    vectors: Floats2D  # (4, padded K)
+    table: Floats1D  # (K · padded K,)
+    scores: Floats1D  # (K · padded K,)
 
 
 def admm_size(n_nodes: int, n_edges: int, n_labels: int, width: int) -> int:

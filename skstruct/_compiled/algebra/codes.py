@@ -10,9 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from skstruct._compiled.algebra.rows import Span
-from skstruct._compiled.toolchain.jit import entry, inline
-from skstruct._compiled.toolchain.singles import (
+from skstruct._compiled.toolchain.arrays import (
     SINGLE_LANES,
+    Floats1D,
+    Floats2D,
+    Longs1D,
+    Singles1D,
+    Singles2D,
+    UnsignedShorts2D,
+)
+from skstruct._compiled.toolchain.decorators import entry, inline
+from skstruct._compiled.toolchain.singles import (
     clip_singles,
     fuse_singles,
     load_singles,
@@ -30,13 +38,13 @@ _LEAST_EXPONENT = -13 / EXPONENT_UNIT  # e⁻¹³ has the code 0
 class Terms(NamedTuple):
     """The coefficients that are not 0, label by label. Zeros fill up each label's last group."""
 
-    starts: np.ndarray  # (padded K + 1,)
-    slots: np.ndarray  # (terms,): the row of codes that each multiplies
-    values: np.ndarray  # (terms,), float32
+    starts: Longs1D  # (padded K + 1,)
+    slots: Longs1D  # (terms,): the row of codes that each multiplies
+    values: Singles1D  # (terms,), float32
 
 
 @entry
-def code_exponentials(tile: np.ndarray, slots: np.ndarray, first: int, codes: np.ndarray) -> None:
+def code_exponentials(tile: Singles2D, slots: Longs1D, first: int, codes: UnsignedShorts2D) -> None:
     """Code exp(EXPONENT_UNIT · x), on a scale from 0 to 1, for each x ≤ 0 of a float32 tile.
 
     Row i of the (rows, columns) tile goes to ``codes[slots[i], first:]``.
@@ -56,7 +64,7 @@ def code_exponentials(tile: np.ndarray, slots: np.ndarray, first: int, codes: np
 
 @entry
 def code_powers(
-    tile: np.ndarray, degree: int, slots: np.ndarray, first: int, codes: np.ndarray
+    tile: Singles2D, degree: int, slots: Longs1D, first: int, codes: UnsignedShorts2D
 ) -> None:
     """Do as ``code_exponentials`` does for x ** degree, on a scale from −1 to 1."""
     for i in range(len(tile)):
@@ -70,7 +78,7 @@ def code_powers(
 
 
 @entry
-def list_terms(change: np.ndarray, slots: np.ndarray, terms: Terms) -> None:
+def list_terms(change: Floats2D, slots: Longs1D, terms: Terms) -> None:
     """List the entries of (rows, padded K) coefficients, whose rows are in the given slots."""
     count = 0
     for label in range(change.shape[1]):
@@ -100,7 +108,7 @@ def _add_group(sums: np.ndarray, codes: np.ndarray, terms: Terms, at: int, first
 
 
 @entry
-def add_terms(sums: np.ndarray, codes: np.ndarray, terms: Terms, blocks: Span) -> None:
+def add_terms(sums: Singles2D, codes: UnsignedShorts2D, terms: Terms, blocks: Span) -> None:
     """Add Σ value · codes[slot] to each label's row of ``sums``, for a span of blocks of columns.
 
     ``sums`` is (padded K, columns) in float32, and ``codes`` is (slots, columns).
@@ -113,7 +121,7 @@ def add_terms(sums: np.ndarray, codes: np.ndarray, terms: Terms, blocks: Span) -
 
 
 @entry
-def add_sums(out: np.ndarray, sums: np.ndarray, offset: np.ndarray, factor: np.ndarray) -> None:
+def add_sums(out: Floats2D, sums: Singles2D, offset: Floats1D, factor: Floats1D) -> None:
     """Add factor · (sums + offset) to (n, padded K) ``out``, and clear ``sums``.
 
     ``sums`` is as in ``add_terms``, ``offset`` is (padded K,) and ``factor`` is (n,).
@@ -125,7 +133,7 @@ def add_sums(out: np.ndarray, sums: np.ndarray, offset: np.ndarray, factor: np.n
 
 
 @entry
-def pick_codes(codes: np.ndarray, slots: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+def pick_codes(codes: UnsignedShorts2D, slots: Longs1D, columns: Longs1D, out: Floats2D) -> None:
     """Set out[i, j] = codes[slots[i], columns[j]]."""
     for i in range(len(slots)):
         row = codes[slots[i]]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,12 @@ from skstruct._compiled.algebra.products import (
     weighted_sum,
 )
 from skstruct._compiled.algebra.vectors import add_into, scale_into
-from skstruct._compiled.toolchain.jit import entry, inline, view
+from skstruct._compiled.toolchain.arrays import Floats1D, Floats2D, Ints1D, Longs1D
+from skstruct._compiled.toolchain.decorators import entry, inline, view
 from skstruct._compiled.toolchain.simd import LANES, any_greater, load, maximum, splat, store
-from skstruct._utils.types import Matrix
+
+if TYPE_CHECKING:  # The build imports this module without SciPy.
+    from skstruct._utils.types import Matrix
 
 Span = tuple[int, int]  # the first item of a range, and one past its last
 PLAIN, SPARSE, DENSE = range(3)
@@ -32,14 +35,14 @@ class Rows(NamedTuple):
     """
 
     kind: int  # PLAIN, SPARSE or DENSE
-    row: np.ndarray  # (items,)
-    indptr: np.ndarray = _NO_STARTS  # (rows of the matrix + 1,), if SPARSE
-    indices: np.ndarray = NO_INDICES  # (stored entries,), if SPARSE
-    data: np.ndarray = NO_VALUES  # (stored entries,), row after row
+    row: Ints1D  # (items,)
+    indptr: Longs1D = _NO_STARTS  # (rows of the matrix + 1,), if SPARSE
+    indices: Ints1D = NO_INDICES  # (stored entries,), if SPARSE
+    data: Floats1D = NO_VALUES  # (stored entries,), row after row
     width: int = 0  # the columns of the matrix
     intercept: bool = False  # a constant 1 after the last column
     n_blocks: int = 1
-    scale: np.ndarray = NO_VALUES  # (items,): a factor on each item's features; empty for none
+    scale: Floats1D = NO_VALUES  # (items,): a factor on each item's features; empty for none
 
 
 def identity_rows(n_items: int) -> Rows:
@@ -135,7 +138,7 @@ def add_entry(rows: Rows, table: np.ndarray, edge: int, at: int, amount: float) 
 
 
 @entry
-def multiply(out: np.ndarray, matrix: np.ndarray, table: np.ndarray) -> None:
+def multiply(out: Floats2D, matrix: Floats2D, table: Floats2D) -> None:
     """Set out = matrix · table, on the calling thread whatever BLAS is set to.
 
     ``matrix`` is (rows, features), ``table`` is (features, padded K), and ``out`` is
@@ -146,7 +149,7 @@ def multiply(out: np.ndarray, matrix: np.ndarray, table: np.ndarray) -> None:
 
 
 @entry
-def compress(dense: np.ndarray, indptr: np.ndarray, indices: np.ndarray, data: np.ndarray) -> None:
+def compress(dense: Floats2D, indptr: Longs1D, indices: Ints1D, data: Floats1D) -> None:
     """Write a dense (rows, columns) matrix in CSR form.
 
     ``indptr`` is (rows + 1,) and starts at 0. ``indices`` and ``data`` are (non-zeros + 1,): the
@@ -161,7 +164,7 @@ def compress(dense: np.ndarray, indptr: np.ndarray, indices: np.ndarray, data: n
 
 
 @entry
-def squared_norms(rows: Rows, out: np.ndarray) -> None:
+def squared_norms(rows: Rows, out: Floats1D) -> None:
     """Write the squared norm of each item's features to ``out``, of shape (items,)."""
     for item in range(len(out)):
         row = rows.row[item]
@@ -176,7 +179,7 @@ def squared_norms(rows: Rows, out: np.ndarray) -> None:
 
 @entry
 def multiply_rows(
-    rows: Rows, extra: Rows, table: np.ndarray, split: int, span: Span, out: np.ndarray
+    rows: Rows, extra: Rows, table: Floats2D, split: int, span: Span, out: Floats2D
 ) -> None:
     """Set out = [features, extra features] · table, for a span of items.
 
@@ -195,7 +198,7 @@ def multiply_rows(
 
 @entry
 def collect_rows(
-    rows: Rows, extra: Rows, table: np.ndarray, split: int, span: Span, values: np.ndarray
+    rows: Rows, extra: Rows, table: Floats2D, split: int, span: Span, values: Floats2D
 ) -> None:
     """Add [features, extra features]ᵀ · values to the table, for a span of items.
 
@@ -209,7 +212,7 @@ def collect_rows(
 
 
 @entry
-def add_moments(rows: Rows, weight: np.ndarray, span: Span, out: np.ndarray) -> None:
+def add_moments(rows: Rows, weight: Floats1D, span: Span, out: Floats2D) -> None:
     """Add Σ weight · x xᵀ, over a span of sparse rows, to the lower triangle of ``out``.
 
     ``weight`` is (rows,) and ``out`` is (features, features). Each row's columns must be sorted.

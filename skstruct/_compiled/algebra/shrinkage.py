@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.arrays import Floats1D, Longs1D
+from skstruct._compiled.toolchain.decorators import entry, inline
 from skstruct._compiled.toolchain.simd import (
     LANES,
     Vector,
@@ -23,7 +22,7 @@ def _shrunk(v: Vector, threshold: float) -> Vector:
 
 
 @entry
-def shrink(w: np.ndarray, rest: np.ndarray, threshold: float) -> None:
+def shrink(w: Floats1D, rest: Floats1D, threshold: float) -> None:
     """Set w to v = w + rest moved towards 0 by the threshold, and ``rest`` to v − w.
 
     Both are (size,), where the size is a multiple of ``LANES``.
@@ -36,7 +35,7 @@ def shrink(w: np.ndarray, rest: np.ndarray, threshold: float) -> None:
 
 @entry
 def norms(
-    a: float, x: np.ndarray, b: float, y: np.ndarray, threshold: float
+    a: float, x: Floats1D, b: float, y: Floats1D, threshold: float
 ) -> tuple[float, float, float]:
     """Return the 1-norm, the squared 2-norm and the max-norm of a·x + b·y, once it is shrunk.
 
@@ -53,7 +52,7 @@ def norms(
 
 
 @entry
-def list_free(w: np.ndarray, v: np.ndarray, threshold: float, out: np.ndarray) -> int:
+def list_free(w: Floats1D, v: Floats1D, threshold: float, out: Longs1D) -> int:
     """List the places where w is not 0 or |v| is above the threshold, and return their number.
 
     w and v are (size,), and the list goes to ``out``, of shape (size + 1,).

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from skstruct._compiled.algebra.vectors import TINY, add_into, fill, largest, scale_into, total
-from skstruct._compiled.toolchain.jit import inline
+from skstruct._compiled.toolchain.decorators import inline
 from skstruct._compiled.toolchain.simd import (
     LANES,
     lane_sum,

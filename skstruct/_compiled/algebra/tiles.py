@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from skstruct._compiled.algebra.vectors import exp
-from skstruct._compiled.toolchain.jit import entry
+from skstruct._compiled.toolchain.arrays import Floats1D, Floats2D
+from skstruct._compiled.toolchain.decorators import entry
 from skstruct._compiled.toolchain.simd import LANES, load, maximum, store
 
 
 @entry
-def finish_rbf(tile: np.ndarray, left: np.ndarray, right: np.ndarray, gamma: float) -> None:
+def finish_rbf(tile: Floats2D, left: Floats1D, right: Floats1D, gamma: float) -> None:
     """Replace each x·x′ of a (rows, columns) tile by exp(−gamma ‖x − x′‖²).
 
     ‖x − x′‖² = ‖x‖² + ‖x′‖² − 2 x·x′, with the squared norms in ``left``, of shape (rows,), and
@@ -29,7 +28,7 @@ def finish_rbf(tile: np.ndarray, left: np.ndarray, right: np.ndarray, gamma: flo
 
 
 @entry
-def finish_polynomial(tile: np.ndarray, gamma: float, coef0: float, degree: int) -> None:
+def finish_polynomial(tile: Floats2D, gamma: float, coef0: float, degree: int) -> None:
     """Replace each x·x′ of a (rows, columns) tile by (gamma · x·x′ + coef0) ** degree."""
     whole = tile.shape[1] // LANES * LANES
     for row in tile:

@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.arrays import Floats1D
+from skstruct._compiled.toolchain.decorators import entry, inline
 from skstruct._compiled.toolchain.simd import (
     LANES,
     Vector,
@@ -169,14 +170,14 @@ def normalize(values: np.ndarray) -> float:
 
 
 @entry
-def combine(out: np.ndarray, a: float, x: np.ndarray, b: float, y: np.ndarray) -> None:
+def combine(out: Floats1D, a: float, x: Floats1D, b: float, y: Floats1D) -> None:
     """Set out = a·x + b·y. All three are (size,), and ``out`` may be x or y."""
     for k in range(0, len(out), LANES):
         store(out, k, a * load(x, k) + b * load(y, k))
 
 
 @entry
-def inner(x: np.ndarray, y: np.ndarray) -> float:
+def inner(x: Floats1D, y: Floats1D) -> float:
     """Return x · y for two (size,) arrays, on the calling thread whatever BLAS is set to."""
     even, odd = splat(0.0), splat(0.0)
     for k in range(0, len(x), LANES):
@@ -185,7 +186,7 @@ def inner(x: np.ndarray, y: np.ndarray) -> float:
 
 
 @entry
-def damp(out: np.ndarray, x: np.ndarray, factor: float, diagonal: np.ndarray) -> None:
+def damp(out: Floats1D, x: Floats1D, factor: float, diagonal: Floats1D) -> None:
     """Set out = x / (1 + factor · diagonal). All three are (size,)."""
     for k in range(0, len(out), LANES):
         store(out, k, load(x, k) / multiply_add(factor, load(diagonal, k), 1.0))

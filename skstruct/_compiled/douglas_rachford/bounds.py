@@ -24,7 +24,8 @@ from skstruct._compiled.douglas_rachford.edges import (
 )
 from skstruct._compiled.douglas_rachford.lanes import deliver, fetch, repair_lanes, threshold
 from skstruct._compiled.douglas_rachford.nodes import Nodes, add_own_scores
-from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.arrays import Floats2D, Floats3D
+from skstruct._compiled.toolchain.decorators import entry, inline
 from skstruct._compiled.toolchain.simd import (
     LANES,
     Vector,
@@ -57,7 +58,7 @@ def _greatest(table: np.ndarray, kappa: float) -> Vector:
 
 @entry
 def edge_slack(
-    edges: Edges, span: Span, kappa: float, nodes: Nodes, tables: np.ndarray, work: EdgeWork
+    edges: Edges, span: Span, kappa: float, nodes: Nodes, tables: Floats2D, work: EdgeWork
 ) -> float:
     """Return the sum of the weighted slacks of a span of blocks of edges.
 
@@ -94,7 +95,7 @@ def edge_slack(
 
 @entry
 def node_slack(
-    nodes: Nodes, span: Span, kappa: float, from_edges: np.ndarray, spare: np.ndarray
+    nodes: Nodes, span: Span, kappa: float, from_edges: Floats3D, spare: Floats2D
 ) -> float:
     """Return the sum of a span of nodes' weighted slacks, under their scores and the edges' λ.
 
@@ -114,7 +115,7 @@ def node_slack(
 
 
 @entry
-def repair_edges(edges: Edges, span: Span, marginals: np.ndarray, work: EdgeWork) -> float:
+def repair_edges(edges: Edges, span: Span, marginals: Floats2D, work: EdgeWork) -> float:
     """Fit the tables of a span of blocks to the node ``marginals``, of shape (n + 1, padded K).
 
     The weighted tables are added to ``work.totals``. Returns Σ weight · (1 − ‖table‖²).

@@ -21,7 +21,8 @@ from skstruct._compiled.douglas_rachford.lanes import (
     read_tables,
     threshold,
 )
-from skstruct._compiled.toolchain.jit import entry, inline, routine
+from skstruct._compiled.toolchain.arrays import Floats1D, Floats2D, Ints1D, Ints2D, Singles2D
+from skstruct._compiled.toolchain.decorators import entry, inline, routine
 from skstruct._compiled.toolchain.simd import (
     LANES,
     Vector,
@@ -47,25 +48,25 @@ class Edges(NamedTuple):
     """
 
     n_labels: int
-    ends: np.ndarray  # (padded m, 2)
-    true_pair: np.ndarray  # (padded m,): a · K + b for the true labels; empty in inference
-    weight: np.ndarray  # (padded m,)
-    penalty: np.ndarray  # (padded m,): ρ
-    state: np.ndarray  # (blocks, K² · LANES): x
+    ends: Ints2D  # (padded m, 2)
+    true_pair: Ints1D  # (padded m,): a · K + b for the true labels; empty in inference
+    weight: Floats1D  # (padded m,)
+    penalty: Floats1D  # (padded m,): ρ
+    state: Floats2D  # (blocks, K² · LANES): x
     rows: Rows
     is_uniform: bool  # all edges have the same features
-    cost: np.ndarray  # (padded m,): of a pair that is not the true one; empty for none
-    true_mass: np.ndarray  # like cost: the weighted marginal of the true pair, after a repair
+    cost: Floats1D  # (padded m,): of a pair that is not the true one; empty for none
+    true_mass: Floats1D  # like cost: the weighted marginal of the true pair, after a repair
 
 
 class EdgeWork(NamedTuple):
     """One thread's scratch arrays, and the sums that it adds to."""
 
-    vectors: np.ndarray  # (4, padded K · LANES)
-    tables: np.ndarray  # (4, K² · LANES), indexed by SCORES, SUMS, SPARE and _COSTLESS
-    padded: np.ndarray  # (K · padded K,): one edge's table
-    to_nodes: np.ndarray  # (n + 1, padded K)
-    totals: np.ndarray  # (tables, K · padded K), like the edge weights
+    vectors: Floats2D  # (4, padded K · LANES)
+    tables: Floats2D  # (4, K² · LANES), indexed by SCORES, SUMS, SPARE and _COSTLESS
+    padded: Floats1D  # (K · padded K,): one edge's table
+    to_nodes: Floats2D  # (n + 1, padded K)
+    totals: Floats2D  # (tables, K · padded K), like the edge weights
 
 
 SCORES, SUMS, SPARE, _COSTLESS = range(4)
@@ -223,8 +224,8 @@ def sweep_edges(
     span: Span,
     kappa: float,
     stride: float,
-    nodes: np.ndarray,
-    tables: np.ndarray,
+    nodes: Floats2D,
+    tables: Floats2D,
     work: EdgeWork,
 ) -> None:
     """Move the z of a span of blocks towards y, project it, and pass its reflection on.
@@ -242,9 +243,7 @@ def sweep_edges(
 
 
 @entry
-def edge_travel(
-    edges: Edges, span: Span, kappa: float, before: np.ndarray, out: np.ndarray
-) -> None:
+def edge_travel(edges: Edges, span: Span, kappa: float, before: Singles2D, out: Floats2D) -> None:
     """Measure how far the edges of a span of blocks have moved since the last call.
 
     ``out`` (2, padded m) gets each edge's ‖Δμ‖², and then the squared norm of its multiplier's
@@ -266,7 +265,7 @@ def edge_travel(
 
 
 @entry
-def add_penalties(edges: Edges, out: np.ndarray) -> None:
+def add_penalties(edges: Edges, out: Floats1D) -> None:
     """Add each edge's penalty to the entries of its two nodes in ``out``, of shape (n + 1,)."""
     for edge in range(len(edges.ends)):
         for side in range(2):

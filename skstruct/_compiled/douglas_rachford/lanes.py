@@ -10,7 +10,7 @@ import numpy as np
 
 from skstruct._compiled.algebra.rows import Rows, gather, scatter
 from skstruct._compiled.algebra.vectors import TINY, fill
-from skstruct._compiled.toolchain.jit import inline, routine
+from skstruct._compiled.toolchain.decorators import inline, routine
 from skstruct._compiled.toolchain.simd import (
     LANES,
     Vector,

@@ -11,7 +11,8 @@ from skstruct._compiled.algebra.simplex import project
 from skstruct._compiled.algebra.vectors import add_into, fill, scale_into
 from skstruct._compiled.graphs.loss import Loss, add_costs, label_mask
 from skstruct._compiled.graphs.potentials import residual
-from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.arrays import Floats1D, Floats2D, Floats3D, Singles2D
+from skstruct._compiled.toolchain.decorators import entry, inline
 from skstruct._compiled.toolchain.simd import (
     LANES,
     Vector,
@@ -31,16 +32,16 @@ class Nodes(NamedTuple):
     """
 
     n_labels: int
-    padding: np.ndarray  # (padded K,): 0 for each label, then −∞
+    padding: Floats1D  # (padded K,): 0 for each label, then −∞
     loss: Loss
-    unary: np.ndarray  # (n, padded K); no rows in training
-    weight: np.ndarray  # (n,)
-    penalty: np.ndarray  # (n,): ρ
-    softness: np.ndarray  # (n,): 1 / D, where D = ρ_i + Σ ρ_e / K
-    marginal: np.ndarray  # (n, padded K): μ
-    multiplier: np.ndarray  # (n, padded K): ν
-    scores: np.ndarray  # (n, padded K): the design matrix times the weights
-    agreed: np.ndarray  # (n + 1, padded K): u, and then y = u + scores / D
+    unary: Floats2D  # (n, padded K); no rows in training
+    weight: Floats1D  # (n,)
+    penalty: Floats1D  # (n,): ρ
+    softness: Floats1D  # (n,): 1 / D, where D = ρ_i + Σ ρ_e / K
+    marginal: Floats2D  # (n, padded K): μ
+    multiplier: Floats2D  # (n, padded K): ν
+    scores: Floats2D  # (n, padded K): the design matrix times the weights
+    agreed: Floats2D  # (n + 1, padded K): u, and then y = u + scores / D
 
 
 @inline
@@ -59,7 +60,7 @@ def add_own_scores(out: np.ndarray, nodes: Nodes, node: int, values: np.ndarray)
 
 
 @entry
-def average_nodes(nodes: Nodes, span: Span, from_edges: np.ndarray, out: np.ndarray) -> None:
+def average_nodes(nodes: Nodes, span: Span, from_edges: Floats3D, out: Floats2D) -> None:
     """For a span of nodes, set u to the mean of what each node and its edges propose.
 
     ``from_edges`` (threads, n + 1, padded K) has Σ ρ_e R, and is cleared. ``out`` is (n, padded K).
@@ -91,7 +92,7 @@ def average_nodes(nodes: Nodes, span: Span, from_edges: np.ndarray, out: np.ndar
 
 
 @entry
-def step_nodes(nodes: Nodes, span: Span, kappa: float, stride: float, change: np.ndarray) -> None:
+def step_nodes(nodes: Nodes, span: Span, kappa: float, stride: float, change: Floats2D) -> None:
     """For a span of nodes, add to the scores, move z by stride · (y − μ), and project.
 
     ``change`` (n, padded K) is what is added to the scores.
@@ -112,7 +113,7 @@ def step_nodes(nodes: Nodes, span: Span, kappa: float, stride: float, change: np
 
 
 @entry
-def node_travel(nodes: Nodes, span: Span, before: np.ndarray, out: np.ndarray) -> None:
+def node_travel(nodes: Nodes, span: Span, before: Singles2D, out: Floats2D) -> None:
     """Measure how far a span of nodes have moved since the last call.
 
     ``out`` (2, n) gets each node's ‖Δμ‖², and then its centred ‖Δν‖². ``before`` (n, 2 · padded K)
@@ -133,7 +134,7 @@ def node_travel(nodes: Nodes, span: Span, before: np.ndarray, out: np.ndarray) -
 
 @entry
 def tilt_nodes(
-    nodes: Nodes, span: Span, tilt: np.ndarray, marginals: np.ndarray, out: np.ndarray
+    nodes: Nodes, span: Span, tilt: Floats2D, marginals: Floats2D, out: Floats2D
 ) -> None:
     """For a span of nodes, set ``marginals`` to the projection of μ + tilt / D on the simplex.
 
@@ -151,7 +152,7 @@ def tilt_nodes(
 
 
 @entry
-def tilt_curvature(nodes: Nodes, span: Span, marginals: np.ndarray, direction: np.ndarray) -> float:
+def tilt_curvature(nodes: Nodes, span: Span, marginals: Floats2D, direction: Floats2D) -> float:
     """Return Σ weight / D · ‖direction, centred on the marginal's support‖² over a span of nodes.
 
     Both arrays have a row of padded K for each node.

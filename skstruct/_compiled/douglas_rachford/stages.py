@@ -31,7 +31,8 @@ from skstruct._compiled.douglas_rachford.edges import (
 from skstruct._compiled.douglas_rachford.lanes import deliver, fetch, threshold
 from skstruct._compiled.douglas_rachford.nodes import Nodes
 from skstruct._compiled.graphs.loss import add_costs, expected_cost
-from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.arrays import Floats1D, Floats2D
+from skstruct._compiled.toolchain.decorators import entry, inline
 from skstruct._compiled.toolchain.simd import (
     LANES,
     Vector,
@@ -48,15 +49,15 @@ from skstruct._compiled.toolchain.simd import (
 class Stage(NamedTuple):
     """What a stage holds beside the iterate."""
 
-    edge_multipliers: np.ndarray  # like ``Edges.state``: the last ν / ρ
-    node_multipliers: np.ndarray  # (n, padded K): N
-    agreed: np.ndarray  # (n, padded K): the sum of the nodes' y
-    loss: np.ndarray  # (n,): the sum of the nodes' ℓ(μ)
-    true_mass: np.ndarray  # like ``Edges.cost``: the sum of each edge's y at its true pair
+    edge_multipliers: Floats2D  # like ``Edges.state``: the last ν / ρ
+    node_multipliers: Floats2D  # (n, padded K): N
+    agreed: Floats2D  # (n, padded K): the sum of the nodes' y
+    loss: Floats1D  # (n,): the sum of the nodes' ℓ(μ)
+    true_mass: Floats1D  # like ``Edges.cost``: the sum of each edge's y at its true pair
 
 
 @entry
-def add_node_step(nodes: Nodes, span: Span, step: int, change: np.ndarray, stage: Stage) -> None:
+def add_node_step(nodes: Nodes, span: Span, step: int, change: Floats2D, stage: Stage) -> None:
     """Take a span of nodes through a stage's step, of which the first is number 1.
 
     ``change`` (n, padded K) is what is added to the scores.
@@ -178,8 +179,8 @@ def add_edge_step(
     edges: Edges,
     span: Span,
     step: int,
-    nodes: np.ndarray,
-    tables: np.ndarray,
+    nodes: Floats2D,
+    tables: Floats2D,
     stage: Stage,
     work: EdgeWork,
 ) -> None:

@@ -12,16 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from skstruct._compiled.exact.network import Links, MarkovNetwork, pair
-from skstruct._compiled.toolchain.jit import entry, inline, routine
+from skstruct._compiled.toolchain.arrays import Flags1D, Floats2D, Ints1D, Longs1D
+from skstruct._compiled.toolchain.decorators import entry, inline, routine
 
 
 class Dual(NamedTuple):
     """The state of dual ascent."""
 
-    belief: np.ndarray  # (n, K): the unary plus the messages; −∞ for a label that is ruled out
-    message: np.ndarray  # (2m, K), by arc
-    scratch: np.ndarray  # (2, K)
-    interrupted: np.ndarray  # (1,)
+    belief: Floats2D  # (n, K): the unary plus the messages; −∞ for a label that is ruled out
+    message: Floats2D  # (2m, K), by arc
+    scratch: Floats2D  # (2, K)
+    interrupted: Flags1D  # (1,)
 
 
 @inline
@@ -97,14 +98,14 @@ def rewrite(network: MarkovNetwork, edges: np.ndarray, dual: Dual, out: MarkovNe
 
 
 @entry
-def ascend(network: MarkovNetwork, edges: np.ndarray, dual: Dual, n_sweeps: int) -> None:
+def ascend(network: MarkovNetwork, edges: Longs1D, dual: Dual, n_sweeps: int) -> None:
     """Run sweeps of dual ascent over ``edges``, a 1-d array, forwards and backwards in turn."""
     sweep_edges(network, edges, dual, n_sweeps)
 
 
 @entry
 def move_nodes(
-    network: MarkovNetwork, links: Links, dual: Dual, penalty: float, labels: np.ndarray
+    network: MarkovNetwork, links: Links, dual: Dual, penalty: float, labels: Ints1D
 ) -> int:
     """Give each node in turn its best label beside its neighbours', and count the changes.
 

@@ -14,7 +14,8 @@ from skstruct._compiled.exact.buckets import Buckets
 from skstruct._compiled.exact.maxima import OVERHEAD, eliminate
 from skstruct._compiled.exact.network import Found, Links, MarkovNetwork, Subproblems, nodes_of
 from skstruct._compiled.exact.search import Path, search
-from skstruct._compiled.toolchain.jit import entry
+from skstruct._compiled.toolchain.arrays import Floats1D, Longs1D
+from skstruct._compiled.toolchain.decorators import entry
 
 _FIRST_CAP = 300
 _FIRST_SWEEPS, _MOST_SWEEPS = 10, 100
@@ -31,7 +32,7 @@ class Rewritten(NamedTuple):
     """One thread's room for a subproblem's potentials after dual ascent."""
 
     dual: Dual
-    edges: np.ndarray  # (m,): room to list the subproblem's edges
+    edges: Longs1D  # (m,): room to list the subproblem's edges
     network: MarkovNetwork
 
 
@@ -52,8 +53,8 @@ def search_subproblems(
     network: MarkovNetwork,
     links: Links,
     subproblems: Subproblems,
-    chosen: np.ndarray,
-    exact_work: np.ndarray,
+    chosen: Longs1D,
+    exact_work: Floats1D,
     buckets: Buckets,
     path: Path,
     rewritten: Rewritten,

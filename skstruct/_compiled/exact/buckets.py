@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skstruct._compiled.exact.network import Links
-from skstruct._compiled.toolchain.jit import inline, routine, view
+from skstruct._compiled.toolchain.arrays import Flags1D, Floats1D, Longs1D
+from skstruct._compiled.toolchain.decorators import inline, routine, view
 from skstruct._compiled.toolchain.simd import LANES
 
 _SORTED = 8  # messages at the head of a bucket that are kept largest first
@@ -25,21 +26,21 @@ class Buckets(NamedTuple):
     earliest of them.
     """
 
-    position: np.ndarray  # (n,)
-    slot_taker: np.ndarray  # (2m,): the message that a slot's edge goes into; −1 at its later end
-    n_labels: np.ndarray  # (positions,)
-    first_in: np.ndarray  # (positions,): the head of a linked list of the messages in its bucket
-    first_out: np.ndarray  # (positions + 1,): p leaves the messages up to first_out[p + 1]
-    joined: np.ndarray  # (positions,): the last message whose scope took this position in
-    following: np.ndarray  # (messages,): the next in the same bucket, or −1
-    taker: np.ndarray  # (messages,): the message that this one goes into
-    size: np.ndarray  # (messages,): the entries of its table
-    start: np.ndarray  # (messages,): where its table starts in ``numbers``
-    scope_start: np.ndarray  # (messages + 1,): where its scope starts in ``scopes``
-    scopes: np.ndarray  # flat: each scope's positions, rising
-    places: np.ndarray  # flat: where each entry of a table is found in a smaller table
-    numbers: np.ndarray  # flat: the messages' tables, then room for the joint tables
-    interrupted: np.ndarray  # (1,)
+    position: Longs1D  # (n,)
+    slot_taker: Longs1D  # (2m,): the message that a slot's edge goes into; −1 at its later end
+    n_labels: Longs1D  # (positions,)
+    first_in: Longs1D  # (positions,): the head of a linked list of the messages in its bucket
+    first_out: Longs1D  # (positions + 1,): p leaves the messages up to first_out[p + 1]
+    joined: Longs1D  # (positions,): the last message whose scope took this position in
+    following: Longs1D  # (messages,): the next in the same bucket, or −1
+    taker: Longs1D  # (messages,): the message that this one goes into
+    size: Longs1D  # (messages,): the entries of its table
+    start: Longs1D  # (messages,): where its table starts in ``numbers``
+    scope_start: Longs1D  # (messages + 1,): where its scope starts in ``scopes``
+    scopes: Longs1D  # flat: each scope's positions, rising
+    places: Longs1D  # flat: where each entry of a table is found in a smaller table
+    numbers: Floats1D  # flat: the messages' tables, then room for the joint tables
+    interrupted: Flags1D  # (1,)
 
 
 def empty_buckets(

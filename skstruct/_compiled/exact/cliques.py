@@ -13,7 +13,7 @@ from skstruct._compiled.exact.buckets import Buckets, scope, whole_lanes
 from skstruct._compiled.exact.network import Cliques, Links, clique_entry, cliques_at, stride_of
 from skstruct._compiled.graphs.factors import add_mass
 from skstruct._compiled.graphs.potentials import Sink
-from skstruct._compiled.toolchain.jit import inline, routine
+from skstruct._compiled.toolchain.decorators import inline, routine
 
 
 @inline

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstruct._compiled.toolchain.jit import routine
+from skstruct._compiled.toolchain.arrays import Floats1D, Longs1D
+from skstruct._compiled.toolchain.decorators import routine
 
 
 class Heap(NamedTuple):
     """Items and their keys. The caller keeps count of how many there are."""
 
-    keys: np.ndarray  # (capacity,)
-    items: np.ndarray  # (capacity,)
+    keys: Floats1D  # (capacity,)
+    items: Longs1D  # (capacity,)
 
 
 def empty_heap(capacity: int) -> Heap:

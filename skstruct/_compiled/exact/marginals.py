@@ -13,7 +13,8 @@ from skstruct._compiled.graphs.factors import (
     add_mass,
 )
 from skstruct._compiled.graphs.potentials import Sink
-from skstruct._compiled.toolchain.jit import entry, routine
+from skstruct._compiled.toolchain.arrays import Floats1D, Ints1D, Longs1D
+from skstruct._compiled.toolchain.decorators import entry, routine
 from skstruct._compiled.toolchain.simd import LANES, load, maximum, splat, store
 
 
@@ -100,10 +101,10 @@ def sum_subproblems(
     network: MarkovNetwork,
     links: Links,
     subproblems: Subproblems,
-    chosen: np.ndarray,
+    chosen: Longs1D,
     buckets: Buckets,
     temperature: float,
-    out: np.ndarray,
+    out: Floats1D,
     sink: Sink,
     clique_sink: Sink,
 ) -> None:
@@ -133,7 +134,7 @@ def sum_subproblems(
 
 
 @entry
-def add_decided_edges(network: MarkovNetwork, links: Links, edges: np.ndarray, sink: Sink) -> None:
+def add_decided_edges(network: MarkovNetwork, links: Links, edges: Ints1D, sink: Sink) -> None:
     """Add to the sink's totals those of ``edges``, a 1-d array, that have a decided node.
 
     Such an edge's marginal is the product of its nodes' marginals, which the sink must have.

@@ -15,7 +15,7 @@ from skstruct._compiled.exact.buckets import (
 from skstruct._compiled.exact.cliques import add_cliques
 from skstruct._compiled.exact.network import Links, MarkovNetwork
 from skstruct._compiled.exact.tables import build_table
-from skstruct._compiled.toolchain.jit import routine
+from skstruct._compiled.toolchain.decorators import routine
 from skstruct._compiled.toolchain.simd import LANES, load, maximum, splat, store
 
 OVERHEAD = 100  # of one message, in entries of a table

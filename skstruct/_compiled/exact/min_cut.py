@@ -20,7 +20,8 @@ from skstruct._compiled.exact.network import (
     pair,
     widened,
 )
-from skstruct._compiled.toolchain.jit import entry, inline, routine
+from skstruct._compiled.toolchain.arrays import Bytes1D, Flags1D, Floats1D, Ints1D, Longs1D
+from skstruct._compiled.toolchain.decorators import entry, inline, routine
 
 _SOURCE, _SINK, _FREE = range(3)
 _TERMINAL = -1
@@ -33,15 +34,15 @@ _ROUNDING = 1e-14
 class Flow(NamedTuple):
     """The residual graph and the two trees. Threads may share it: subproblems share no node."""
 
-    spare: np.ndarray  # (2m,): the capacity left on each arc, away from its node
-    supply: np.ndarray  # (n,): the capacity left from the source or, if negative, to the sink
-    tree: np.ndarray  # (n,): _SOURCE, _SINK or _FREE
-    parent: np.ndarray  # (n,): the slot that leads to the parent, _TERMINAL or _ORPHAN
-    depth: np.ndarray  # (n,): the distance to the terminal
-    checked: np.ndarray  # (n,): the path after which the depth was last known to be right
-    next_active: np.ndarray  # (n,): a linked queue, whose last node names itself
-    next_orphan: np.ndarray  # (n,): a linked stack
-    interrupted: np.ndarray  # (1,)
+    spare: Floats1D  # (2m,): the capacity left on each arc, away from its node
+    supply: Floats1D  # (n,): the capacity left from the source or, if negative, to the sink
+    tree: Bytes1D  # (n,): _SOURCE, _SINK or _FREE
+    parent: Longs1D  # (n,): the slot that leads to the parent, _TERMINAL or _ORPHAN
+    depth: Ints1D  # (n,): the distance to the terminal
+    checked: Ints1D  # (n,): the path after which the depth was last known to be right
+    next_active: Ints1D  # (n,): a linked queue, whose last node names itself
+    next_orphan: Ints1D  # (n,): a linked stack
+    interrupted: Flags1D  # (1,)
 
 
 def empty_flow(n_nodes: int, n_edges: int, interrupted: np.ndarray) -> Flow:
@@ -235,7 +236,7 @@ def cut_subproblems(
     network: MarkovNetwork,
     links: Links,
     subproblems: Subproblems,
-    chosen: np.ndarray,
+    chosen: Longs1D,
     flow: Flow,
     found: Found,
 ) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 
 from skstruct._compiled.exact.heap import Heap, empty_heap, push, replace_first
 from skstruct._compiled.exact.network import Links, widened
-from skstruct._compiled.toolchain.jit import inline, routine
+from skstruct._compiled.toolchain.arrays import Floats1D, Ints1D, Longs1D, Longs2D
+from skstruct._compiled.toolchain.decorators import inline, routine
 
 Cost = tuple[float, float, float, float]
 WIDEST = 48
@@ -20,14 +21,14 @@ _SCATTER = 0x1E3779B97F4A7C15
 class FillGraph(NamedTuple):
     """A graph to which elimination adds edges: a hash set of them, and a list for each node."""
 
-    keys: np.ndarray  # (4 · most edges,): the hash set, with 0 at a free place
-    head: np.ndarray  # (n,): the first entry of the node's linked list, or −1
-    following: np.ndarray  # (2 · most edges,): the next entry of a list, or −1
-    neighbour: np.ndarray  # (2 · most edges,): the node that an entry names
-    degree: np.ndarray  # (n,); −1 once eliminated
-    score: np.ndarray  # (n,): the node's key in the heap; its other entries there are out of date
+    keys: Longs1D  # (4 · most edges,): the hash set, with 0 at a free place
+    head: Longs1D  # (n,): the first entry of the node's linked list, or −1
+    following: Longs1D  # (2 · most edges,): the next entry of a list, or −1
+    neighbour: Ints1D  # (2 · most edges,): the node that an entry names
+    degree: Longs1D  # (n,); −1 once eliminated
+    score: Floats1D  # (n,): the node's key in the heap; its other entries there are out of date
     heap: Heap
-    around: np.ndarray  # (2, WIDEST): room to list the neighbours of two nodes
+    around: Longs2D  # (2, WIDEST): room to list the neighbours of two nodes
 
 
 def empty_fill_graph(n_nodes: int, max_nodes: int, n_slots: int) -> FillGraph:

@@ -14,7 +14,16 @@ import numpy as np
 from skstruct._compiled.algebra.rows import NO_INDICES, read_entry
 from skstruct._compiled.graphs.factors import entry_cost
 from skstruct._compiled.graphs.potentials import CliquePotentials
-from skstruct._compiled.toolchain.jit import entry, inline, view
+from skstruct._compiled.toolchain.arrays import (
+    Flags1D,
+    Floats1D,
+    Floats2D,
+    Floats3D,
+    Ints1D,
+    Ints2D,
+    Longs1D,
+)
+from skstruct._compiled.toolchain.decorators import entry, inline, view
 
 # numba compiles a routine anew for each width of integer that it is given, and for each literal.
 widened = cast(Callable[[object], int], np.int64)
@@ -23,47 +32,47 @@ widened = cast(Callable[[object], int], np.int64)
 class Cliques(NamedTuple):
     """Cliques of r nodes with their potentials, and those at each node. By default, none."""
 
-    nodes: np.ndarray = np.empty((0, 0), np.int32)  # (cliques, r)
-    strides: np.ndarray = np.empty(0, np.int64)  # (r,): of each node's label, in a table
-    starts: np.ndarray = np.empty(0, np.int64)  # (n + 1,): where each node's part of ``at`` starts
-    at: np.ndarray = NO_INDICES  # (cliques · r,)
+    nodes: Ints2D = np.empty((0, 0), np.int32)  # (cliques, r)
+    strides: Longs1D = np.empty(0, np.int64)  # (r,): of each node's label, in a table
+    starts: Longs1D = np.empty(0, np.int64)  # (n + 1,): where each node's part of ``at`` starts
+    at: Ints1D = NO_INDICES  # (cliques · r,)
     potentials: CliquePotentials = CliquePotentials()
 
 
 class MarkovNetwork(NamedTuple):
     """Potentials without padding, in which −∞ forbids a label or a pair."""
 
-    unary: np.ndarray  # (n, K)
-    ends: np.ndarray  # (m, 2)
-    table_of: np.ndarray  # (m,): each edge's place among the tables
-    tables: np.ndarray  # (tables, K, K)
+    unary: Floats2D  # (n, K)
+    ends: Ints2D  # (m, 2)
+    table_of: Ints1D  # (m,): each edge's place among the tables
+    tables: Floats3D  # (tables, K, K)
     cliques: Cliques = Cliques()  # every two nodes of one must be joined by an edge
 
 
 class Links(NamedTuple):
     """Each node's allowed labels, and its links as adjacency lists, with a slot for each end."""
 
-    n_allowed: np.ndarray  # (n,)
-    allowed: np.ndarray  # (n, K), each row starting with its allowed labels
-    starts: np.ndarray  # (n + 1,): node i has the slots from starts[i] to starts[i + 1]
-    arc: np.ndarray  # (2m,): twice the slot's edge, plus 1 if the node is the target
-    other: np.ndarray  # (2m,): the node at the slot's other end
+    n_allowed: Ints1D  # (n,)
+    allowed: Ints2D  # (n, K), each row starting with its allowed labels
+    starts: Longs1D  # (n + 1,): node i has the slots from starts[i] to starts[i + 1]
+    arc: Ints1D  # (2m,): twice the slot's edge, plus 1 if the node is the target
+    other: Ints1D  # (2m,): the node at the slot's other end
 
 
 class Subproblems(NamedTuple):
     """Sets of nodes that no link joins, each of which is solved as a whole."""
 
-    starts: np.ndarray  # (subproblems + 1,): where each one's part of ``nodes`` starts
-    nodes: np.ndarray  # (their nodes,): rising within each, until put in order of elimination
+    starts: Longs1D  # (subproblems + 1,): where each one's part of ``nodes`` starts
+    nodes: Ints1D  # (their nodes,): rising within each, until put in order of elimination
 
 
 class Found(NamedTuple):
     """The k best labellings so far of each subproblem, in any order."""
 
-    labels: np.ndarray  # (k, n)
-    scores: np.ndarray  # (subproblems, k); those not found come last, as −∞
-    upper: np.ndarray  # (subproblems,): a bound on the best score
-    proved: np.ndarray  # (subproblems,): whether no other labelling beats any of these
+    labels: Ints2D  # (k, n)
+    scores: Floats2D  # (subproblems, k); those not found come last, as −∞
+    upper: Floats1D  # (subproblems,): a bound on the best score
+    proved: Flags1D  # (subproblems,): whether no other labelling beats any of these
 
 
 @view
@@ -164,9 +173,7 @@ def _root(leader: np.ndarray, node: int) -> int:
 
 
 @entry
-def group_components(
-    links: Links, nodes: np.ndarray, subproblems: Subproblems, leader: np.ndarray
-) -> int:
+def group_components(links: Links, nodes: Ints1D, subproblems: Subproblems, leader: Ints1D) -> int:
     """Make a subproblem of each component among some nodes, and return how many there are.
 
     ``nodes`` is a 1-d array in rising order. ``subproblems.starts`` must be 0, with one entry more
@@ -197,8 +204,8 @@ def score_subproblems(
     network: MarkovNetwork,
     links: Links,
     subproblems: Subproblems,
-    labels: np.ndarray,
-    out: np.ndarray,
+    labels: Ints2D,
+    out: Floats2D,
 ) -> None:
     """Score the (k, n) ``labels`` on a folded network, into ``out``, of shape (subproblems, k)."""
     for k, row in enumerate(labels):

@@ -13,7 +13,8 @@ import numpy as np
 
 from skstruct._compiled.exact.min_fill import Cost, FillGraph, order_by_fill
 from skstruct._compiled.exact.network import Links, Subproblems, nodes_of
-from skstruct._compiled.toolchain.jit import entry, routine
+from skstruct._compiled.toolchain.arrays import Flags1D, Floats2D, Ints2D, Longs1D
+from skstruct._compiled.toolchain.decorators import entry, routine
 
 WORK, KEPT, LARGEST, WIDTH = range(4)
 _UNSEEN, _REACHED, _DONE = range(3)
@@ -22,11 +23,11 @@ _UNSEEN, _REACHED, _DONE = range(3)
 class OrderWork(NamedTuple):
     """One thread's scratch arrays."""
 
-    left: np.ndarray  # (n,): each node's links to nodes not yet peeled; −1 once it is
-    state: np.ndarray  # (n,): _UNSEEN, _REACHED or _DONE
-    orders: np.ndarray  # (2, nodes of the largest subproblem)
+    left: Longs1D  # (n,): each node's links to nodes not yet peeled; −1 once it is
+    state: Longs1D  # (n,): _UNSEEN, _REACHED or _DONE
+    orders: Ints2D  # (2, nodes of the largest subproblem)
     fill_graph: FillGraph
-    interrupted: np.ndarray  # (1,)
+    interrupted: Flags1D  # (1,)
 
 
 @routine
@@ -117,10 +118,10 @@ def _order_by_distance(links: Links, core: np.ndarray, work: OrderWork, out: np.
 def order_subproblems(
     links: Links,
     subproblems: Subproblems,
-    chosen: np.ndarray,
+    chosen: Longs1D,
     work: OrderWork,
     limit: float,
-    costs: np.ndarray,
+    costs: Floats2D,
 ) -> None:
     """Put in order of elimination each subproblem that ``chosen``, a 1-d array, names.
 

@@ -14,7 +14,8 @@ from skstruct._compiled.exact.buckets import Buckets, scope
 from skstruct._compiled.exact.cliques import add_clique_scores
 from skstruct._compiled.exact.heap import Heap, empty_heap, push, replace_first
 from skstruct._compiled.exact.network import Found, Links, MarkovNetwork, pair
-from skstruct._compiled.toolchain.jit import inline, routine
+from skstruct._compiled.toolchain.arrays import Floats1D, Floats2D, Longs1D
+from skstruct._compiled.toolchain.decorators import inline, routine
 
 _ROUNDING = 1e-14
 _STEP = 8  # the cost of looking one table up, in entries of a table that is built
@@ -23,10 +24,10 @@ _STEP = 8  # the cost of looking one table up, in entries of a table that is bui
 class Path(NamedTuple):
     """One thread's scratch arrays, for the branch that the search is on."""
 
-    regrets: np.ndarray  # (positions, K); infinite once tried
-    spent: np.ndarray  # (positions + 1,): the regret of the labels from a position on
-    choice: np.ndarray  # (positions,): the label's place among those allowed
-    label: np.ndarray  # (positions,)
+    regrets: Floats2D  # (positions, K); infinite once tried
+    spent: Floats1D  # (positions + 1,): the regret of the labels from a position on
+    choice: Longs1D  # (positions,): the label's place among those allowed
+    label: Longs1D  # (positions,)
     kept: Heap  # minus the regret of each labelling found, with its row
     rivals: Heap  # minus the k − 1 least regrets of a turn off the best path
 

@@ -12,7 +12,7 @@ import numpy as np
 from skstruct._compiled.algebra.vectors import fill
 from skstruct._compiled.exact.buckets import Buckets, scope, values, whole_lanes
 from skstruct._compiled.exact.network import Links, MarkovNetwork, widened
-from skstruct._compiled.toolchain.jit import inline, routine
+from skstruct._compiled.toolchain.decorators import inline, routine
 from skstruct._compiled.toolchain.simd import LANES, lane_sum, load, splat, store
 
 

@@ -14,16 +14,17 @@ from skstruct._compiled.graphs.factors import (
 )
 from skstruct._compiled.graphs.ordering import Forest
 from skstruct._compiled.graphs.potentials import Potentials, Sink
-from skstruct._compiled.toolchain.jit import inline, view
+from skstruct._compiled.toolchain.arrays import Floats1D, Ints2D
+from skstruct._compiled.toolchain.decorators import inline, view
 from skstruct._compiled.trees.max_product import MaxWork
 
 
 class Atoms(NamedTuple):
     """Slots for labellings of one tree, of which the first ``count`` are in use."""
 
-    labels: np.ndarray  # (positions, slots)
-    pairs: np.ndarray  # (positions, slots): where the edge to the parent's labels are in a table
-    mass: np.ndarray  # (slots,), summing to 1 over those in use
+    labels: Ints2D  # (positions, slots)
+    pairs: Ints2D  # (positions, slots): where the edge to the parent's labels are in a table
+    mass: Floats1D  # (slots,), summing to 1 over those in use
 
 
 def empty_atoms(size: int, n_slots: int) -> Atoms:

@@ -26,7 +26,8 @@ from skstruct._compiled.frank_wolfe.atoms import (
 from skstruct._compiled.graphs.ordering import Forest
 from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._compiled.graphs.stopping import Stopping, is_close
-from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.arrays import Flags1D, Floats1D, Floats2D, Longs2D
+from skstruct._compiled.toolchain.decorators import entry, inline
 from skstruct._compiled.toolchain.simd import zeros
 from skstruct._compiled.trees.max_product import MaxWork, max_work
 
@@ -39,9 +40,9 @@ class MixWork(NamedTuple):
 
     atoms: Atoms  # of one tree at a time
     search: MaxWork
-    agreement: np.ndarray  # (slots, slots): the nodes and edges on which two atoms agree
-    linear: np.ndarray  # (slots,): θ · atom
-    scores: np.ndarray  # (slots,): (θ − 2κμ) · atom
+    agreement: Floats2D  # (slots, slots): the nodes and edges on which two atoms agree
+    linear: Floats1D  # (slots,): θ · atom
+    scores: Floats1D  # (slots,): (θ − 2κμ) · atom
 
 
 def mix_work(n_labels: int, width: int, has_edges: bool) -> MixWork:
@@ -119,12 +120,12 @@ def _has_ties(scores: np.ndarray) -> bool:
 def mix_labellings(
     theta: Potentials,
     forest: Forest,
-    jobs: np.ndarray,
+    jobs: Longs2D,
     work: MixWork,
     kappa: float,
     stopping: Stopping,
     sink: Sink,
-    solved: np.ndarray,
+    solved: Flags1D,
 ) -> None:
     """Try to solve the QP of some graphs, each of which is one small tree.
 

@@ -27,7 +27,15 @@ from skstruct._compiled.frank_wolfe.sparse_marginals import (
 from skstruct._compiled.graphs.constraints import TableRules, add_pair
 from skstruct._compiled.graphs.ordering import Forest
 from skstruct._compiled.graphs.potentials import Potentials
-from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.arrays import (
+    Flags1D,
+    Floats1D,
+    Floats2D,
+    Ints1D,
+    Longs1D,
+    Longs2D,
+)
+from skstruct._compiled.toolchain.decorators import entry, inline
 from skstruct._compiled.toolchain.simd import LANES
 from skstruct._compiled.trees.max_product import MaxWork
 
@@ -35,23 +43,23 @@ from skstruct._compiled.trees.max_product import MaxWork
 class Grams(NamedTuple):
     """Each tree's Gram matrix of x_i · x_j, worked out at its first step."""
 
-    starts: np.ndarray  # (trees + 1,): where each matrix starts in ``values``
-    values: np.ndarray  # (Σ size²,): the matrices, flat
-    ready: np.ndarray  # (trees,): whether the matrix has been worked out
+    starts: Longs1D  # (trees + 1,): where each matrix starts in ``values``
+    values: Floats1D  # (Σ size²,): the matrices, flat
+    ready: Flags1D  # (trees,): whether the matrix has been worked out
 
 
 class StepWork(NamedTuple):
     """Scratch arrays, with as many positions as the largest tree has."""
 
-    gradient: np.ndarray  # (positions, padded K): unary − 2κμ
-    change: np.ndarray  # (positions, padded K): how the marginals have moved during this visit
-    away: np.ndarray  # (positions,): the worst labelling
-    links: np.ndarray  # (3, positions): each one's part, each part's first, and the next in a part
-    part: np.ndarray  # (3, positions): room for the arrays of a ``Move``
-    saved: np.ndarray  # (K · padded K,)
-    direction: np.ndarray  # (tables, K · padded K) zeros, like the edge weights
-    probe: np.ndarray  # (rows of the node table, LANES) zeros
-    lanes: np.ndarray  # (2, LANES)
+    gradient: Floats2D  # (positions, padded K): unary − 2κμ
+    change: Floats2D  # (positions, padded K): how the marginals have moved during this visit
+    away: Ints1D  # (positions,): the worst labelling
+    links: Longs2D  # (3, positions): each one's part, each part's first, and the next in a part
+    part: Longs2D  # (3, positions): room for the arrays of a ``Move``
+    saved: Floats1D  # (K · padded K,)
+    direction: Floats2D  # (tables, K · padded K) zeros, like the edge weights
+    probe: Floats2D  # (rows of the node table, LANES) zeros
+    lanes: Floats2D  # (2, LANES)
 
 
 class Move(NamedTuple):
@@ -66,7 +74,7 @@ class Rule(NamedTuple):
     """How a step is chosen, and how the weights follow it."""
 
     write: Rows  # the features by which a node's change is added to the node table
-    weight: np.ndarray  # (n,): C · s
+    weight: Floats1D  # (n,): C · s
     kappa: float
     tables: TableRules
     symmetry: TableRules  # the same without signs, for a direction
@@ -239,11 +247,11 @@ def visit(
     forest: Forest,
     marginals: SparseMarginals,
     grams: Grams,
-    order: np.ndarray,
+    order: Ints1D,
     work: StepWork,
     search: MaxWork,
     rule: Rule,
-    gaps: np.ndarray,
+    gaps: Floats1D,
 ) -> None:
     """Take a step on each part of the trees that ``order``, a 1-d array, names.
 

@@ -12,7 +12,7 @@ from skstruct._compiled.graphs.factors import (
     edge_table,
 )
 from skstruct._compiled.graphs.potentials import Potentials
-from skstruct._compiled.toolchain.jit import inline, routine
+from skstruct._compiled.toolchain.decorators import inline, routine
 from skstruct._compiled.trees.max_product import MaxWork, best_child, send_best
 
 

@@ -24,7 +24,8 @@ from skstruct._compiled.graphs.factors import (
 from skstruct._compiled.graphs.loss import expected_cost
 from skstruct._compiled.graphs.ordering import Forest
 from skstruct._compiled.graphs.potentials import Potentials, read_unary
-from skstruct._compiled.toolchain.jit import entry, inline, routine, view
+from skstruct._compiled.toolchain.arrays import Floats1D, Floats2D, Ints1D, Longs1D
+from skstruct._compiled.toolchain.decorators import entry, inline, routine, view
 from skstruct._compiled.trees.max_product import MaxWork
 
 _DUST = 1e-16
@@ -33,12 +34,12 @@ _DUST = 1e-16
 class SparseMarginals(NamedTuple):
     """Slots for the pairs of labels that have mass, at each position of a ``Forest``."""
 
-    starts: np.ndarray  # (positions + 1,): position k has the slots from starts[k] to starts[k + 1]
-    used: np.ndarray  # (positions,): how many of those, from the first, are filled
-    label: np.ndarray  # (slots,)
-    above: np.ndarray  # (slots,): the parent's label
-    pair: np.ndarray  # (slots,): where the two are found in the edge's table
-    mass: np.ndarray  # (slots,)
+    starts: Longs1D  # (positions + 1,): position k has the slots from starts[k] to starts[k + 1]
+    used: Ints1D  # (positions,): how many of those, from the first, are filled
+    label: Ints1D  # (slots,)
+    above: Ints1D  # (slots,): the parent's label
+    pair: Ints1D  # (slots,): where the two are found in the edge's table
+    mass: Floats1D  # (slots,)
 
 
 def empty_marginals(slots: np.ndarray) -> SparseMarginals:
@@ -192,8 +193,8 @@ def measure(
     span: Span,
     work: MaxWork,
     kappa: float,
-    weight: np.ndarray,
-    saved: np.ndarray,
+    weight: Floats1D,
+    saved: Floats1D,
 ) -> tuple[float, float]:
     """Return two weighted sums over a span of trees: of ℓ(μ) − κ‖μ‖², and of a bound on inference.
 
@@ -223,7 +224,7 @@ def measure(
 
 
 @entry
-def start_at(forest: Forest, marginals: SparseMarginals, width: int, labels: np.ndarray) -> None:
+def start_at(forest: Forest, marginals: SparseMarginals, width: int, labels: Ints1D) -> None:
     """Put all the mass of empty marginals on one labelling, of shape (positions,)."""
     for index in range(len(forest.starts) - 1):
         tree = open_branches(forest, index, marginals, width)
@@ -232,7 +233,7 @@ def start_at(forest: Forest, marginals: SparseMarginals, width: int, labels: np.
 
 
 @entry
-def expand(forest: Forest, marginals: SparseMarginals, trees: np.ndarray, out: np.ndarray) -> None:
+def expand(forest: Forest, marginals: SparseMarginals, trees: Ints1D, out: Floats2D) -> None:
     """Write the node marginals of ``trees``, a 1-d array, to ``out``, of shape (n, padded K)."""
     for index in trees:
         for k in range(forest.starts[index], forest.starts[index + 1]):

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skstruct._compiled.algebra.rows import PLAIN, Rows
-from skstruct._compiled.toolchain.jit import inline
+from skstruct._compiled.toolchain.arrays import Flags1D, Floats1D, Floats2D
+from skstruct._compiled.toolchain.decorators import inline
 
 
 class TableRules(NamedTuple):
@@ -16,9 +17,9 @@ class TableRules(NamedTuple):
     For an attractive table, the dual's vector v is the weights plus ``rest``.
     """
 
-    mirror: np.ndarray  # (tables,): 1 if symmetric, −1 if antisymmetric, and otherwise 0
-    is_attractive: np.ndarray  # (tables,)
-    rest: np.ndarray  # (tables, K · padded K); no rows unless some table is attractive
+    mirror: Floats1D  # (tables,): 1 if symmetric, −1 if antisymmetric, and otherwise 0
+    is_attractive: Flags1D  # (tables,)
+    rest: Floats2D  # (tables, K · padded K); no rows unless some table is attractive
     threshold: float  # of L1
     is_free: bool  # no table has a constraint
 

@@ -12,7 +12,8 @@ from skstruct._compiled.algebra.rows import PLAIN, Rows, add_entry, gather, read
 from skstruct._compiled.algebra.vectors import fill
 from skstruct._compiled.graphs.loss import FactorCosts
 from skstruct._compiled.graphs.potentials import Potentials, Sink
-from skstruct._compiled.toolchain.jit import entry, inline, view
+from skstruct._compiled.toolchain.arrays import Ints1D, Ints2D
+from skstruct._compiled.toolchain.decorators import entry, inline, view
 from skstruct._compiled.toolchain.simd import LANES, load, store
 
 
@@ -90,7 +91,7 @@ def close_total(sink: Sink, edge: int, scratch: np.ndarray) -> None:
 
 
 @entry
-def add_labelled_factors(sink: Sink, nodes: np.ndarray, labels: np.ndarray, n_labels: int) -> None:
+def add_labelled_factors(sink: Sink, nodes: Ints2D, labels: Ints1D, n_labels: int) -> None:
     """Add a labelling's factors to the sink; ``nodes`` is (m, r) and ``labels`` (n,).
 
     Factors whose nodes have the label −1 are left out.

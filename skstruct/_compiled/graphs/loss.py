@@ -8,7 +8,8 @@ import numpy as np
 
 from skstruct._compiled.algebra.rows import NO_INDICES, NO_VALUES
 from skstruct._compiled.algebra.vectors import expectation
-from skstruct._compiled.toolchain.jit import entry, inline, view
+from skstruct._compiled.toolchain.arrays import Floats1D, Floats2D, Ints1D
+from skstruct._compiled.toolchain.decorators import entry, inline, view
 from skstruct._compiled.toolchain.simd import LANES, load, store
 
 NO_TABLE = np.empty((0, 0))
@@ -17,17 +18,17 @@ NO_TABLE = np.empty((0, 0))
 class Loss(NamedTuple):
     """Node i's row of costs is ``scale[i] · table[truth[i]]``, which is 0 at its true label."""
 
-    truth: np.ndarray = NO_INDICES  # (n,): the true labels; empty in prediction
-    scale: np.ndarray = NO_VALUES  # (n,)
-    table: np.ndarray = NO_TABLE  # (K, padded K)
-    log_mask: np.ndarray = NO_TABLE  # (n, padded K): −∞ where a label may not be taken; or no rows
+    truth: Ints1D = NO_INDICES  # (n,): the true labels; empty in prediction
+    scale: Floats1D = NO_VALUES  # (n,)
+    table: Floats2D = NO_TABLE  # (K, padded K)
+    log_mask: Floats2D = NO_TABLE  # (n, padded K): −∞ where a label may not be taken; or no rows
 
 
 class FactorCosts(NamedTuple):
     """A factor costs ``cost`` unless all its labels are right. Both are empty if none does."""
 
-    true_entry: np.ndarray = NO_INDICES  # (factors,): where the true labels are in its table
-    cost: np.ndarray = NO_VALUES  # (factors,)
+    true_entry: Ints1D = NO_INDICES  # (factors,): where the true labels are in its table
+    cost: Floats1D = NO_VALUES  # (factors,)
 
 
 @inline
@@ -62,7 +63,7 @@ def add_costs(
 
 
 @entry
-def weighted_loss(loss: Loss, marginals: np.ndarray, weight: np.ndarray) -> float:
+def weighted_loss(loss: Loss, marginals: Floats2D, weight: Floats1D) -> float:
     """Return Σ weight · ℓ(μ) over the nodes; ``marginals`` is (n, padded K), ``weight`` (n,)."""
     result = 0.0
     for node in range(len(marginals)):

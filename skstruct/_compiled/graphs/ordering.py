@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import numpy as np
-
-from skstruct._compiled.toolchain.jit import entry
+from skstruct._compiled.toolchain.arrays import Flags1D, Ints1D, Ints2D, Longs1D
+from skstruct._compiled.toolchain.decorators import entry
 
 
 class Forest(NamedTuple):
@@ -16,25 +15,25 @@ class Forest(NamedTuple):
     and is its own parent.
     """
 
-    starts: np.ndarray  # (trees + 1,): tree t has the positions from starts[t] to starts[t + 1]
-    node: np.ndarray  # (positions,)
-    parent: np.ndarray  # (positions,): the parent's position, counted from the start of the tree
-    edge: np.ndarray  # (positions,): the edge to the parent
-    is_source: np.ndarray  # (positions,): whether that edge runs from this node to the parent
+    starts: Longs1D  # (trees + 1,): tree t has the positions from starts[t] to starts[t + 1]
+    node: Ints1D  # (positions,)
+    parent: Ints1D  # (positions,): the parent's position, counted from the start of the tree
+    edge: Ints1D  # (positions,): the edge to the parent
+    is_source: Flags1D  # (positions,): whether that edge runs from this node to the parent
 
 
 class Subgraphs(NamedTuple):
     """Some nodes and edges of each graph, listed graph by graph."""
 
-    node_starts: np.ndarray  # (graphs + 1,): where each graph's part of ``nodes`` starts
-    nodes: np.ndarray  # (listed nodes,)
-    edge_starts: np.ndarray  # (graphs + 1,): where each graph's part of ``edges`` starts
-    edges: np.ndarray  # (listed edges,)
-    ends: np.ndarray  # (m, 2): the nodes of every edge of the batch
+    node_starts: Longs1D  # (graphs + 1,): where each graph's part of ``nodes`` starts
+    nodes: Ints1D  # (listed nodes,)
+    edge_starts: Longs1D  # (graphs + 1,): where each graph's part of ``edges`` starts
+    edges: Ints1D  # (listed edges,)
+    ends: Ints2D  # (m, 2): the nodes of every edge of the batch
 
 
 @entry
-def peel_leaves(ends: np.ndarray, work: np.ndarray) -> int:
+def peel_leaves(ends: Ints2D, work: Ints2D) -> int:
     """Remove leaves until only cycles remain, and return how many nodes were removed.
 
     ``ends`` is (m, 2). ``work`` is (5, n) and starts at 0. Its rows become: the degree (scratch),
@@ -71,9 +70,7 @@ def peel_leaves(ends: np.ndarray, work: np.ndarray) -> int:
 
 
 @entry
-def peel_cores(
-    starts: np.ndarray, neighbours: np.ndarray, degree: np.ndarray, order: np.ndarray
-) -> None:
+def peel_cores(starts: Longs1D, neighbours: Ints1D, degree: Longs1D, order: Ints1D) -> None:
     """List the nodes that have edges, by peeling off those of least degree.
 
     ``starts`` (n + 1,) and ``neighbours`` (2m,) are the adjacency lists. ``degree`` (n,) becomes

@@ -17,7 +17,8 @@ from skstruct._compiled.algebra.rows import (
 )
 from skstruct._compiled.algebra.vectors import scale_into, total
 from skstruct._compiled.graphs.loss import NO_TABLE, FactorCosts, Loss, add_costs, expected_cost
-from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.arrays import Floats1D, Floats2D, Ints1D
+from skstruct._compiled.toolchain.decorators import entry, inline
 from skstruct._compiled.toolchain.simd import LANES, load, store
 
 
@@ -25,7 +26,7 @@ class CliquePotentials(NamedTuple):
     """The cliques' part of θ. By default there are none."""
 
     rows: Rows = Rows(PLAIN, NO_INDICES)
-    table: np.ndarray = NO_TABLE  # (rows, K^(r − 1) · padded K)
+    table: Floats2D = NO_TABLE  # (rows, K^(r − 1) · padded K)
     costs: FactorCosts = FactorCosts()
 
 
@@ -38,10 +39,10 @@ class Potentials(NamedTuple):
 
     n_labels: int
     nodes: Rows
-    node_table: np.ndarray  # (rows, padded K)
+    node_table: Floats2D  # (rows, padded K)
     edges: Rows
-    edge_table: np.ndarray  # (rows, K · padded K)
-    padding: np.ndarray  # (padded K,): 0 for each label, then −∞
+    edge_table: Floats2D  # (rows, K · padded K)
+    padding: Floats1D  # (padded K,): 0 for each label, then −∞
     loss: Loss = Loss()
     edge_costs: FactorCosts = FactorCosts()
     cliques: CliquePotentials = CliquePotentials()
@@ -53,14 +54,14 @@ class Sink(NamedTuple):
     Compiled code adds those of cliques to a second sink, in which they stand in the edges' place.
     """
 
-    marginals: np.ndarray  # (n, padded K)
+    marginals: Floats2D  # (n, padded K)
     edges: Rows
-    edge_totals: np.ndarray  # (tables, K · padded K): Σ_e weight · z_e ⊗ μ_e; no rows if unwanted
-    weight: np.ndarray  # (n,); an edge has the weight of its nodes
-    clique_totals: np.ndarray = NO_TABLE  # (tables, K^(r − 1) · padded K), like edge_totals
+    edge_totals: Floats2D  # (tables, K · padded K): Σ_e weight · z_e ⊗ μ_e; no rows if unwanted
+    weight: Floats1D  # (n,); an edge has the weight of its nodes
+    clique_totals: Floats2D = NO_TABLE  # (tables, K^(r − 1) · padded K), like edge_totals
     # Each of these is (edges + cliques,), or empty if factors cost nothing.
-    true_entry: np.ndarray = NO_INDICES  # as in ``FactorCosts``
-    true_mass: np.ndarray = NO_VALUES  # each factor's weighted marginal at that entry
+    true_entry: Ints1D = NO_INDICES  # as in ``FactorCosts``
+    true_mass: Floats1D = NO_VALUES  # each factor's weighted marginal at that entry
 
 
 @inline
@@ -75,7 +76,7 @@ def read_unary(theta: Potentials, node: int, out: np.ndarray) -> None:
 
 
 @entry
-def write_unaries(theta: Potentials, span: Span, out: np.ndarray) -> None:
+def write_unaries(theta: Potentials, span: Span, out: Floats2D) -> None:
     """Write the unary potentials of a span of nodes to ``out``, of shape (n, padded K)."""
     for node in range(span[0], span[1]):
         read_unary(theta, node, out[node])
@@ -94,7 +95,7 @@ def residual(out: np.ndarray, marginal: np.ndarray, label: int) -> None:
 
 @entry
 def collect_residuals(
-    rows: Rows, table: np.ndarray, loss: Loss, sink: Sink, span: Span, scratch: np.ndarray
+    rows: Rows, table: Floats2D, loss: Loss, sink: Sink, span: Span, scratch: Floats1D
 ) -> float:
     """Add Σ_i weight_i · x_i ⊗ (ŷ_i − μ_i) over a span of nodes to a table of node weights.
 

@@ -13,7 +13,8 @@ from skstruct._compiled.algebra.products import add_sparse_outer, sparse_sum
 from skstruct._compiled.algebra.rows import Rows, Span
 from skstruct._compiled.algebra.vectors import scale_into
 from skstruct._compiled.graphs.potentials import Sink, residual
-from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.arrays import Floats1D, Floats2D, Ints1D, Ints2D, Longs1D, Longs2D
+from skstruct._compiled.toolchain.decorators import entry, inline
 from skstruct._compiled.toolchain.simd import LANES, load, store
 
 
@@ -24,8 +25,8 @@ class Ragged(NamedTuple):
     its weights.
     """
 
-    spans: np.ndarray  # (features, 2)
-    labels: np.ndarray  # (weights,): the label of each weight that is not in a whole row
+    spans: Longs2D  # (features, 2)
+    labels: Ints1D  # (weights,): the label of each weight that is not in a whole row
 
 
 @inline
@@ -45,15 +46,15 @@ def _sort_out(
 
 @entry
 def ragged_scores(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    data: np.ndarray,
-    spans: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    places: np.ndarray,
-    values: np.ndarray,
-    out: np.ndarray,
+    indptr: Longs1D,
+    indices: Ints1D,
+    data: Floats1D,
+    spans: Longs2D,
+    labels: Ints1D,
+    weights: Floats1D,
+    places: Ints2D,
+    values: Floats2D,
+    out: Floats2D,
 ) -> None:
     """Set out = features · weights, for the n nodes of a CSR matrix; ``out`` is (n, padded K).
 
@@ -75,11 +76,11 @@ def ragged_scores(
 def ragged_collect(
     rows: Rows,
     ragged: Ragged,
-    out: np.ndarray,
-    truth: np.ndarray,
+    out: Floats1D,
+    truth: Ints1D,
     sink: Sink,
     span: Span,
-    scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
+    scratch: tuple[Ints2D, Floats2D, Floats1D],
 ) -> None:
     """Add Σ_i weight_i · x_i ⊗ (ŷ_i − μ_i) over a span of nodes to the flat weights ``out``.
 

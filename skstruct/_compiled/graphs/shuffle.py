@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.arrays import Ints1D, Longs1D, UnsignedLongs1D
+from skstruct._compiled.toolchain.decorators import entry, inline
 
 _GROUP_SIZE = 64  # neighbouring items that a shuffle keeps together, for the cache
 
@@ -17,7 +18,7 @@ def _draw(state: np.ndarray, count: int) -> int:
 
 
 @entry
-def shuffle(order: np.ndarray, groups: np.ndarray, state: np.ndarray) -> None:
+def shuffle(order: Ints1D, groups: Longs1D, state: UnsignedLongs1D) -> None:
     """Fill ``order``, of shape (items,), with a random permutation that keeps neighbours close.
 
     The items are cut into groups, which come in random order and are each shuffled. ``groups`` is

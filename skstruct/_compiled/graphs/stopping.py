@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skstruct._compiled.toolchain.jit import inline
+from skstruct._compiled.toolchain.arrays import Flags1D, Floats1D
+from skstruct._compiled.toolchain.decorators import inline
 
 UNCONVERGED_GAP = 1e-3
 NEVER = np.zeros(1, bool)  # a flag that nothing sets
@@ -15,13 +16,13 @@ NEVER = np.zeros(1, bool)  # a flag that nothing sets
 class Stopping(NamedTuple):
     """The tolerances, and each graph's bounds, which start at the exact value of its trees."""
 
-    lower: np.ndarray  # (graphs,)
-    upper: np.ndarray  # (graphs,)
+    lower: Floats1D  # (graphs,)
+    upper: Floats1D  # (graphs,)
     relative: float
-    absolute: np.ndarray  # (graphs,)
+    absolute: Floats1D  # (graphs,)
     max_sweeps: int
     settled: float  # marginals that move by less between two checks have come to rest
-    interrupted: np.ndarray  # (1,)
+    interrupted: Flags1D  # (1,)
 
 
 @inline

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skstruct._compiled.algebra.vectors import TINY, add_into, inner, scale_into
-from skstruct._compiled.toolchain.jit import inline, routine
+from skstruct._compiled.toolchain.arrays import Floats1D, Floats2D
+from skstruct._compiled.toolchain.decorators import inline, routine
 from skstruct._compiled.toolchain.simd import zeros
 
 DEPTH = 8
@@ -20,13 +21,13 @@ class History(NamedTuple):
     Memory is touched only as far as it is used, so an iteration that ends early pays nothing.
     """
 
-    start: np.ndarray  # (size,): x
-    image: np.ndarray  # (size,): the last g(x)
-    residual: np.ndarray  # (size,): the last g(x) − x
-    image_changes: np.ndarray  # (DEPTH, size), a ring buffer
-    residual_changes: np.ndarray  # (DEPTH, size), likewise
-    gram: np.ndarray  # (DEPTH, DEPTH): the inner products of the residuals' changes
-    system: np.ndarray  # (DEPTH, DEPTH + 1): the normal equations
+    start: Floats1D  # (size,): x
+    image: Floats1D  # (size,): the last g(x)
+    residual: Floats1D  # (size,): the last g(x) − x
+    image_changes: Floats2D  # (DEPTH, size), a ring buffer
+    residual_changes: Floats2D  # (DEPTH, size), likewise
+    gram: Floats2D  # (DEPTH, DEPTH): the inner products of the residuals' changes
+    system: Floats2D  # (DEPTH, DEPTH + 1): the normal equations
 
 
 def empty_history(size: int) -> History:

@@ -23,7 +23,8 @@ from skstruct._compiled.loopy.messages import (
     sweep_forward,
     write_marginals,
 )
-from skstruct._compiled.toolchain.jit import entry, inline, routine
+from skstruct._compiled.toolchain.arrays import Floats1D, Longs1D
+from skstruct._compiled.toolchain.decorators import entry, inline, routine
 from skstruct._compiled.trees.soft_messages import KEY
 
 _PLAIN, _PLAIN_WITH_HUBS = 20, 120  # sweeps before Anderson acceleration starts
@@ -33,10 +34,10 @@ _STRIDE = 40  # sweeps between jumps along the drift
 class Jumps(NamedTuple):
     """One thread's arrays for the jumps, which act on ``Loopy.memory`` as one flat vector."""
 
-    messages: np.ndarray  # ((nodes + edges) · padded K,): a view of that memory
-    starts: np.ndarray  # (graphs + 1,): where each graph's part of it starts
+    messages: Floats1D  # ((nodes + edges) · padded K,): a view of that memory
+    starts: Longs1D  # (graphs + 1,): where each graph's part of it starts
     history: History
-    anchor: np.ndarray  # (largest part,): a graph's messages as they were _STRIDE sweeps ago
+    anchor: Floats1D  # (largest part,): a graph's messages as they were _STRIDE sweeps ago
 
 
 class Sweeper(NamedTuple):
@@ -170,7 +171,7 @@ def pass_messages(
 
 @entry
 def bound_maximum(
-    theta: Potentials, state: Loopy, span: Span, work: LoopyWork, upper: np.ndarray
+    theta: Potentials, state: Loopy, span: Span, work: LoopyWork, upper: Floats1D
 ) -> None:
     """Bound the LP of each graph in a span from above, by the messages as they stand.
 

@@ -35,7 +35,8 @@ from skstruct._compiled.graphs.factors import (
     edge_table,
 )
 from skstruct._compiled.graphs.potentials import Potentials, Sink
-from skstruct._compiled.toolchain.jit import inline, routine
+from skstruct._compiled.toolchain.arrays import Flags1D, Floats1D, Floats2D, Ints1D, Longs1D
+from skstruct._compiled.toolchain.decorators import inline, routine
 from skstruct._compiled.toolchain.simd import (
     LANES,
     lane_max,
@@ -56,29 +57,29 @@ class Loopy(NamedTuple):
     Their nodes are in order of elimination, and their edges in the order of their earlier nodes.
     """
 
-    graph_starts: np.ndarray  # (graphs + 1,): where each graph's nodes start
-    node: np.ndarray  # (nodes,): its number in the batch
-    share: np.ndarray  # (nodes,): the counting number of each of its edges
-    total: np.ndarray  # (nodes,): as in the formula above
-    own: np.ndarray  # (nodes,): total − share · later edges, never negative
-    net: np.ndarray  # (nodes,): total − share · degree, the counting number of its entropy
-    pace: np.ndarray  # (nodes,): the part of the way that its belief moves in a sweep
-    edge_starts: np.ndarray  # (nodes + 1,): where its edges to later nodes start
-    edge: np.ndarray  # (edges,): its number in the batch
-    later: np.ndarray  # (edges,): its later node
-    from_source: np.ndarray  # (edges,): whether the earlier node is the source
+    graph_starts: Longs1D  # (graphs + 1,): where each graph's nodes start
+    node: Ints1D  # (nodes,): its number in the batch
+    share: Floats1D  # (nodes,): the counting number of each of its edges
+    total: Floats1D  # (nodes,): as in the formula above
+    own: Floats1D  # (nodes,): total − share · later edges, never negative
+    net: Floats1D  # (nodes,): total − share · degree, the counting number of its entropy
+    pace: Floats1D  # (nodes,): the part of the way that its belief moves in a sweep
+    edge_starts: Longs1D  # (nodes + 1,): where its edges to later nodes start
+    edge: Ints1D  # (edges,): its number in the batch
+    later: Ints1D  # (edges,): its later node
+    from_source: Flags1D  # (edges,): whether the earlier node is the source
     # For each node in turn, a row for the damped sum of all its messages, and then one for the
     # message from each of its edges to later nodes. All else follows from these.
-    memory: np.ndarray  # (nodes + edges, padded K)
-    forward: np.ndarray  # (edges, padded K): the message to the later node
-    belief: np.ndarray  # (nodes, padded K): the unary plus all messages
+    memory: Floats2D  # (nodes + edges, padded K)
+    forward: Floats2D  # (edges, padded K): the message to the later node
+    belief: Floats2D  # (nodes, padded K): the unary plus all messages
 
 
 class LoopyWork(NamedTuple):
     """One thread's scratch arrays."""
 
-    vectors: np.ndarray  # (4, padded K)
-    table: np.ndarray  # (K · padded K,)
+    vectors: Floats2D  # (4, padded K)
+    table: Floats1D  # (K · padded K,)
     factor: Factor
 
 

@@ -38,7 +38,8 @@ from skstruct._compiled.second_order.tables import (
     select_clique,
     true_labels,
 )
-from skstruct._compiled.toolchain.jit import entry, inline, routine
+from skstruct._compiled.toolchain.arrays import Flags1D, Floats1D, Floats2D, Floats3D, Ints1D
+from skstruct._compiled.toolchain.decorators import entry, inline, routine
 from skstruct._compiled.toolchain.simd import (
     LANES,
     any_greater,
@@ -55,15 +56,15 @@ from skstruct._compiled.trees.soft_messages import NEGLIGIBLE, NO_MASS
 class LogWork(NamedTuple):
     """One thread's scratch arrays. Arrays over pairs of labels are (padded K, padded K)."""
 
-    alpha: np.ndarray  # (positions, pairs): [later label, earlier label], with a maximum of 0
-    flat: np.ndarray  # (positions, padded K²): a view of the same
-    pair: np.ndarray  # (pairs): [earlier label, later label], with −∞ in the padding
-    marginals: np.ndarray  # (2, padded K²): of the pairs at two positions in a row, laid out as α
-    vectors: np.ndarray  # (3, padded K)
-    rows: np.ndarray  # (K,): the first labels that count
-    table: np.ndarray  # (K · padded K,)
+    alpha: Floats3D  # (positions, pairs): [later label, earlier label], with a maximum of 0
+    flat: Floats2D  # (positions, padded K²): a view of the same
+    pair: Floats2D  # (pairs): [earlier label, later label], with −∞ in the padding
+    marginals: Floats2D  # (2, padded K²): of the pairs at two positions in a row, laid out as α
+    vectors: Floats2D  # (3, padded K)
+    rows: Ints1D  # (K,): the first labels that count
+    table: Floats1D  # (K · padded K,)
     triples: Triples
-    interrupted: np.ndarray  # (1,)
+    interrupted: Flags1D  # (1,)
 
 
 def log_work(length: int, n_labels: int, width: int, interrupted: np.ndarray) -> LogWork:
@@ -191,8 +192,8 @@ def best_labellings(
     chains: Chains,
     span: Span,
     work: LogWork,
-    values: np.ndarray,
-    labels: np.ndarray,
+    values: Floats1D,
+    labels: Ints1D,
     clique_sink: Sink,
 ) -> None:
     """Find the best score and labelling of each chain in a span.
@@ -251,7 +252,7 @@ def log_sum_product(
     span: Span,
     work: LogWork,
     temperature: float,
-    values: np.ndarray,
+    values: Floats1D,
     sink: Sink,
     clique_sink: Sink,
 ) -> None:

@@ -39,7 +39,8 @@ from skstruct._compiled.second_order.tables import (
     select_clique,
     true_labels,
 )
-from skstruct._compiled.toolchain.jit import entry, inline, routine
+from skstruct._compiled.toolchain.arrays import Flags1D, Floats1D, Floats2D, Floats3D, Longs1D
+from skstruct._compiled.toolchain.decorators import entry, inline, routine
 from skstruct._compiled.toolchain.simd import LANES, lane_sum, load, splat, store, zeros
 from skstruct._compiled.trees import soft_messages
 from skstruct._compiled.trees.soft_messages import Factor, empty_factor, select
@@ -55,14 +56,14 @@ class ScaledWork(NamedTuple):
     Arrays over pairs of labels are (padded K, padded K).
     """
 
-    alpha: np.ndarray  # (slots, pairs): [later label, earlier label]
-    unary: np.ndarray  # (slots, padded K): u / m
-    messages: np.ndarray  # (group, pairs): going forward, the sum over a; going back, β like α
-    gamma: np.ndarray  # (group, pairs): [earlier label, later label]
-    pair: np.ndarray  # (2, pairs)
+    alpha: Floats3D  # (slots, pairs): [later label, earlier label]
+    unary: Floats2D  # (slots, padded K): u / m
+    messages: Floats3D  # (group, pairs): going forward, the sum over a; going back, β like α
+    gamma: Floats3D  # (group, pairs): [earlier label, later label]
+    pair: Floats3D  # (2, pairs)
     factor: Factor
     triples: Triples
-    interrupted: np.ndarray  # (1,)
+    interrupted: Flags1D  # (1,)
 
 
 def scaled_work(
@@ -269,10 +270,10 @@ def _backward(
 def scaled_sum_product(
     theta: Potentials,
     chains: Chains,
-    group_starts: np.ndarray,
+    group_starts: Longs1D,
     span: Span,
     work: ScaledWork,
-    values: np.ndarray,
+    values: Floats1D,
     sink: Sink,
     clique_sink: Sink,
 ) -> None:

@@ -14,7 +14,8 @@ import numpy as np
 from skstruct._compiled.algebra.rows import gather, scatter
 from skstruct._compiled.algebra.vectors import exp, fill, table_range
 from skstruct._compiled.graphs.potentials import CliquePotentials, Sink
-from skstruct._compiled.toolchain.jit import inline, routine
+from skstruct._compiled.toolchain.arrays import Floats1D, Floats2D, Ints1D, Longs1D
+from skstruct._compiled.toolchain.decorators import inline, routine
 from skstruct._compiled.toolchain.simd import LANES, load, store, zeros
 
 KEY, TOP, PENDING = range(3)
@@ -23,10 +24,10 @@ KEY, TOP, PENDING = range(3)
 class Chains(NamedTuple):
     """Runs of consecutive nodes, with an edge on each two in a row and a clique on each three."""
 
-    first: np.ndarray  # (chains,): the first node
-    length: np.ndarray  # (chains,), at least 3
-    edge_to: np.ndarray  # (n,): the edge that ends at a node
-    clique_to: np.ndarray  # (n,): the clique that ends at a node
+    first: Longs1D  # (chains,): the first node
+    length: Longs1D  # (chains,), at least 3
+    edge_to: Ints1D  # (n,): the edge that ends at a node
+    clique_to: Ints1D  # (n,): the clique that ends at a node
 
 
 class Triples(NamedTuple):
@@ -36,15 +37,15 @@ class Triples(NamedTuple):
     and as θ − top for the log domain. Factor costs are left out.
     """
 
-    by_first: np.ndarray  # (K, K · padded K): [b, a, c]
-    by_last: np.ndarray  # (K, K · padded K): [b, c, a]
-    least: np.ndarray  # (K, padded K): [b, a], the least over c; for the log domain
-    greatest: np.ndarray  # (K, padded K): likewise, the greatest
-    sums: np.ndarray  # like by_last: weighted marginals; in scaled probabilities, over the table
-    table: np.ndarray  # (K² · padded K,) scratch
+    by_first: Floats2D  # (K, K · padded K): [b, a, c]
+    by_last: Floats2D  # (K, K · padded K): [b, c, a]
+    least: Floats2D  # (K, padded K): [b, a], the least over c; for the log domain
+    greatest: Floats2D  # (K, padded K): likewise, the greatest
+    sums: Floats2D  # like by_last: weighted marginals; in scaled probabilities, over the table
+    table: Floats1D  # (K² · padded K,) scratch
     # (3,): the row of features that it was made for, its top, and a clique of those whose marginals
     # are in ``sums`` (or −1)
-    facts: np.ndarray
+    facts: Floats1D
     temperature: float  # of scaled probabilities; 0 for the log domain
 
 

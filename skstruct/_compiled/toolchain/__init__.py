@@ -1,1 +1,1 @@
-"""How the loops are compiled, and the vector type that they are written in."""
+"""How the loops become machine code, and the vector types that they are written in."""

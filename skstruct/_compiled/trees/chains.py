@@ -14,7 +14,15 @@ from skstruct._compiled.algebra.products import sparse_sum, weighted_sum
 from skstruct._compiled.algebra.rows import Span
 from skstruct._compiled.algebra.vectors import TINY, add_into, exp, fill, log, scale_into, transpose
 from skstruct._compiled.graphs.potentials import Potentials, Sink, read_unary
-from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.arrays import (
+    Flags1D,
+    Floats1D,
+    Floats2D,
+    Floats3D,
+    Ints1D,
+    Longs1D,
+)
+from skstruct._compiled.toolchain.decorators import entry, inline
 from skstruct._compiled.toolchain.simd import LANES, load, maximum, splat, store, zeros
 
 GROUP = 32
@@ -23,30 +31,30 @@ GROUP = 32
 class Chains(NamedTuple):
     """Chains of consecutive nodes, longest first. Empty ones fill up the last group."""
 
-    first: np.ndarray  # (chains,): the first node
-    length: np.ndarray  # (chains,)
+    first: Longs1D  # (chains,): the first node
+    length: Longs1D  # (chains,)
 
 
 class Transfer(NamedTuple):
     """A table of exponentials less ``base``, in CSR form, with a row for each receiving label."""
 
-    starts: np.ndarray  # (K + 1,)
-    labels: np.ndarray  # (stored entries,): the sending label
-    factors: np.ndarray  # (stored entries,)
+    starts: Longs1D  # (K + 1,)
+    labels: Ints1D  # (stored entries,): the sending label
+    factors: Floats1D  # (stored entries,)
     base: float
 
 
 class ChainWork(NamedTuple):
     """One thread's scratch arrays, with a column for each chain of a group."""
 
-    belief: np.ndarray  # (positions, padded K, GROUP)
-    message: np.ndarray  # like belief: from the position before; going back, marginal / message
-    slab: np.ndarray  # (padded K, GROUP)
-    by_chain: np.ndarray  # (GROUP, padded K)
-    lanes: np.ndarray  # (3, GROUP)
-    row: np.ndarray  # (padded K,)
-    pairs: np.ndarray  # (K, padded K): the edges' weighted marginals, divided by the table
-    interrupted: np.ndarray  # (1,)
+    belief: Floats3D  # (positions, padded K, GROUP)
+    message: Floats3D  # like belief: from the position before; going back, marginal / message
+    slab: Floats2D  # (padded K, GROUP)
+    by_chain: Floats2D  # (GROUP, padded K)
+    lanes: Floats2D  # (3, GROUP)
+    row: Floats1D  # (padded K,)
+    pairs: Floats2D  # (K, padded K): the edges' weighted marginals, divided by the table
+    interrupted: Flags1D  # (1,)
 
 
 def chain_work(length: int, n_labels: int, width: int, interrupted: np.ndarray) -> ChainWork:
@@ -154,7 +162,7 @@ def chain_sum_product(
     transfers: tuple[Transfer, Transfer],
     work: ChainWork,
     temperature: float,
-    values: np.ndarray,
+    values: Floats1D,
     sink: Sink,
 ) -> None:
     """Run sum-product on a span of groups of chains, and write their nodes' marginals.

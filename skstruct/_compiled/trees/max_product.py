@@ -15,18 +15,19 @@ from skstruct._compiled.graphs.factors import (
 from skstruct._compiled.graphs.ordering import Forest
 from skstruct._compiled.graphs.potentials import Potentials, read_unary
 from skstruct._compiled.graphs.stopping import NEVER
-from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.arrays import Flags1D, Floats1D, Floats2D, Ints1D
+from skstruct._compiled.toolchain.decorators import entry, inline
 from skstruct._compiled.toolchain.simd import LANES, lane_max, load, maximum, splat, zeros
 
 
 class MaxWork(NamedTuple):
     """One thread's scratch arrays."""
 
-    belief: np.ndarray  # (positions of the largest tree, padded K)
-    message: np.ndarray  # (padded K,)
-    table: np.ndarray  # (K · padded K,); empty if there are no edges
-    labels: np.ndarray  # (positions of the largest tree,)
-    interrupted: np.ndarray  # (1,)
+    belief: Floats2D  # (positions of the largest tree, padded K)
+    message: Floats1D  # (padded K,)
+    table: Floats1D  # (K · padded K,); empty if there are no edges
+    labels: Ints1D  # (positions of the largest tree,)
+    interrupted: Flags1D  # (1,)
 
 
 def max_work(
@@ -77,8 +78,8 @@ def max_product(
     forest: Forest,
     span: Span,
     work: MaxWork,
-    values: np.ndarray,
-    labels: np.ndarray,
+    values: Floats1D,
+    labels: Ints1D,
 ) -> None:
     """Find the best score and the best labelling of each tree in a span.
 

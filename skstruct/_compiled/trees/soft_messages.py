@@ -16,7 +16,8 @@ from skstruct._compiled.algebra.products import max_plus, weighted_sum
 from skstruct._compiled.algebra.rows import gather
 from skstruct._compiled.algebra.vectors import exp, exponentiate, fill, largest, log, table_range
 from skstruct._compiled.graphs.potentials import Potentials
-from skstruct._compiled.toolchain.jit import inline, routine
+from skstruct._compiled.toolchain.arrays import Floats1D
+from skstruct._compiled.toolchain.decorators import inline, routine
 from skstruct._compiled.toolchain.simd import LANES, any_greater, load, maximum, store, zeros
 
 # A term that underflows at e⁻⁷⁰⁸ can be magnified by the range twice, and must stay negligible.
@@ -34,13 +35,13 @@ class Factor(NamedTuple):
     the edge's true one. So edges that differ only in their true labels share the exponentials.
     """
 
-    by_source: np.ndarray  # (K · padded K,), with a row for each label of the source
-    by_target: np.ndarray  # (K · padded K,), with a row for each label of the target
+    by_source: Floats1D  # (K · padded K,), with a row for each label of the source
+    by_target: Floats1D  # (K · padded K,), with a row for each label of the target
     # (7,): the row of features, temperature and cost that it was made for; its top and range; and
     # the entry that is exempt from the cost (or −1), with the value that it had before
-    facts: np.ndarray
-    table: np.ndarray  # (K · padded K,) scratch
-    terms: np.ndarray  # (padded K,) scratch
+    facts: Floats1D
+    table: Floats1D  # (K · padded K,) scratch
+    terms: Floats1D  # (padded K,) scratch
 
 
 def empty_factor(n_labels: int, width: int, has_edges: bool) -> Factor:

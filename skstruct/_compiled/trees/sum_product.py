@@ -24,7 +24,8 @@ from skstruct._compiled.algebra.vectors import (
 from skstruct._compiled.graphs.factors import close_total, open_total
 from skstruct._compiled.graphs.ordering import Forest
 from skstruct._compiled.graphs.potentials import Potentials, Sink, read_unary
-from skstruct._compiled.toolchain.jit import entry, inline
+from skstruct._compiled.toolchain.arrays import Flags1D, Floats1D, Floats2D
+from skstruct._compiled.toolchain.decorators import entry, inline
 from skstruct._compiled.toolchain.simd import LANES, any_greater, load, maximum, store, zeros
 from skstruct._compiled.trees.soft_messages import (
     KEY,
@@ -45,12 +46,12 @@ class SumWork(NamedTuple):
     domain, whichever the edge to its parent takes.
     """
 
-    belief: np.ndarray  # (positions of the largest tree, padded K)
-    message: np.ndarray  # like belief: to the parent, where that is in scaled probabilities
-    vector: np.ndarray  # (padded K,)
-    table: np.ndarray  # (K · padded K,)
+    belief: Floats2D  # (positions of the largest tree, padded K)
+    message: Floats2D  # like belief: to the parent, where that is in scaled probabilities
+    vector: Floats1D  # (padded K,)
+    table: Floats1D  # (K · padded K,)
     factor: Factor
-    interrupted: np.ndarray  # (1,)
+    interrupted: Flags1D  # (1,)
 
 
 def sum_work(
@@ -191,7 +192,7 @@ def sum_product(
     span: Span,
     work: SumWork,
     temperature: float,
-    values: np.ndarray,
+    values: Floats1D,
     sink: Sink,
 ) -> None:
     """Run sum-product on a span of trees, and give the sink their marginals.

@@ -24,7 +24,7 @@ from skstruct._compiled.algebra.codes import (
     list_terms,
     pick_codes,
 )
-from skstruct._compiled.toolchain.singles import SINGLE_LANES
+from skstruct._compiled.toolchain.arrays import SINGLE_LANES
 from skstruct._model.weights.gram import ExactGram, Gram
 from skstruct._utils.memory import require_memory
 from skstruct._utils.threads import Threads

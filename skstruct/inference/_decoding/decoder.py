@@ -18,11 +18,6 @@ from skstruct.inference._decoding.forbidden import with_rules
 from skstruct.inference._decoding.rules import Rules
 from skstruct.inference._decoding.scores import Scores, below_allowed, settled, with_pulls
 from skstruct.inference._decoding.ties import level_ties
-from skstruct.inference._decoding.warm_up import (
-    compile_decoding,
-    compile_elimination,
-    compile_search,
-)
 from skstruct.inference._exact.limits import Limits
 from skstruct.inference._oracles.abilities import Abilities, Omega
 from skstruct.inference._oracles.base import Bounds, Oracle, Scope, require_inference
@@ -74,13 +69,6 @@ class Decoder:
         self.wants_map = backend.omega is Omega.NONE or (map_on_forests and class_weight is None)
         self.unconverged: list[int] = []  # the graphs on which inference stopped short
         self.limits = backend.exact or Limits()
-        is_exact = backend.exact is not None
-        is_relaxed = backend.is_compiled and not is_exact
-        compile_decoding(backend.omega if is_relaxed else Omega.UNKNOWN, self.wants_map)
-        if rules is not None or (is_exact and self.wants_map):
-            compile_search()
-        if is_exact and backend.omega is Omega.ENTROPY:
-            compile_elimination()
 
     def oracle(self, job: Job, threads: Threads) -> Oracle:
         return job.oracle or self.backend.oracle(job.scope(threads))

@@ -16,7 +16,6 @@ from skstruct._utils.threads import Threads
 from skstruct._utils.warn import warn
 from skstruct.inference._decoding.decoder import Decoder, Job, allowed_labels
 from skstruct.inference._decoding.forbidden import with_rules
-from skstruct.inference._decoding.warm_up import compile_elimination, compile_search
 from skstruct.inference._exact.best import find_best
 from skstruct.inference._exact.components import as_network, refuse_wide_cliques
 from skstruct.inference._exact.plan import Plan
@@ -39,7 +38,6 @@ def graph_scores(theta: Potentials, structure: Structure, labels: np.ndarray) ->
 
 def top_k(k: int, classes: np.ndarray, decoder: Decoder, job: Job, threads: Threads) -> np.ndarray:
     """For each graph, a pair: its best labellings, and their scores."""
-    compile_search()
     structure, graphs = job.structure, np.arange(job.structure.n_graphs)
     plan, network = _by_graph(with_rules(job.theta, structure, decoder.rules), structure)
     k = min(k, plan.n_labels ** min(plan.longest, 64))
@@ -98,7 +96,6 @@ def labelling_score(given: Given, decoder: Decoder, job: Job, threads: Threads) 
 
 def _log_partition(decoder: Decoder, job: Job, threads: Threads) -> np.ndarray:
     """Exact where that is quick, or where the backend is; otherwise the backend's bound."""
-    compile_elimination()
     structure, n_labels = job.structure, job.theta.n_labels
     skips_wide = decoder.backend.exact is None
     oracle = ExactEntropyOracle(job.scope(threads), decoder.limits, skips_wide)

@@ -2,30 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 import hashlib
-import inspect
 import pickle
-import re
-import sys
 from contextlib import suppress
 from typing import Any
 
 import numba
 
+from skstruct._compiled.toolchain.digest import digest_of
 from skstruct._utils.signals import forgiving
-
-_IMPORT = re.compile(r"^from (skstruct\._compiled[\w.]*) import ", re.MULTILINE)
-
-
-@functools.cache
-def source_digest(module: str) -> str:
-    """Hash a module's source, and that of all the compiled modules that it imports from."""
-    source = inspect.getsource(sys.modules[module])
-    imported = (name for name in _IMPORT.findall(source) if name in sys.modules)
-    return hashlib.sha256((source + "".join(map(source_digest, imported))).encode()).hexdigest()[
-        :10
-    ]
 
 
 class _SealedFiles:
@@ -78,6 +63,7 @@ def keep_on_disk(dispatcher: Any) -> None:
         # the name must also change with callees elsewhere, and with bounds checking.
         function = dispatcher.py_func
         checked = "_checked" if numba.config.BOUNDSCHECK else ""  # type: ignore[attr-defined]
-        function.__qualname__ += f"_{source_digest(function.__module__)}{checked}"
+        digest = digest_of(function.__module__.removeprefix("skstruct._compiled."))
+        function.__qualname__ += f"_{digest}{checked}"
         dispatcher.enable_caching()
         dispatcher._cache = _ForgivingCache(dispatcher._cache)

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from oracles import enumerate_gibbs
-from processes import run
+from processes import PACKAGE, run
 
-from skstruct._compiled.toolchain import cache
+pytestmark = pytest.mark.numba
 
 STORED = Path(__file__).parents[1] / "stored_models" / "format_1" / "crf.pickle"
 COUNTING = """
@@ -72,14 +72,40 @@ def test_a_full_disk_is_no_error(tmp_path):
     assert list(tmp_path.rglob("*.nb*")) == []
 
 
-def test_the_cache_key_follows_callees_in_other_folders(monkeypatch):
-    modules = ["skstruct._compiled.loopy.inference", "skstruct._compiled.algebra.tiles"]
-    before, read = list(map(cache.source_digest, modules)), cache.inspect.getsource
-    monkeypatch.setattr(cache, "source_digest", cache.source_digest.__wrapped__)
-    monkeypatch.setattr(
-        cache.inspect, "getsource", lambda m: read(m) + "#" * m.__name__.endswith("products")
-    )
-    assert [a == b for a, b in zip(before, map(cache.source_digest, modules))] == [False, True]
+@pytest.mark.long
+@pytest.mark.skipif(sys.platform == "win32", reason="uses a pseudo-terminal")
+def test_a_terminal_is_told_once_why_the_program_pauses(tmp_path):
+    script = """
+import os, pty, sys
+reader, writer = pty.openpty()
+sys.stderr = open(writer, "w")
+from skstruct.kernels import Kernel
+Kernel("poly")([[1.0]], [[2.0]]), Kernel("rbf")([[1.0]], [[2.0]])
+print("end", file=sys.stderr, flush=True)
+text = ""
+while "end" not in text.split():
+    text += os.read(reader, 10_000).decode()
+print(text.count("skstruct is compiling its loops, because"))
+"""
+    assert [run(script, NUMBA_CACHE_DIR=tmp_path) for _ in range(2)] == ["1", "0"]
+
+
+@pytest.mark.long
+def test_a_log_is_told_nothing_of_compiling(tmp_path):
+    script = f"import io, sys\nsys.stderr = io.StringIO()\n{SQUARE}\nprint(sys.stderr.getvalue())"
+    assert run(script, NUMBA_CACHE_DIR=tmp_path).split() == ["9.0", "True"]
+
+
+@pytest.mark.long
+def test_after_precompile_every_entry_is_ready():
+    script = """
+import skstruct
+from skstruct._compiled.toolchain.compiler.jit import ENTRIES
+skstruct.precompile()
+print(sum(len(entry.signatures) == 1 for entry in ENTRIES))
+"""
+    sources = [path.read_text(encoding="utf-8") for path in PACKAGE.glob("_compiled/*/*.py")]
+    assert int(run(script)) == sum(source.count("\n@entry\n") for source in sources) > 50
 
 
 def test_with_the_compiler_off_models_open_and_the_error_names_the_switch():
