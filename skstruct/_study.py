@@ -101,7 +101,13 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     add("--plot", metavar="FILE", help="draw the curves to a .png, .pdf or .svg file")
     add("--csv", metavar="FILE", help="save the table, with the errors of each fold")
-    add("--n-jobs", metavar="N", type=int, default=1, help="fits to run at once; -1: one a core")
+    add(
+        "--n-jobs",
+        metavar="N",
+        type=int,
+        default=-1,
+        help="fits to run at once (default: -1, which is one for each core)",
+    )
     add("--version", action="version", version=skstruct.__version__)
     options = parser.parse_args(argv)
     if options.kappa is not None and options.model != "stable":

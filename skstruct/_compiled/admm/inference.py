@@ -29,6 +29,7 @@ from skstruct._compiled.toolchain.arrays import Flags1D, Floats1D
 from skstruct._compiled.toolchain.decorators import entry, routine
 
 _WINDOW = 10
+_LEAD_OVER_MOVE = 10.0  # a node's label is at rest if its lead is this many times its last move
 
 
 class Schedule(NamedTuple):
@@ -90,6 +91,30 @@ def _sweep(
             due.node_due[target] |= moved | disagrees
 
 
+@routine
+def _labels_are_at_rest(state: Admm, nodes: np.ndarray, n_labels: int, length: int) -> bool:
+    """Judge from a window of ``length`` sweeps whether more would leave every label as it is.
+
+    A node's *lead* is its largest marginal less its second largest, and its *move* is how far its
+    marginal is from the window's mean. A node that stands still may yet be pushed by others, so its
+    lead must exceed the largest move in the graph as well as a multiple of its own.
+    """
+    least_room = np.inf
+    largest_move = 0.0
+    for node in nodes:
+        if state.degree[node] == 0:
+            continue  # its marginal is exact
+        first = second = move = 0.0
+        for label in range(n_labels):
+            marginal = state.node[node, label]
+            second = max(second, min(first, marginal))
+            first = max(first, marginal)
+            move = max(move, abs(state.node_lag[node, label]) / length)
+        least_room = min(least_room, first - second - _LEAD_OVER_MOVE * move)
+        largest_move = max(largest_move, move)
+    return least_room > largest_move
+
+
 @entry
 def infer(
     state: Admm,
@@ -145,6 +170,9 @@ def infer(
                 if is_close(stopping, graph, lower, upper):
                     break
             if is_close(stopping, graph, lower, upper) or len(edges) == 0:
+                break
+            is_near = upper - lower < stopping.label_gap * abs(lower)
+            if is_near and _labels_are_at_rest(state, nodes, theta.n_labels, length):
                 break
         best = Candidate(best.rewind, best.rounded, len(sink.edge_totals) > 0)
         lower = feasible_value(state, theta, parts, alone, work, kappa, best, sink) / weight

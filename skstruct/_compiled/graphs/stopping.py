@@ -22,6 +22,7 @@ class Stopping(NamedTuple):
     absolute: Floats1D  # (graphs,)
     max_sweeps: int
     settled: float  # marginals that move by less between two checks have come to rest
+    label_gap: float  # the relative gap that suffices once the labels have come to rest
     interrupted: Flags1D  # (1,)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from skstruct.inference._decoding.scores import Scores, below_allowed, settled, 
 from skstruct.inference._decoding.ties import level_ties
 from skstruct.inference._exact.limits import Limits
 from skstruct.inference._oracles.abilities import Abilities, Omega
-from skstruct.inference._oracles.base import Bounds, Oracle, Scope, require_inference
+from skstruct.inference._oracles.base import Accuracy, Bounds, Oracle, Scope, require_inference
 from skstruct.inference._oracles.cliques import CliqueComponents
 from skstruct.inference._oracles.exact import ExactOracle
 from skstruct.inference._oracles.lp_qp import label_trees
@@ -96,23 +97,23 @@ class Decoder:
                 ConvergenceWarning,
             )
 
-    def _infer(self, job: Job, oracle: Oracle) -> np.ndarray:
+    def _infer(self, job: Job, oracle: Oracle, accuracy: Accuracy) -> np.ndarray:
         theta, structure, backend = job.theta, job.structure, self.backend
         results = structure.n_nodes * (oracle.width + 1.2 * theta.n_labels)
         require_inference(results + oracle.n_numbers(backend.kappa), structure, theta.n_labels)
         sink = make_sink(structure.n_nodes, theta.n_labels, theta.edges)
-        bounds = oracle.run(theta, backend.kappa, sink, backend.accuracy)
+        bounds = oracle.run(theta, backend.kappa, sink, accuracy)
         if len(bounds.late):
             self.check_search(job, bounds)
         elif backend.is_compiled:
-            share = max(backend.accuracy.relative, UNCONVERGED_GAP)
+            share = max(accuracy.relative, UNCONVERGED_GAP)
             is_open = bounds.upper - bounds.lower > share * np.maximum(np.abs(bounds.lower), 1)
             self.unconverged += (job.first + np.flatnonzero(is_open)).tolist()
         return level_ties(sink.marginals[:, : theta.n_labels], backend.kappa)
 
     def marginals(self, job: Job, threads: Threads) -> np.ndarray:
         """Return the (n_nodes, K) marginals, under the class weights."""
-        marginals = self._infer(job, self.oracle(job, threads))
+        marginals = self._infer(job, self.oracle(job, threads), self.backend.accuracy)
         if self.class_weight is not None:
             marginals *= self.class_weight
             marginals /= marginals.sum(axis=1, keepdims=True)
@@ -127,7 +128,7 @@ class Decoder:
         structure, n_labels = job.structure, job.theta.n_labels
         require_inference(10 * structure.n_nodes * n_labels, structure, n_labels)
         oracle = self.oracle(job, threads)
-        marginals = self._infer(job, oracle)
+        marginals = self._infer(job, oracle, self.backend.accuracy)
         theta = job.unclamped or job.theta
         own = explicit(theta).node_table[:, :n_labels]
         allowed = allowed_labels(job)
@@ -154,6 +155,14 @@ class Decoder:
         cliques = theta.cliques._replace(table=0 * theta.cliques.table)
         return theta._replace(edge_table=0 * theta.edge_table, cliques=cliques)
 
+    def _likeliest_labels(self, job: Job, threads: Threads) -> np.ndarray:
+        """Return the label of each node's largest marginal, for which a QP may stop early."""
+        if self.backend.omega is not Omega.SQUARES or self.class_weight is not None:
+            return self.marginals(job, threads).argmax(axis=1)
+        accuracy = self.backend.accuracy
+        accuracy = accuracy._replace(label_gap=min(math.sqrt(accuracy.relative), UNCONVERGED_GAP))
+        return self._infer(job, self.oracle(job, threads), accuracy).argmax(axis=1)
+
     def labels(self, job: Job, threads: Threads) -> np.ndarray:
         """Return each node's label, as its position among the classes."""
         structure = job.structure
@@ -164,7 +173,7 @@ class Decoder:
             self.check_search(job, bounds)
             return labels
         if not self.wants_map:
-            return self.marginals(job, threads).argmax(axis=1)
+            return self._likeliest_labels(job, threads)
         labels = np.zeros(structure.n_nodes, np.int32)
         label_trees(job.theta, structure, threads, labels)
         if structure.n_cliques:

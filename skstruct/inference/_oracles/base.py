@@ -22,6 +22,7 @@ class Accuracy(NamedTuple):
     max_sweeps: int
     per_node: float = 0.0
     settled: float = 0.0  # sum-product also ends when its marginals move by less than this
+    label_gap: float = 0.0  # the QP also ends at this relative gap, once its labels are at rest
 
 
 class Bounds(NamedTuple):
@@ -95,6 +96,7 @@ class Oracle:
             accuracy.per_node * np.diff(self.structure.node_starts).astype(np.float64),
             int(accuracy.max_sweeps),
             float(accuracy.settled),
+            float(accuracy.label_gap),
             self.threads.interrupted,
         )
 
