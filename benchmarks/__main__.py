@@ -1,7 +1,7 @@
 """Measure tables, and write each to benchmarks/results with its commit and CPU.
 
 SKSTRUCT_DATA names the folder of data sets. Run this on an idle machine. Nothing is written with
---no-write, --rows, --only-ours, --checkout or --fit.
+--no-write, --rows, --only-ours, --checkout, --baseline or --fit.
 """
 
 # Nothing that imports numpy or skstruct may be imported before main() has set them up.
@@ -37,6 +37,8 @@ def parse_options() -> argparse.Namespace:
     add("--rows", nargs="+", metavar="ROW", help="measure only these rows")
     add("--only-ours", action="store_true", help="time skstruct alone, and install no peer")
     add("--all-learners", action="store_true", help="race all of pystruct's learners (slow)")
+    add = parser.add_argument_group("the table compilation").add_argument
+    add("--baseline", type=Path, metavar="PATH", help="take numba's side from this checkout")
     options = parser.parse_args()
 
     allowed = COMPARISONS if options.rows or options.only_ours else list(MODULES)
@@ -44,8 +46,10 @@ def parse_options() -> argparse.Namespace:
     for name in options.tables:
         if name not in allowed:
             parser.error(f"{name} is not one of the tables {', '.join(allowed)}.")
-    if options.checkout and not (options.checkout / "skstruct" / "__init__.py").is_file():
-        parser.error(f"--checkout is {options.checkout}, which does not hold the folder skstruct.")
+    for name in ("checkout", "baseline"):
+        folder = getattr(options, name)
+        if folder and not (folder / "skstruct" / "__init__.py").is_file():
+            parser.error(f"--{name} is {folder}, which does not hold the folder skstruct.")
     return options
 
 
@@ -84,10 +88,12 @@ def run(name: str, options: argparse.Namespace, checkout: Path) -> None:
     table = load(name)
     items = []
     with warnings.catch_warnings():  # One table's filters must not reach the next.
-        for item in table(options) if name in COMPARISONS else table():
+        for item in table(options) if name in [*COMPARISONS, "compilation"] else table():
             print(report.plain_text(item), flush=True)
             items.append(item)
-    if not (options.no_write or options.rows or options.only_ours or options.checkout):
+    is_whole = not (options.rows or options.only_ours)
+    is_this_source = not (options.checkout or options.baseline)
+    if is_whole and is_this_source and not options.no_write:
         versions = stamps.versions(environments.describe_used())
         print(f"Wrote {report.write(name, [*items, f'{stamp} {versions}'])}")
 

@@ -12,8 +12,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from numba.core.event import install_recorder
-
 import skstruct
 from benchmarks import FOLDER
 from benchmarks.peers import environments
@@ -42,18 +40,19 @@ def run_task(
     task: str,
     *,
     peer: str | None = None,
+    checkout: Path = CHECKOUT,
     judge: Callable[..., bool] | None = None,
     variables: dict[str, str] | None = None,
     **arguments: Any,
 ) -> Result:
     """Call a function of the benchmarks, such as "fits.fit", and return its dict with "memory".
 
-    The task runs in the environment of ``peer``, or else with the skstruct of this process.
+    The task runs in the environment of ``peer``, or else with the skstruct in ``checkout``.
     If there is a ``judge``, the task gets an argument of that name, which calls it here.
     """
     python = environments.python(peer) if peer else sys.executable
     message = json.dumps(arguments | {"has_judge": judge is not None}, default=str)
-    imports = [scratch()] if peer else [scratch(), CHECKOUT]
+    imports = [scratch()] if peer else [scratch(), checkout]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, imports))}
     for name in ("SKSTRUCT_DATA", "NUMBA_CACHE_DIR"):
         if environment.get(name):
@@ -76,12 +75,16 @@ def run_task(
 
 def run_compiled(task: str, **arguments: Any) -> Result:
     """Run a task of skstruct's, and again if it had to compile, which adds to the peak memory."""
+    if "numba" not in sys.modules:  # This process has imported the same skstruct as the task will.
+        return run_task(task, **arguments)
     result = run_task("processes.watch_compiler", name=task, arguments=arguments)
     return run_task(task, **arguments) if result["compiled"] else result
 
 
 def watch_compiler(name: str, arguments: dict[str, Any]) -> Result:
     """Run a task in this process, and add to its result whether numba compiled anything."""
+    from numba.core.event import install_recorder
+
     with install_recorder("numba:compile") as compilations:
         result = find_task(name)(**arguments)
     return result | {"compiled": bool(compilations.buffer)}

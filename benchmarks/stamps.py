@@ -47,7 +47,10 @@ def stamp(checkout: Path) -> str:
 
 def versions(peers: list[str]) -> str:
     """Return the sentence that gives the versions of skstruct's dependencies and of the peers."""
-    packages = ["numba", "numpy", "scipy", "scikit-learn"]
-    libraries = ", ".join(f"{name} {version(name)}" for name in packages)
-    ours = f"{libraries} on Python {platform.python_version()}"
+    from skstruct import build_info  # The runner first chooses which skstruct to import.
+
+    build = build_info()
+    when = "at install" if build["mode"] == "compiled" else "on first use"
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "scikit-learn"))
+    ours = f"numba {build['numba']} ({when}), {libraries} on Python {build['python']}"
     return f"Versions: {'; '.join([ours, *peers])}."

@@ -8,7 +8,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 import skstruct
 from benchmarks.datasets import Split, load_conll, load_network, load_ocr
-from benchmarks.measuring import best_time, timed
+from benchmarks.measuring import best_time
+from skstruct.datasets import make_linked_pages
 from skstruct.inference import ExactInference, LPInference
 from skstruct.metrics import span_f1
 
@@ -16,10 +17,13 @@ BUDGET = 5.0  # A call is not repeated once its runs have taken this many second
 
 
 def load(data: str) -> Split:
-    """Return "conll", "ocr-small", "ocr-large", or a WebKB school with no test set.
+    """Return "conll", "ocr-small" or "ocr-large", or a school of WebKB or a "generated" one.
 
-    "conll-tuning" tests on the last tenth of the training sentences, and trains on the rest.
+    A school has no test set. "conll-tuning" tests on the last tenth of the training sentences, and
+    trains on the rest.
     """
+    if data == "generated":
+        return Split(*make_linked_pages(1, random_state=0), [], [])
     if data == "conll-tuning":
         X, y, _, _ = load_conll()
         cut = len(X) * 9 // 10
@@ -72,13 +76,6 @@ def fewest_iterations(
         if model.n_iter_ < count:
             raise RuntimeError(f"{model} converges below an accuracy of {accuracy}.")
         count += 1 + count // 10
-
-
-def first_fit(data: str, estimator: str, parameters: dict[str, Any]) -> dict[str, Any]:
-    """Time the first fit of this process, and its first prediction."""
-    split = load(data)
-    seconds, model = timed(lambda: make(estimator, parameters).fit(*split[:2]))
-    return {"seconds": seconds, "predicting": timed(lambda: model.predict(split.X_train[:1]))[0]}
 
 
 def predict(data: str, estimator: str, parameters: dict[str, Any]) -> dict[str, Any]:
