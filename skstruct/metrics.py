@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import classification_report, get_scorer
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from skstruct._data.labels import warn_of_stand_ins
+from skstruct._data.odd_labels import warn_of_odd_labels
 from skstruct._data.samples import is_table, locate, offsets, split_rows
 from skstruct._data.scored import (
     ScoredNodes,
@@ -22,7 +22,7 @@ from skstruct._data.scored import (
     read_by_graph,
     read_scored_nodes,
 )
-from skstruct._data.spans import find_spans, read_tags, well_formed
+from skstruct._data.spans import align, find_spans, forbidden_by, read_tags, well_formed
 from skstruct._scoring import (
     as_for_rows,
     ranks,
@@ -39,7 +39,9 @@ __all__ = [
     "node_accuracy",
     "node_classification_report",
     "node_scorer",
+    "span_classification_report",
     "span_f1",
+    "span_rules",
 ]
 
 
@@ -60,11 +62,35 @@ def _pair_up(
             f"y_true holds labels such as {truth.labels[0].item()!r}, but y_pred holds labels "
             f"such as {values[0].item()!r}. Use strings in both or numbers in both."
         )
-    # A stand-in that the model has learned as a class was warned of in its fit.
+    # An odd label that the model has learned as a class was warned of in its fit.
     true, found = (set(labels.tolist()) for labels in (truth.labels, values))
     if true - found:
-        warn_of_stand_ins(sorted(true | found), "y_true", unless=found)
+        warn_of_odd_labels(sorted(true | found), "y_true", unless=found)
     return truth, values[truth.scored[known]]
+
+
+def _pair_up_spans(
+    y_true: Any, y_pred: Any, sample_weight: ArrayLike | None, X: Any, strict: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each span on either side, return its true type, its predicted type and its weight.
+
+    Its type is the empty string on a side that has no span with those two ends.
+    """
+    truth, predicted = _pair_up(y_true, y_pred, sample_weight, X)
+    if is_flat(y_true):
+        raise ValueError("y_true is one flat array, but spans need an array for each sentence.")
+    tags = read_tags({"y_true": truth.labels, "y_pred": predicted})
+    true, found = (find_spans(side, truth.graphs) for side in tags)
+    if check_flag("strict", strict):
+        scheme, count = {role for side in tags for role in np.unique(side.roles)}, len(true.first)
+        true, found = (well_formed(*side, scheme) for side in zip((true, found), tags))
+        if 2 * len(true.first) < count:
+            warn(
+                f"Only {len(true.first)} of the {count} spans in y_true are well formed, and the "
+                "others are left out. For IOB1 or IOE1 tags, pass strict=False.",
+            )
+    first_tokens, true_types, found_types = align(true, found, len(predicted))
+    return true_types, found_types, truth.weights[truth.graphs[first_tokens]]
 
 
 def node_accuracy(
@@ -144,24 +170,74 @@ def span_f1(
     >>> span_f1(y_true, y_pred), span_f1(y_true, y_pred, strict=True)
     (0.5, 0.0)
     """
-    truth, predicted = _pair_up(y_true, y_pred, sample_weight, X)
-    if is_flat(y_true):
-        raise ValueError("y_true is one flat array, but span_f1 needs an array for each sentence.")
-    tags = read_tags({"y_true": truth.labels, "y_pred": predicted})
-    true, found = (find_spans(side, truth.graphs) for side in tags)
-    if check_flag("strict", strict):
-        scheme, count = {role for side in tags for role in np.unique(side.roles)}, len(true.first)
-        true, found = (well_formed(*side, scheme) for side in zip((true, found), tags))
-        if 2 * len(true.first) < count:
-            warn(
-                f"Only {len(true.first)} of the {count} spans in y_true are well formed, and the "
-                "others are left out. For IOB1 or IOE1 tags, pass strict=False.",
-            )
-    shared, i, j = np.intersect1d(true.first, found.first, assume_unique=True, return_indices=True)
-    correct = shared[(true.last[i] == found.last[j]) & (true.types[i] == found.types[j])]
-    weights = truth.weights[truth.graphs]
-    total = weights[true.first].sum() + weights[found.first].sum()
-    return float(2 * weights[correct].sum() / total) if total else 0.0
+    true, found, weights = _pair_up_spans(y_true, y_pred, sample_weight, X, strict)
+    total = weights @ (true != "") + weights @ (found != "")
+    return float(2 * weights @ (true == found) / total) if total else 0.0
+
+
+def span_classification_report(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: ArrayLike | None = None,
+    X: Any = None,
+    strict: bool = False,
+    **kwargs: Any,
+) -> Any:
+    """Report the precision, recall and F1 score of each type of span, as text or as a dict.
+
+    The parameters are those of :func:`span_f1`, whose score is the micro average here. Further
+    keywords, such as ``digits`` and ``output_dict``, go to
+    :func:`sklearn.metrics.classification_report`. Spans without a type are listed as ``_``.
+
+    Examples
+    --------
+    >>> y_true, y_pred = [["B-PER", "I-PER", "B-LOC"]], [["B-PER", "O", "B-LOC"]]
+    >>> report = span_classification_report(y_true, y_pred, output_dict=True)
+    >>> report["LOC"]["f1-score"], report["PER"]["f1-score"], report["micro avg"]["f1-score"]
+    (1.0, 0.0, 0.5)
+    """
+    true, found, weights = _pair_up_spans(y_true, y_pred, sample_weight, X, strict)
+    types = sorted({*true.tolist(), *found.tolist()} - {""})
+    if not types:
+        raise ValueError("Neither y_true nor y_pred has a span, so there is nothing to report.")
+    # A row with no span on either side changes no figure, but has scikit-learn give micro averages.
+    true, found, weights = np.append(true, ""), np.append(found, ""), np.append(weights, 0.0)
+    options = {"labels": types, "zero_division": 0.0} | kwargs
+    if sample_weight is not None:
+        options["sample_weight"] = weights
+    return classification_report(true, found, **options)
+
+
+def span_rules(classes: Iterable[str], scheme: str) -> list[tuple[str | None, str | None]]:
+    """List the pairs of tags that a tagging scheme rules out, as ``forbidden_pairs``.
+
+    A chain meets these rules exactly if all of its spans are well formed.
+
+    Parameters
+    ----------
+    classes : iterable of str
+        The tags, such as a model's ``classes_``, in any spelling that :func:`span_f1` reads.
+    scheme : {"IOB2", "IOBES", "BILOU"}
+        In IOB2 a span starts with ``B``. In the others a span of several tokens also ends with
+        ``E`` or ``L``, and a span of one token is ``S`` or ``U``.
+
+    Returns
+    -------
+    list of (tag, tag)
+        ``(None, b)`` says that ``b`` may not start a chain, and ``(a, None)`` that ``a`` may not
+        end one.
+
+    Examples
+    --------
+    >>> span_rules(["B-NP", "I-NP", "O"], "IOB2")
+    [(None, 'I-NP'), ('O', 'I-NP')]
+    """
+    scheme = scheme.upper() if isinstance(scheme, str) else scheme
+    check_option("scheme", scheme, ["IOB2", "IOBES", "BILOU"])
+    if isinstance(classes, str):
+        raise TypeError(f"classes must be a list of tags; got the one string {classes!r}.")
+    return forbidden_by(scheme, list(dict.fromkeys(map(str, classes))))
 
 
 def node_classification_report(

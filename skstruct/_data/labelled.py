@@ -14,7 +14,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from skstruct._data.batch import Batch, pack, pack_table
 from skstruct._data.candidates import refuse_masks
 from skstruct._data.features import NODES, column_names
-from skstruct._data.labels import check_sample_weight, flatten_labels, warn_of_stand_ins
+from skstruct._data.labels import check_sample_weight, flatten_labels
+from skstruct._data.odd_labels import warn_of_odd_labels
 from skstruct._data.samples import as_samples, is_table, locate
 from skstruct._data.table import read_labelled_table
 from skstruct._utils.warn import warn
@@ -117,7 +118,7 @@ def read_partly_labelled(
     classes = list_classes(values)
     if batch.features.shape[1] == 0:
         raise ValueError("X has 0 features; give each node at least one, if only a constant.")
-    warn_of_stand_ins(classes.tolist(), "y")
+    warn_of_odd_labels(classes.tolist(), "y")
     weight = check_sample_weight(sample_weight, batch.n_graphs)
     return label_graphs(batch, values, known, classes, weight)
 

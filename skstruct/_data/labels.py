@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from skstruct._data import frames
 from skstruct._data.samples import locate, offsets
-from skstruct._utils.warn import warn
 from skstruct.graph import Graph
 
 
@@ -80,7 +79,7 @@ def _known_values(labels: Any, place: str) -> Labels:
     values, present = _as_array(labels)
     if values.ndim != 1:
         found = f"is the single value {labels!r}" if not values.ndim else f"is {values.shape}"
-        cure = " For an image, pass Graph.grid(image) and labels.ravel()." * (values.ndim == 2)
+        cure = " For an image, pass Graph.grid(image) and labels.ravel()." * (values.ndim > 1)
         raise ValueError(
             f"{place} {found}, but must be a 1-d array with one label for each node.{cure}"
         )
@@ -108,18 +107,6 @@ def refuse_missing(y: Any) -> None:
         raise ValueError(
             f"y contains NaN, masked entries or other missing labels, first in row {row}, but "
             "every row of a table needs its labels. Drop those rows."
-        )
-
-
-def warn_of_stand_ins(classes: list[Any], name: str, unless: Collection[Any] = ()) -> None:
-    """Warn of a class that other libraries, or a conversion to strings, write for "no label"."""
-    odd = [label for label in classes if label in (-1, -100, "", "nan", "<NA>", "NaT")]
-    rest = [label for label in classes if label not in odd]
-    odd = [label for label in odd if label not in unless]
-    if odd and (isinstance(odd[0], str) or (len(rest) > 1 and rest == list(range(len(rest))))):
-        warn(
-            f"{name} holds the label {odd[0]!r}, which counts as a class like any other. If it "
-            "marks padding or unlabelled nodes, put None or NaN there, or mask it.",
         )
 
 
@@ -164,8 +151,8 @@ def _flatten(
             raise ValueError(
                 f"{place.format(index)} has {len(labels.known)} labels, but graph {index} has "
                 f"{size} nodes. Give one for each node, with None for an unknown one."
-                + " A 2-d array is a chain of its rows; for an image, use Graph.grid."
-                * is_image
+                + " A 2-d array is a chain of its rows; for an image, use Graph.grid, and for a "
+                "volume, pass channel_axis=None to that." * is_image
             )
     known = np.concatenate([np.empty(0, bool), *(labels.known for labels in read)])
     return Labels(join_labels([labels.values for labels in read], place, first), known)

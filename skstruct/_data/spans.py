@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ def read_tags(by_name: dict[str, np.ndarray]) -> list[Tags]:
     misfits = [[item for item in named if not s.fullmatch(item[1])] for s in _SPELLINGS]
     if wrong := min(misfits, key=len):
         raise ValueError(
-            f"{wrong[0][0]} holds the tag {wrong[0][1]!r}, but span_f1 needs tags such as 'B-NP', "
+            f"{wrong[0][0]} holds the tag {wrong[0][1]!r}, but spans need tags such as 'B-NP', "
             "'I-NP' and 'O', or 'B_NP' or 'NP-B', spelled one way throughout. For other labels, "
             "use node_accuracy."
         )
@@ -60,3 +61,40 @@ def well_formed(spans: Spans, tags: Tags, scheme: set[str]) -> Spans:
         if scheme.intersection(marks):
             keep &= np.isin(tags.roles[tokens], marks)
     return Spans(*(part[keep] for part in spans))
+
+
+def align(true: Spans, found: Spans, n_tokens: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """List the spans of both sides, once each: the first token, and the type on each side.
+
+    The type is the empty string on a side that lacks the span, and "_" if its tags name none.
+    """
+    keys = [spans.first * n_tokens + spans.last for spans in (true, found)]
+    joined = np.union1d(*keys)
+    sides = []
+    for spans, own_keys in zip((true, found), keys):
+        types = np.full(len(joined), "", object)
+        types[np.searchsorted(joined, own_keys)] = np.where(spans.types == "", "_", spans.types)
+        sides.append(types.astype(str))
+    return joined // n_tokens, sides[0], sides[1]
+
+
+def forbidden_by(scheme: str, classes: list[str]) -> list[tuple[str | None, str | None]]:
+    """List the pairs of tags that break a scheme. None stands for either end of a chain."""
+    [tags] = read_tags({"classes": np.array(classes, str)})
+    marks_ends = scheme != "IOB2"
+    ends = [tag for tag, role in zip(classes, tags.roles) if role in "ES"]
+    if ends and not marks_ends:
+        raise ValueError(f"The tag {ends[0]!r} is not of IOB2: pass scheme='IOBES' or 'BILOU'.")
+    if marks_ends and not ends and set(tags.roles) - {"O"}:
+        raise ValueError(f"No tag ends a span, as some in {scheme} must: pass scheme='IOB2'.")
+    places = [(None, "O", ""), *zip(classes, tags.roles, tags.types)]
+    pairs = []
+    for (source, role, kind), (target, next_role, next_kind) in product(places, repeat=2):
+        is_open = role in "BI"
+        if next_role in "IE":
+            is_allowed = is_open and kind == next_kind
+        else:
+            is_allowed = not (is_open and marks_ends)
+        if not is_allowed:
+            pairs.append((source, target))
+    return pairs

@@ -13,12 +13,8 @@ import scipy.sparse as sp
 
 from skstruct._data.batch import pack
 from skstruct._data.labelled import Labelled, label_graphs, list_classes, warn_of_few_edges
-from skstruct._data.labels import (
-    check_sample_weight,
-    flatten_labels,
-    join_labels,
-    warn_of_stand_ins,
-)
+from skstruct._data.labels import check_sample_weight, flatten_labels, join_labels
+from skstruct._data.odd_labels import warn_of_odd_labels
 from skstruct._data.samples import as_samples, is_pair
 from skstruct._data.structure import Structure
 from skstruct._data.summary import CliqueSummary, DataSummary, summarize
@@ -114,7 +110,7 @@ def _count_classes(reports: list[Report]) -> tuple[np.ndarray, np.ndarray]:
     for report in reports:
         own[report.partition] = report.summary.classes
     classes = list_classes(join_labels(own, "partition {}", 0))
-    warn_of_stand_ins(classes.tolist(), "y")
+    warn_of_odd_labels(classes.tolist(), "y")
     counts = np.zeros(len(classes))
     for summary in (report.summary for report in reports if len(report.summary.classes)):
         counts[np.searchsorted(classes, summary.classes)] += summary.class_counts

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skstruct._data.batch import MAX_ITEMS, Batch, chain_edges
 from skstruct._data.labelled import Labelled
+from skstruct._data.odd_labels import warn_of_odd_labels
 from skstruct._data.samples import offsets
 from skstruct._model.objective import Objective
 from skstruct._model.weights.blocks import require_tables
@@ -39,6 +40,7 @@ def read_training(X: Any, y: Any) -> tuple[Labelled, list[Any], list[str]]:
     features = sp.csr_array((data, indices, indptr), (starts[-1], max(len(names), 1)))
     position = {label: k for k, label in enumerate(dict.fromkeys(flatten(taggings)))}
     labels = np.fromiter(map(position.__getitem__, flatten(taggings)), np.int32)
+    warn_of_odd_labels([label for label in position if isinstance(label, str)], "y")
     batch, classes = Batch(features, starts, *chain_edges(starts)), np.arange(len(position))
     return Labelled(batch, classes, labels, np.ones(len(sizes))), list(position), names
 
