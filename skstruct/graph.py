@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from skstruct._data import conversions, joining
+from skstruct._data import conversions, grids, joining, pyg
 from skstruct._utils.parameters import check_integer
 
 __all__ = ["Graph"]
@@ -135,41 +135,48 @@ class Graph:
     def grid(
         cls,
         image: Any,
-        connectivity: int = 4,
+        connectivity: int | None = None,
         *,
+        channel_axis: int | str | None = "auto",
         edge_features: str | None = None,
         observed: Any = None,
         candidates: Any = None,
     ) -> Graph:
-        """Link each pixel of an image to its neighbours.
+        """Link each pixel of an image, or each voxel of a volume, to its neighbours.
 
         Pixels are numbered row by row, so ``labels.ravel()`` lists their labels and
-        ``prediction.reshape(height, width)`` is an image again.
+        ``prediction.reshape(labels.shape)`` is an image again.
 
         Parameters
         ----------
-        image : array-like of shape (height, width) or (height, width, n_channels)
+        image : array-like with any number of axes
             A pixel's channels are its features.
-        connectivity : {4, 8}, default=4
-            With 4, edges run right and down; with 8, also down-right and down-left.
+        connectivity : int, default=None
+            The number of neighbours of an inner pixel: 4 or 8 in an image, and 6, 18 or 26 in a
+            volume. The default is the least, which links along the axes alone. With 4, edges run
+            right and down; with 8, also down-right and down-left.
+        channel_axis : int, None or "auto", default="auto"
+            The axis of the channels, or None if there is none, as in scikit-image. ``"auto"``
+            takes (height, width) or (height, width, n_channels). It warns of more than 4
+            channels, because such an array may be a volume.
         edge_features : {"direction", "contrast"}, default=None
             ``"direction"`` is one-hot, in the order above, so each direction gets its own table.
             ``"contrast"`` is the constant 1 and ``exp(-d / (2 * mean(d)))``, where ``d`` is the
             squared distance between the two pixels and the mean is over this image's edges.
-        observed : array-like of shape (height, width) or (height * width,), default=None
-            Labels known at prediction.
-        candidates : sequence of length height * width, default=None
+        observed : array-like, default=None
+            Labels known at prediction, in the shape of the image without its channels, or flat.
+        candidates : sequence of length n_pixels, default=None
             For each pixel, row by row, None or the labels that it may take.
 
         Examples
         --------
         >>> Graph.grid([[0.1, 0.9], [0.2, 0.8]]).edges.tolist()
         [[0, 1], [2, 3], [0, 2], [1, 3]]
+        >>> Graph.grid(np.zeros((2, 2, 2)), channel_axis=None)
+        Graph(8 nodes, 12 edges)
         """
-        return cls(
-            **conversions.grid_fields(image, connectivity, edge_features, observed),
-            candidates=candidates,
-        )
+        fields = grids.grid_fields(image, connectivity, channel_axis, edge_features, observed)
+        return cls(**fields, candidates=candidates)
 
     @classmethod
     def from_adjacency(
@@ -254,6 +261,43 @@ class Graph:
         return cls(**fields)._with_ids(list(g))
 
     @classmethod
+    def from_pyg(
+        cls,
+        data: Any,
+        *,
+        directed: bool | None = None,
+        observed: Any = None,
+        candidates: Any = None,
+    ) -> Graph:
+        """Convert a ``Data`` of PyTorch Geometric, on any device.
+
+        ``x`` gives the features, which are the constant 1 if there is none. ``edge_attr`` and then
+        ``edge_weight`` give the edge features. The labels are not read: pass ``data.y`` to ``fit``.
+
+        Parameters
+        ----------
+        data : torch_geometric.data.Data
+            A ``Batch`` becomes one graph; convert each of ``batch.to_data_list()`` to get many.
+        directed : bool, default=None
+            PyTorch Geometric lists an undirected edge in both directions. False keeps one of the
+            two, from the lower number to the higher: fit such graphs with ``directed=False``.
+            True keeps every column of ``edge_index``. The default is False if every edge has a
+            reverse with the same features, and otherwise True.
+        observed : array-like of shape (n_nodes,), default=None
+            Labels known at prediction.
+        candidates : sequence of length n_nodes, default=None
+            For each node None, or the labels that it may take.
+
+        Examples
+        --------
+        >>> from types import SimpleNamespace  # it stands in for Data here
+        >>> data = SimpleNamespace(x=np.eye(3), edge_index=[[0, 1, 1, 2], [1, 0, 2, 1]])
+        >>> Graph.from_pyg(data).edges.tolist()
+        [[0, 1], [1, 2]]
+        """
+        return cls(**pyg.pyg_fields(data, directed), observed=observed, candidates=candidates)
+
+    @classmethod
     def from_pandas(
         cls,
         nodes: Any,
@@ -277,8 +321,9 @@ class Graph:
         nodes, edges : pandas or polars DataFrame
             One row for each node, and one for each link.
         node_id : str, default=None
-            The column of ``nodes`` that holds their distinct ids. The default is the column
-            ``"id"`` if there is one, and otherwise the index or the row number.
+            The column of ``nodes`` that holds their distinct ids. The default is a column headed
+            ``id``, ``ID`` or ``Id``. Without one it is the index or the row number, and there is
+            a warning if another column fits the links as well.
         source, target : str, default="source", "target"
             The columns of ``edges`` that hold the ids of each link's ends.
         features : str or list of str, default=None

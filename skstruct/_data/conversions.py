@@ -1,4 +1,4 @@
-"""Turn images, adjacency matrices and networkx graphs into a Graph's fields.
+"""Turn adjacency matrices and networkx graphs into a Graph's fields.
 
 networkx is not imported: its graphs are used through their own methods.
 """
@@ -11,15 +11,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from skstruct._utils.parameters import check_flag, check_option
+from skstruct._utils.parameters import check_flag
 
 Fields = dict[str, Any]
 
-# (rows, columns) from a pixel to its neighbour: right, down, down-right, down-left.
-_STEPS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
-
-def _real_array(values: Any, name: str) -> np.ndarray:
+def real_array(values: Any, name: str) -> np.ndarray:
     try:
         array = np.asarray(values)
         array = array.astype(np.float64) if array.dtype.kind == "O" else array
@@ -28,54 +25,6 @@ def _real_array(values: Any, name: str) -> np.ndarray:
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} holds {array.dtype.name} values, but must hold real numbers.")
     return array
-
-
-def _contrast(pixels: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """The constant 1, and exp(−d / (2 · mean d)) for squared colour distances d."""
-    if not (finite := np.isfinite(pixels).all(axis=1)).all():
-        raise ValueError(
-            f"image has NaN or infinity at pixel {finite.argmin()}, so its contrast is undefined. "
-            "Fill in the missing values."
-        )
-    differences = np.subtract(pixels[edges[:, 0]], pixels[edges[:, 1]], dtype=np.float64)
-    distances = np.square(differences).sum(axis=1)
-    scale = 2 * distances.mean() if distances.any() else 1.0
-    return np.column_stack([np.ones(len(edges)), np.exp(-distances / scale)])
-
-
-def grid_fields(image: Any, connectivity: int, edge_features: str | None, observed: Any) -> Fields:
-    image = _real_array(image, "image")
-    if image.ndim not in (2, 3):
-        raise ValueError(
-            f"image has shape {image.shape}, but must be (height, width) or "
-            "(height, width, channels). Make one graph for each image."
-        )
-    if np.ndim(connectivity) or connectivity not in (4, 8):
-        raise ValueError(f"connectivity must be 4 or 8; got {connectivity!r}.")
-    if edge_features is not None:
-        check_option("edge_features", edge_features, ["direction", "contrast"], "None")
-    height, width = image.shape[:2]
-    pixels = image.reshape(height * width, image.shape[2] if image.ndim == 3 else 1)
-    numbers = np.arange(height * width).reshape(height, width)
-    blocks = []
-    for down, right in _STEPS[: int(connectivity) // 2]:
-        sources = numbers[: height - down, max(-right, 0) : width - max(right, 0)].ravel()
-        blocks.append(np.column_stack([sources, sources + down * width + right]))
-    fields = {"features": pixels, "edges": np.concatenate(blocks), "observed": observed}
-    if edge_features == "direction":
-        fields["edge_features"] = np.repeat(np.eye(len(blocks)), list(map(len, blocks)), axis=0)
-    elif edge_features == "contrast":
-        fields["edge_features"] = _contrast(pixels, fields["edges"])
-    if np.ndim(observed) == 2:
-        if np.shape(observed) != (height, width):
-            raise ValueError(
-                f"observed has shape {np.shape(observed)}, but the image is {height} by {width}. "
-                "Give one entry for each pixel."
-            )
-        # As objects, so that a NaN among strings does not become "nan".
-        labels = observed if isinstance(observed, np.ndarray) else np.array(observed, dtype=object)
-        fields["observed"] = labels.reshape(-1)
-    return fields
 
 
 def _read_adjacency(matrix: Any, n_nodes: int) -> Any:
@@ -87,7 +36,7 @@ def _read_adjacency(matrix: Any, n_nodes: int) -> Any:
     if rows != columns and set(rows) == set(columns):
         raise ValueError("matrix names its rows and columns in different orders; sort them alike.")
     if not sp.issparse(matrix):
-        matrix = _real_array(matrix, "matrix")
+        matrix = real_array(matrix, "matrix")
     elif matrix.dtype.kind == "c":
         raise ValueError("matrix is complex, but must hold real numbers.")
     if matrix.shape != (n_nodes, n_nodes):

@@ -86,14 +86,37 @@ def refuse_non_numbers(frame: Any, place: str, transformer: str | None) -> None:
             )
 
 
+def has_sparse_columns(value: Any) -> bool:
+    return is_pandas_like_dataframe(value) and any(hasattr(d, "fill_value") for d in value.dtypes)
+
+
+def _leaves_zeros_out(dtype: Any) -> bool:
+    """Whether a pandas column is sparse, and what it does not store is 0 rather than missing."""
+    fill_value = getattr(dtype, "fill_value", None)
+    return not is_missing(fill_value) and fill_value == 0
+
+
+def _to_sparse(frame: Any, is_sparse: np.ndarray) -> sp.csc_array:
+    """Convert a pandas frame without filling in the columns that an (n_columns,) mask picks."""
+    sparse = frame.iloc[:, is_sparse]
+    floats = type(sparse.dtypes.iloc[0])(
+        np.float64, 0.0
+    )  # pandas joins flags and floats as objects
+    dense = frame.iloc[:, ~is_sparse].to_numpy(dtype=np.float64, na_value=np.nan)
+    matrix = sp.hstack([sparse.astype(floats).sparse.to_coo(), sp.coo_array(dense)], format="csc")
+    positions = np.concatenate([np.flatnonzero(is_sparse), np.flatnonzero(~is_sparse)])
+    return sp.csc_array(matrix)[:, np.argsort(positions)]
+
+
 def to_matrix(frame: Any) -> Any:
     """The numbers of a frame, with NaN for a missing one."""
     if not is_pandas_like_dataframe(frame):
         return _wrap(frame).select(nw.all().cast(nw.Float64)).to_numpy()
-    if frame.shape[1] and hasattr(frame, "sparse") and all(d.fill_value == 0 for d in frame.dtypes):
-        return frame.sparse.to_coo()
     if "c" in _kinds(frame):
         return np.asarray(frame, complex)
+    is_sparse = np.fromiter(map(_leaves_zeros_out, frame.dtypes), bool)
+    if 2 * is_sparse.sum() > len(is_sparse):
+        return _to_sparse(frame, is_sparse)
     return frame.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
@@ -152,6 +175,16 @@ def is_missing(value: Any) -> bool:
     if value is None or value is np.ma.masked or type(value).__name__ in ("NAType", "NaTType"):
         return True
     return isinstance(value, (numbers.Number, np.generic)) and bool(value != value)
+
+
+def permute_column(frame: Any, column: int, order: np.ndarray) -> Any:
+    """Return a copy in which the column at some position has its rows in another order."""
+    if is_pandas_like_dataframe(frame):
+        frame = frame.copy(deep=False)
+        frame.isetitem(column, frame.iloc[order, column].array)
+        return frame
+    wrapped = _wrap(frame)
+    return wrapped.with_columns(wrapped[:, column][order]).to_native()
 
 
 def select(frame: Any, columns: list[int]) -> Any:

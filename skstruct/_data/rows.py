@@ -41,6 +41,20 @@ def take_rows(rows: Any, index: np.ndarray) -> Any:
     return rows[index] if hasattr(rows, "shape") else [rows[i] for i in index.tolist()]
 
 
+def permute_column(rows: Any, column: int, order: np.ndarray) -> Any:
+    """Copy a matrix or a frame, and give row i of one column the value of row ``order[i]``."""
+    if frames.is_frame(rows):
+        return frames.permute_column(rows, column, order)
+    if not sp.issparse(rows):
+        rows = rows.copy()
+        rows[:, column] = rows[order, column]
+        return rows
+    rows = rows.tocsc(copy=True)
+    entries = slice(*rows.indptr[column : column + 2])
+    rows.indices[entries] = np.argsort(order)[rows.indices[entries]]
+    return rows.tocsr()
+
+
 def slice_rows(rows: Any, starts: np.ndarray) -> list[Any]:
     bounds = list(pairwise(starts.tolist()))
     if _is_framed(rows):

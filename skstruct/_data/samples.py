@@ -77,6 +77,8 @@ def is_table(X: Any) -> bool:
         if isinstance(sample, Graph) or _depth(sample) >= 2 or _is_graph_tuple(sample):
             return False
         if _depth(sample) == 0:
+            if hasattr(sample, "edge_index"):
+                raise TypeError("X holds PyTorch Geometric's Data: pass [Graph.from_pyg(data)].")
             return True
         if len(sample):
             return not _holds_items(sample)

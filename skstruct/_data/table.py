@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_X_y
+from sklearn.utils import check_array, check_X_y
 from sklearn.utils.validation import validate_data
 
 from skstruct._data import frames
@@ -45,10 +45,19 @@ def _check_rows(X: Any) -> None:
         )
 
 
-def read_table(estimator: object, X: Any) -> Matrix:
-    """Check a table against a fitted estimator."""
+def _without_sparse_columns(X: Any) -> Any:
+    """Convert a frame that has them: scikit-learn refuses mixed dtypes, and reads NaN as 0."""
+    return frames.to_matrix(X) if frames.has_sparse_columns(X) else X
+
+
+def read_table(estimator: object, X: Any, reset: bool = False) -> Matrix:
+    """Check a table against a fitted estimator, or with ``reset`` record its columns there."""
     _check_rows(X)
-    return validate_data(estimator, X, reset=False, accept_sparse="csr", dtype=np.float64)
+    table = check_array(
+        _without_sparse_columns(X), "csr", dtype=np.float64, estimator=estimator, input_name="X"
+    )
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    return table
 
 
 def read_labelled_table(
@@ -61,4 +70,5 @@ def read_labelled_table(
             f"row. {_CURE} For a set of labels a row, use MultiLabelClassifier."
         )
     refuse_missing(y)
+    X = _without_sparse_columns(X)
     return check_X_y(X, y, "csr", dtype=np.float64, multi_output=multi_output, estimator=estimator)

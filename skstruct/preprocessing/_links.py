@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.preprocessing import StandardScaler, normalize
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from skstruct._data.batch import (
     Batch,
@@ -23,6 +23,7 @@ from skstruct._data.batch import (
 from skstruct._data.features import EDGES, NODES, column_names, stack_factor_features
 from skstruct._data.neighbours import adjacency, count_neighbours
 from skstruct._data.samples import as_graphs, is_table
+from skstruct._data.table import read_table
 from skstruct._utils.memory import require_memory
 from skstruct._utils.parameters import check_integer, check_option
 from skstruct._utils.types import Matrix
@@ -60,8 +61,7 @@ class _LinkTransformer(ArrayTransformer, auto_wrap_output_keys=None):  # type: i
         """The graphs, none for a table, and their nodes and edges."""
         self._check_parameters()
         if is_table(X):
-            table = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
-            return [], pack_table(table)
+            return [], pack_table(read_table(self, X, reset))
         graphs = as_graphs(X)
         batch = pack([Graph(graph.features, graph.edges) for graph in graphs])
         if reset:

@@ -11,12 +11,13 @@ ROOT = Path(skstruct.__file__).parent
 # layer and from those before it.
 LAYERS = """
     _utils _compiled.toolchain _compiled.algebra _compiled.graphs _compiled.trees _compiled
-    _data.frames _data.conversions _data.joining
+    _data.frames _data.conversions _data.grids _data.joining _data.pyg
     graph _data kernels inference._result inference._problem inference._reference
     inference._exact.limits inference._oracles inference._exact inference._oracles.cliques
     inference._oracles.exact
     inference._decoding inference _model.weights _model _solvers _fitting _shards _scoring metrics
-    model_selection preprocessing _tuning _estimators crfsuite _install inspection stability
+    _out_of_fold model_selection preprocessing _tuning _estimators crfsuite _install
+    _importance inspection stability
     datasets plotting distributed
     __init__ _study_checks _study __main__
 """.split()  # noqa: SIM905
