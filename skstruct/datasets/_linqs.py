@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from skstruct._utils.warn import warn
 from skstruct.datasets._table import Row, Table
 from skstruct.datasets._text import (
-    FilePath,
+    Source,
     counts_up,
     is_number,
     is_prose,
@@ -20,6 +20,7 @@ from skstruct.datasets._text import (
     name_of,
     quote,
     read_lines,
+    source_name,
 )
 from skstruct.graph import Graph
 
@@ -90,9 +91,9 @@ class _Options(NamedTuple):
     skiprows: int | None
     encoding: str | None
 
-    def table(self, path: FilePath, plausible: Callable[[list[str]], bool]) -> Table:
+    def table(self, path: Source, plausible: Callable[[list[str]], bool]) -> Table:
         return Table(
-            path,
+            source_name(path),
             read_lines(path, self.encoding, self.skiprows),
             self.delimiter,
             plausible=plausible,
@@ -112,7 +113,7 @@ def _refuse_two_delimiters(table: Table, row: Row) -> None:
 
 
 def _read_content(
-    path: FilePath, options: _Options
+    path: Source, options: _Options
 ) -> tuple[dict[str, int], sp.csr_matrix, np.ndarray]:
     """Return each id's node number, the features and the labels."""
     table = options.table(path, _looks_like_node)
@@ -137,7 +138,7 @@ def _read_content(
         values.append(numbers[columns[-1]])
         labels.append(row.fields[-1])
     if not lines:
-        raise ValueError(f"{path} has no nodes. Each line must hold {_LAYOUT}.")
+        raise ValueError(f"{table.path} has no nodes. Each line must hold {_LAYOUT}.")
     for row in headings:
         # No heading ends in a class, so this is a node whose features are damaged.
         if len(row.fields) > 1 and row.fields[-1] in labels and not counts_up(row.fields):
@@ -178,7 +179,7 @@ def _why_unknown(row: Row, ids: Collection[str]) -> str:
 
 
 def _read_cites(
-    path: FilePath, content: FilePath, numbers: dict[str, int], options: _Options
+    path: Source, content: str, numbers: dict[str, int], options: _Options
 ) -> np.ndarray:
     def names_a_node(fields: list[str]) -> bool:
         return any(field in numbers for field in fields)
@@ -213,9 +214,9 @@ def _read_cites(
     if dropped:
         unknown = next(field for field in dropped[0].fields if field not in numbers)
         warn(
-            f"Dropped {len(dropped)} of {len(dropped) + len(edges)} links in {path} because they "
-            f"name an id that is not in {content}. The first is {quote(unknown)}, on line "
-            f"{dropped[0].line}.",
+            f"Dropped {len(dropped)} of {len(dropped) + len(edges)} links in {table.path} "
+            f"because they name an id that is not in {content}. The first is {quote(unknown)}, "
+            f"on line {dropped[0].line}.",
         )
     return np.array(edges, np.intp).reshape(-1, 2)
 
@@ -225,8 +226,8 @@ def _for_each_file(value: Any) -> Sequence[Any]:
 
 
 def read_linqs(
-    content: FilePath,
-    cites: FilePath,
+    content: Source,
+    cites: Source,
     *,
     delimiter: str | tuple[str | None, str | None] | None = None,
     skiprows: int | tuple[int | None, int | None] | None = None,
@@ -239,9 +240,9 @@ def read_linqs(
 
     Parameters
     ----------
-    content : str or path-like
+    content : str, path-like or open file
         One node a line: its id, its features and its label.
-    cites : str or path-like
+    cites : str, path-like or open file
         One link a line: the id of the cited node, then that of the citing node.
     delimiter, skiprows : default=None
         As in :func:`read_conll`: one value for both files, or a pair with one for each.
@@ -272,4 +273,4 @@ def read_linqs(
         _Options, _for_each_file(delimiter), _for_each_file(skiprows), [encoding] * 2
     )
     numbers, features, labels = _read_content(content, nodes)
-    return Graph(features, _read_cites(cites, content, numbers, links)), labels
+    return Graph(features, _read_cites(cites, source_name(content), numbers, links)), labels

@@ -9,12 +9,14 @@ import numpy as np
 from skstruct.datasets._table import Row, Table
 from skstruct.datasets._text import (
     FilePath,
+    Source,
     counts_up,
     is_number,
     is_prose,
     line_error,
     quote,
     read_lines,
+    source_name,
 )
 
 _LAYOUT = "id, letter, next_id, word_id, position, fold and 128 pixels"
@@ -68,12 +70,12 @@ def _find_words(path: FilePath, lines: list[int], counters: np.ndarray) -> np.nd
     return np.flatnonzero(~continues)
 
 
-def read_ocr(path: FilePath) -> tuple[list[np.ndarray], list[np.ndarray], np.ndarray]:
+def read_ocr(path: Source) -> tuple[list[np.ndarray], list[np.ndarray], np.ndarray]:
     """Read handwritten words in the format of Taskar's ``letter.data``.
 
     Parameters
     ----------
-    path : str or path-like
+    path : str, path-like or open file
         A plain or gzipped file with one letter a line: ``id``, ``letter``, ``next_id`` (-1 ends
         a word), ``word_id``, ``position``, ``fold`` and 128 pixels.
 
@@ -97,7 +99,9 @@ def read_ocr(path: FilePath) -> tuple[list[np.ndarray], list[np.ndarray], np.nda
     >>> X[0].shape, y[0].tolist(), folds.tolist()
     ((2, 128), ['o', 'k'], [7])
     """
-    table = Table(path, read_lines(path), plausible=lambda fields: len(fields) == _WIDTH)
+    table = Table(
+        source_name(path), read_lines(path), plausible=lambda fields: len(fields) == _WIDTH
+    )
     table.cure = "Correct or remove the line."
     lines: list[int] = []
     letters, counters, images = [], [], []
@@ -112,9 +116,9 @@ def read_ocr(path: FilePath) -> tuple[list[np.ndarray], list[np.ndarray], np.nda
         counters.append(_read_counters(table, row))
         images.append(table.numbers(row, _FIRST_PIXEL, _WIDTH))
     if not lines:
-        raise ValueError(f"{path} has no letters. Each line must hold {_LAYOUT}.")
+        raise ValueError(f"{table.path} has no letters. Each line must hold {_LAYOUT}.")
     numbers, pixels, labels = np.array(counters), np.array(images), np.array(letters)
-    starts = _find_words(path, lines, numbers)
+    starts = _find_words(table.path, lines, numbers)
     words = [slice(*ends) for ends in pairwise([*starts.tolist(), len(lines)])]
     folds = numbers[starts, -1].astype(np.int64)
     return [pixels[word] for word in words], [labels[word] for word in words], folds

@@ -36,8 +36,8 @@ def _split(line: str, delimiter: str, quoted: bool) -> list[str]:
     else:
         fields = line.split(delimiter)
     if " " in line or not line.isascii() or (delimiter != "\t" and "\t" in line):
-        # The first field may be a token that is itself a blank.
-        fields = [fields[0].strip() or fields[0], *(field.strip() for field in fields[1:])]
+        # A field may be a token that is itself a blank.
+        fields = [field.strip() or field for field in fields]
     while fields and not fields[-1].strip():
         fields.pop()
     return fields
@@ -100,6 +100,7 @@ class Table:
         sample = filled[:: len(filled) // _SAMPLE_LINES + 1]
         readings = {d: self._try(sample, d, quoted[d]) for d in options}
         self.delimiter = delimiter or self._choose(readings, sample)
+        self._is_aligned = 2 * sum("  " in line for line in sample) > len(sample)
         self._quoted, self.width = quoted[self.delimiter], readings[self.delimiter].width
 
     def _try(self, sample: list[str], delimiter: str, quoted: bool) -> _Reading:
@@ -147,7 +148,24 @@ class Table:
                 return narrow
             if len(narrow) == self.width - 1 and line[:2].isspace() and not line[:3].isspace():
                 return [line[0], *narrow]
+            before, gap, after = line.rstrip().partition("   ")
+            is_one_blank = (
+                before and gap and "  " not in f"{before} {after}" and not self._is_aligned
+            )
+            if len(narrow) == self.width - 1 and is_one_blank:
+                return [*before.split(" "), " ", *after.split(" ")]
         return fields
+
+    def with_blank_last_field(self, row: Row) -> Row:
+        """Restore a last field that is a blank or empty token, and so was taken for padding."""
+        if len(row.fields) != self.width - 1:
+            return row
+        line = self.lines[row.line - 1]
+        if self.delimiter == _BLANKS:
+            last = [" "] * (line.endswith("  ") and not self._is_aligned)
+        else:
+            last = [line.rpartition(self.delimiter)[2].strip('"')]
+        return Row(row.line, row.fields + [field for field in last if not field.strip()])
 
     def __iter__(self) -> Iterator[Row]:
         """Yield the rows that are not empty."""

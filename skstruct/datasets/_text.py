@@ -10,15 +10,17 @@ import re
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import IO
 
 from skstruct._utils.parameters import check_integer
 
 FilePath = str | os.PathLike[str]
+Source = FilePath | IO[str] | IO[bytes]
 
 GZIP_MAGIC = b"\x1f\x8b"
 GZIP_ERRORS = (OSError, EOFError, zlib.error)
 
-_LINE_END = re.compile(r"\r{0,2}\n|\r")  # CRLF written again in text mode becomes CR CR LF
+LINE_END = re.compile(r"\r{0,2}\n|\r")  # CRLF written again in text mode becomes CR CR LF
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 
 
@@ -31,37 +33,73 @@ def quote(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def read_lines(
-    path: FilePath, encoding: str | None = None, skiprows: int | None = None
-) -> list[str]:
-    """Read a plain or gzipped file. Skipped lines are left empty, so that numbers stay true."""
-    skiprows = 0 if skiprows is None else check_integer("skiprows", skiprows, least=0)
-    data = Path(path).expanduser().read_bytes()
+def source_name(source: Source) -> str:
+    """Return what a message calls a file."""
+    if isinstance(source, (str, os.PathLike)):
+        return str(source)
+    name = getattr(source, "name", None)
+    return name if name and isinstance(name, str) else f"<{type(source).__name__}>"
+
+
+def _read_all(source: Source) -> bytes | str:
+    if isinstance(source, (str, os.PathLike)):
+        return Path(source).expanduser().read_bytes()
+    if not hasattr(source, "read"):
+        raise TypeError(f"Pass a path or an open file; got a {type(source).__name__}.")
+    try:
+        data = source.read()
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"{source_name(source)} was opened as {error.encoding} text, which it is not. Open it "
+            "with its own encoding, or in binary mode."
+        ) from error
+    if not data and source.seekable() and source.tell():
+        raise ValueError(f"{source_name(source)} has been read to its end: call its seek(0) first.")
+    return data
+
+
+def read_text(source: Source, encoding: str | None = None) -> str:
+    """Read a plain or gzipped file, or the rest of an open one."""
+    name, data = source_name(source), _read_all(source)
+    if isinstance(data, str):
+        if encoding is not None:
+            raise ValueError(f"{name} gives text, not bytes, so leave encoding out.")
+        return data
     if data.startswith(GZIP_MAGIC):
         try:
             data = gzip.decompress(data)
         except GZIP_ERRORS as error:
             raise ValueError(
-                f"{path} is a damaged or incomplete gzip file ({error}). Get a fresh copy."
+                f"{name} is a damaged or incomplete gzip file ({error}). Get a fresh copy."
             ) from error
-    cure = "Pass its encoding, such as encoding='latin-1'; unpack it if it is an archive."
     try:
         # The standard library's choice: what a byte order mark says, or else UTF-8.
-        text = data.decode(encoding or json.detect_encoding(data))
+        return data.decode(encoding or json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
         raise line_error(
-            path, line, f"this is not {error.encoding.upper()} text. {cure}"
+            name,
+            error.object.count(b"\n", 0, error.start) + 1,
+            f"this is not {error.encoding.upper()} text. Pass its encoding, such as "
+            "encoding='latin-1'; unpack it if it is an archive.",
         ) from error
     except LookupError as error:
         raise ValueError(f"encoding={encoding!r} names no encoding of text.") from error
+
+
+def read_lines(
+    source: Source, encoding: str | None = None, skiprows: int | None = None
+) -> list[str]:
+    """Read a file's lines. Skipped lines are left empty, so that their numbers stay true."""
+    skiprows = 0 if skiprows is None else check_integer("skiprows", skiprows, least=0)
+    text = read_text(source, encoding)
     # Joining files leaves marks in the middle, and Windows' copy ends them with Ctrl-Z.
-    lines = _LINE_END.split(text.replace("\ufeff", "").removesuffix("\x1a"))
+    lines = LINE_END.split(text.replace("\ufeff", "").removesuffix("\x1a"))
     lines[:skiprows] = [""] * min(skiprows, len(lines))
     if control := _CONTROL.search(text := "\n".join(lines)):
         line = text.count("\n", 0, control.start()) + 1
         message = "Remove it; or unpack the file if it is an archive, or pass encoding=..."
-        raise line_error(path, line, f"found the control character {control[0]!r}. {message}")
+        message = f"found the control character {control[0]!r}. {message}"
+        raise line_error(source_name(source), line, message)
     return lines
 
 

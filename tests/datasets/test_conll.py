@@ -1,4 +1,4 @@
-"""CoNLL files as corpora write them, and CoNLL-U."""
+"""CoNLL files as corpora write them."""
 
 import functools
 import gzip
@@ -6,20 +6,11 @@ import re
 
 import numpy as np
 import pytest
-from reader_samples import read_file
+from reader_samples import read_file, typed
 
 from skstruct.datasets import read_conll, read_conllu
 
 pytestmark = pytest.mark.filterwarnings("error")
-TREE = """# sent_id = 1
-# text = We can't swim
-1 We we PRON PRP Case=Nom|Person=1 4 nsubj _ _
-2-3 can't _ _ _ _ _ _ _ _
-2 ca can AUX MD _ 4 aux _ _
-3 n't not PART _ _ 4 advmod _ _
-4 swim swim VERB VB _ 0 root _ SpaceAfter=No
-4.1 swim swim VERB _ _ _ _ 4:conj _
-""".replace(" ", "\t").replace("#\t", "# ")
 
 
 @pytest.fixture
@@ -101,9 +92,78 @@ def test_a_token_like_a_heading_is_a_token(read):
     assert read("form\tupos\nAda\tPROPN\nsings\tVERB\n")[1] == [["PROPN", "VERB"]]
 
 
-def test_a_column_of_sentence_numbers_gets_a_warning(read):
-    with pytest.warns(UserWarning, match="read as one sentence"):
-        read("sentence_id,word,pos\n0,Ada,N\n0,sings,V\n1,Rome,N\n1,waits,V\n")
+@pytest.mark.parametrize("column", [0, 1, 2])
+@pytest.mark.parametrize("names", ["0 0 0 1 1 2", "s7 s7 s7 s10 s10 s8", "ab ab ab cd cd ef"])
+def test_a_column_may_name_the_sentences(read, names, column):
+    rows = [[str(index), word] for index, word in enumerate("abcdef")]
+    lines = [[*row[:column], name, *row[column:], "N"] for row, name in zip(rows, names.split())]
+    with pytest.warns(UserWarning, match=f"read as one sentence.*sentence_column={column}"):
+        read(typed(lines))
+    assert read(typed(lines), sentence_column=column)[0] == [rows[:3], rows[3:5], rows[5:]]
+
+
+def test_a_sentence_may_be_named_on_its_first_row_alone(read):
+    text = "Sentence #,Word,Tag\nSentence: 1,Ada,B-per\n,sings,O\n,.,O\nSentence: 2,Hi,O\n,.,O\n"
+    with pytest.raises(ValueError, match=r"line 3: field 1 is empty.*sentence_column=0"):
+        read(text)
+    assert read(text, sentence_column=0)[1] == [["B-per", "O", "O"], ["O", "O"]]
+
+
+def test_positions_that_start_again_get_a_warning_and_a_column_of_flags_gets_none(read):
+    with pytest.warns(UserWarning, match="column 2 seems to number"):
+        read("a 1 N\nb 2 V\nc 3 N\nd 1 N\ne 2 V\n")
+    assert len(read("a 1 N\nb 0 V\nc 0 N\nd 1 N\ne 0 V\n")[1]) == 1
+
+
+@pytest.mark.parametrize(
+    "form", ["{tag}\tw={word}", "{tag}\t{word}", "{tag}\t{word}:1.0", "{tag}\tw[0]={word}\tupper=0"]
+)
+def test_labels_in_the_first_column_are_not_passed_over_in_silence(read, form):
+    tags = ["ROAD", "ROAD", "TOWN"] * 2
+    lines = [form.format(tag=tag, word=word) for tag, word in zip(tags, "uvwxyz")]
+    text = "\n".join([*lines[:3], "", *lines[3:]])
+    with pytest.warns(UserWarning, match="label_column=0"):
+        read(text)
+    assert read(text, label_column=0)[1] == [tags[:3], tags[3:]]
+    read(text, label_column=form.count("\t"))  # which says that the last is meant
+
+
+def test_morphological_features_are_labels_like_any_other(read):
+    assert read("a Case=Nom\nb Case=Acc\nc Case=Nom\n")[1] == [["Case=Nom", "Case=Acc", "Case=Nom"]]
+
+
+def test_crfsuites_lines_of_unequal_length_are_refused_by_name(read):
+    with pytest.raises(ValueError, match=r"line 1: .*CRFsuite's format"):
+        read("A\tw=a\tp=x\t__BOS__\nB\tw=b\tp=y\nB\tw=c\tp=y\n", label_column=0)
+
+
+@pytest.mark.parametrize("delimiter", ["\t", ",", " "])
+@pytest.mark.parametrize("blank", [" ", "\u3000", "\xa0"])
+@pytest.mark.parametrize("layout", ["wl", "iwl", "lw", "liw", "iwpl"])
+def test_a_blank_token_may_stand_in_any_column(read, layout, blank, delimiter):
+    words, tags = ["to", blank, "Oslo", "now"], ["O", "O", "B-LOC", "O"]
+    columns = {"w": words, "l": tags, "i": "1234", "p": "XYXZ"}
+    text = typed(zip(*(columns[name] for name in layout)), delimiter)
+    [features], labels = read(text, label_column=layout.index("l"))
+    assert [row[layout.replace("l", "").index("w")] for row in features] == words
+    assert labels == [tags]
+
+
+def test_only_a_token_may_be_empty_and_no_label_may_be_blank(read):
+    assert read("1\ta\tO\n2\t\tO\n3\tc\tO\n")[0] == [[["1", "a"], ["2", ""], ["3", "c"]]]
+    with pytest.raises(ValueError, match="line 2: field 2 is empty"):
+        read("a\tN\tO\nb\t\tO\nc\tV\tO\n")
+    with pytest.raises(ValueError, match="line 2: field 2 is empty"):
+        read("a\tN\tx\nb\t \ty\nc\tV\tz\n", label_column=1)
+
+
+@pytest.mark.parametrize("header", ["TOKEN\tNE-COARSE\tMISC", "word\tner_tags\tnote"])
+@pytest.mark.parametrize("comments", ["# a:lang = en\n# a:page = 4", "# id=4", "#begin document"])
+@pytest.mark.parametrize("is_repeated", [False, True])
+def test_a_header_may_stand_above_comments(read, header, comments, is_repeated):
+    text = f"{header}\n{comments}\nOwls\tO\t_\nQuito\tB-loc\t_\n\n"
+    text += f"{header}\n" * is_repeated + f"{comments}\nBern\tB-loc\t_\n"
+    assert read(text, label_column=1)[1] == [["O", "B-loc"], ["B-loc"]]
 
 
 @pytest.mark.parametrize(
@@ -111,6 +171,8 @@ def test_a_column_of_sentence_numbers_gets_a_warning(read):
     [
         {"label_column": 2},
         {"label_column": "tag"},
+        {"sentence_column": 2},
+        {"sentence_column": -1},
         {"delimiter": "::"},
         {"skiprows": -1},
         {"encoding": "x"},
@@ -120,35 +182,6 @@ def test_a_column_of_sentence_numbers_gets_a_warning(read):
 def test_a_bad_argument_is_named(read, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         read("a N\nb V\n", **options)
-
-
-def test_conllu_is_sent_to_its_own_reader(read):
-    with pytest.raises(ValueError, match=r"line 3: .*read_conllu"):
-        read(TREE)
-
-
-def test_conllu_gives_words_their_heads_and_their_relations(tmp_path):
-    (path := tmp_path / "a.conllu").write_text(TREE)
-    [graph], [labels] = read_conllu(path, edges="tree")
-    assert graph.features[:, 0].tolist() == ["We", "ca", "n't", "swim"]
-    assert labels.tolist() == ["PRON", "AUX", "PART", "VERB"]
-    assert graph.edges.tolist() == [[3, 0], [3, 1], [3, 2]]
-    assert graph.edge_features.tolist() == [["nsubj"], ["aux"], ["advmod"]]
-    assert read_conllu(path, label="xpos")[1][0].tolist() == ["PRP", "MD", None, "VB"]
-    assert read_conllu(path, label="deprel", edges="tree")[0][0].edge_features is None
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ("4\taux", "9\taux", "line 5: the head '9'"),
-        ("3\tn't", "5\tn't", "line 6: the ID is '5'"),
-        ("\tMD", "", "line 5: expected 10 fields"),
-    ],
-)
-def test_damaged_conllu_is_refused_with_its_line(tmp_path, old, new, message):
-    with pytest.raises(ValueError, match=message):
-        read_file(tmp_path, "conllu", TREE.replace(old, new), edges="tree")
 
 
 @pytest.mark.parametrize(("part", "sizes"), [("dev", (2001, 25147)), ("test", (2077, 25094))])

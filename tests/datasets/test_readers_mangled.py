@@ -66,11 +66,13 @@ def ocr(rng):
 KINDS = pytest.mark.parametrize("make", [conll, conllu, content, cites, ocr])
 
 
+# CoNLL-U has no header, and its specification allows no other delimiter, no padding and no quoting.
+CONLLU_FORMS = ["tabs", "crlf", "cr", "crcrlf", "no last newline", "empty rows", "gzip"]
+CONLLU_FORMS += [form for form in FORMS if "utf" in form]
+
+
 def saved(rng, rows, header):
-    form = rng.choice(
-        [form for form in FORMS if header or not ("header" in form or "title" in form)]
-    )
-    return FORMS[form](rows, header)
+    return FORMS[rng.choice(list(FORMS) if header else CONLLU_FORMS)](rows, header)
 
 
 def attempt(folder, make, data):
