@@ -25,16 +25,16 @@ __all__ = ["DaskClassifier"]
 
 
 def _apply(
-    items: Iterable[Any], index: int, model: GraphClassifier, method: str, *args: Any
+    items: Iterable[Any], index: int, model: GraphClassifier, method: str, **options: Any
 ) -> list[Any]:
     """Return what one of a model's methods gives for each graph of a partition."""
     with naming(index):
         if method.startswith("labelling"):
             graphs, labels, _ = unzip(items)
-            args = (labels,)
+            options = {"y": labels}
         else:
             graphs = as_samples([item[0] if is_pair(item) else item for item in items])
-        results = getattr(model, method)(graphs, *args) if graphs else []
+        results = getattr(model, method)(graphs, **options) if graphs else []
         return list(zip(*results) if isinstance(results, tuple) else results)
 
 
@@ -165,22 +165,22 @@ class DaskClassifier(MetaEstimatorMixin, Wrapper):
         self.estimator_ = estimator._adopt(result)
         return self
 
-    def _map(self, X: Any, method: str, *args: Any) -> Any:
+    def _map(self, X: Any, method: str, **options: Any) -> Any:
         """Call a method of the fitted model on X or, lazily, on each partition of a bag."""
         if not _is_bag(X):
-            return getattr(self._fitted(), method)(X, *args)
+            return getattr(self._fitted(), method)(X, **options)
         from dask import bag, delayed
 
         model = delayed(self._fitted())
         parts = [
-            delayed(_apply)(part, index, model, method, *args) for index, part in partitions(X)
+            delayed(_apply)(part, index, model, method, **options) for index, part in partitions(X)
         ]
         return bag.from_delayed(parts)
 
     def _map_labellings(self, X: Any, y: Any, method: str) -> Any:
         if _is_bag(X):
             _require_bag(X, y)
-        return self._map(X, method, y)
+        return self._map(X, method, y=y)
 
     def predict(self, X: Any) -> Any:
         """Label a bag of graphs, or of ``(graph, labels)``; returns a lazy bag of label arrays.
@@ -189,9 +189,9 @@ class DaskClassifier(MetaEstimatorMixin, Wrapper):
         """
         return self._map(X, "predict")
 
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Any, *, constrained: bool = False) -> Any:
         """Return a lazy bag with the (n_nodes, n_classes) marginals of each graph."""
-        return self._map(X, "predict_proba")
+        return self._map(X, "predict_proba", constrained=constrained)
 
     def decision_function(self, X: Any) -> Any:
         """Return a lazy bag with the (n_nodes, n_classes) scores of each graph."""
@@ -199,7 +199,7 @@ class DaskClassifier(MetaEstimatorMixin, Wrapper):
 
     def predict_top_k(self, X: Any, k: int) -> Any:
         """Return a lazy bag with a pair for each graph: its k best labellings, and their scores."""
-        return self._map(X, "predict_top_k", k)
+        return self._map(X, "predict_top_k", k=k)
 
     def labelling_score(self, X: Any, y: Any = None) -> Any:
         """Return a lazy bag with θ·y for each item of a bag like that of :meth:`fit`."""

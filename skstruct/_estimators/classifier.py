@@ -17,7 +17,7 @@ from skstruct._model.prediction import Predictor
 from skstruct._scoring import as_for_rows
 from skstruct._utils.parameters import check_integer
 from skstruct._utils.stored import StoredEstimator
-from skstruct.inference._decoding.decoder import MARGINALS, SCORES, Task, named
+from skstruct.inference._decoding.decoder import SCORES, Task, marginals_task, named
 from skstruct.inference._decoding.labellings import Given, labelling_score, top_k
 from skstruct.metrics import node_accuracy
 
@@ -72,7 +72,7 @@ class Classifier(ClassifierMixin, StoredEstimator):
         predictor = self._predictor()
         return predictor.run(named(predictor.names), X)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any, *, constrained: bool = False) -> np.ndarray:
         """Infer each node's marginal. Only those of a CRF are fitted probabilities.
 
         On cycles they are approximate, unless the backend is exact.
@@ -80,6 +80,9 @@ class Classifier(ClassifierMixin, StoredEstimator):
         Parameters
         ----------
         X : sequence of Graph, or any other form that :meth:`fit` takes
+        constrained : bool, default=False
+            Whether the marginals respect ``forbidden_pairs``. A CRF's are then the probabilities
+            given that the labelling is allowed.
 
         Returns
         -------
@@ -87,7 +90,7 @@ class Classifier(ClassifierMixin, StoredEstimator):
             An object array with one (n_nodes, n_classes) array for each graph; a plain array for
             a table. At κ = 0 the marginals are mostly one-hot.
         """
-        return self._predictor().run(MARGINALS, X)
+        return self._predictor().run(marginals_task(constrained), X)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Score each node's labels by its own features and the pull of its neighbours.

@@ -33,8 +33,9 @@ edge_constraints : str or list of {None, "symmetric", "antisymmetric", "attracti
 forbidden_pairs : list of (label, label), default=None
     Pairs that :meth:`predict` never puts on an edge's source and target; it then finds the
     allowed labelling of highest score, as :class:`~skstruct.inference.ExactInference` does.
-    ``(None, b)`` bans ``b`` on nodes with no incoming edge. A pair has a direction even if
-    ``directed=False``; list both orders to ban both. :meth:`predict_top_k` heeds them too.
+    ``(None, b)`` bans ``b`` on nodes with no incoming edge, and ``(a, None)`` bans ``a`` on those
+    with no outgoing edge. A pair has a direction even if ``directed=False``; list both orders to
+    ban both. :meth:`predict_top_k` heeds them too, and :meth:`predict_proba` if it is asked to.
 kernel : {"linear", "poly", "rbf"} or callable, default="linear"
     The kernel on node features; see :class:`~skstruct.kernels.Kernel`.
 gamma : {"scale", "auto"} or float, default="scale"

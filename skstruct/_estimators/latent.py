@@ -35,7 +35,7 @@ from skstruct._tuning.first_states import first_states
 from skstruct._utils.parameters import check_integer, read_seed
 from skstruct._utils.types import Seed
 from skstruct._utils.warn import warn
-from skstruct.inference._decoding.decoder import Task, named
+from skstruct.inference._decoding.decoder import Task, marginals_task, named
 from skstruct.inference._decoding.states import ByClass
 
 _OF_WHOLE_LABELLINGS = ("predict_top_k", "labelling_score", "labelling_log_proba")
@@ -207,10 +207,10 @@ class LatentClassifier(MetaEstimatorMixin, Wrapper):
         predictor = self._predictor()
         return predictor.run(named(predictor.names, ByClass(predictor.names).states), X)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any, *, constrained: bool = False) -> np.ndarray:
         """Add up the marginals of each class's states; see :meth:`CRFClassifier.predict_proba`."""
         predictor = self._predictor()
-        return predictor.run(Task(ByClass(predictor.names).marginals, per_class="marginals"), X)
+        return predictor.run(marginals_task(constrained, ByClass(predictor.names).marginals), X)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Score each class by its states; see :meth:`StableM3NClassifier.decision_function`."""

@@ -32,7 +32,7 @@ from skstruct._model.weights.per_label import FittedPerLabel, PerLabelKind
 from skstruct._utils.memory import require_memory
 from skstruct._utils.parameters import check_integer, check_option
 from skstruct._utils.threads import LONG_WORK, aside
-from skstruct.inference._decoding.decoder import MARGINALS, SCORES, Task, named
+from skstruct.inference._decoding.decoder import SCORES, Task, marginals_task, named
 from skstruct.inference._decoding.labellings import (
     Given,
     top_k,
@@ -203,9 +203,9 @@ class MultiLabelClassifier(MetaEstimatorMixin, Wrapper):
         """Return a 0/1 matrix of shape (n_rows, n_labels)."""
         return self._infer(X, named(self._fitted().classes_)).reshape(-1, len(self.classes_))
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any, *, constrained: bool = False) -> np.ndarray:
         """Return the marginal of each label's presence, of shape (n_rows, n_labels)."""
-        return self._infer(X, MARGINALS)[:, 1].reshape(-1, len(self.classes_))
+        return self._infer(X, marginals_task(constrained))[:, 1].reshape(-1, len(self.classes_))
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return unclipped (n_rows, n_labels) scores, above 0 where presence is the likelier."""

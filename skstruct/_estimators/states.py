@@ -65,9 +65,11 @@ def pairs_of_states(
     if (rules := read_rules(pairs, classes)) is None:
         return None
     starts = product([None], np.flatnonzero(rules.starts[class_of_state]).tolist())
+    ends = product(np.flatnonzero(rules.ends[class_of_state]).tolist(), [None])
     return [
         *map(tuple, np.argwhere(rules.pairs[np.ix_(class_of_state, class_of_state)]).tolist()),
         *starts,
+        *ends,
     ]
 
 

@@ -27,7 +27,7 @@ OUT_OF_RANGE = {
     "directed": [None],
     "cost_matrix": [1, [[0, 1], [1, 0]]],
     "edge_constraints": ["potts", [], [None]],
-    "forbidden_pairs": ["ab", (0, 1), [(0, 1, 2)], [(0, None)], ["ab"], {0: 1}],
+    "forbidden_pairs": ["ab", (0, 1), [(0, 1, 2)], [(None, None)], ["ab"], {0: 1}],
     "kernel": ["sigmoid"],
     "gamma": [-1, "large"],
     "degree": [-1, 2.5],

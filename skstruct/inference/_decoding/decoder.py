@@ -13,9 +13,10 @@ from skstruct._compiled.algebra.layout import pad_rows
 from skstruct._compiled.graphs.potentials import Potentials
 from skstruct._compiled.graphs.stopping import UNCONVERGED_GAP
 from skstruct._data.structure import Structure
+from skstruct._utils.parameters import check_flag
 from skstruct._utils.threads import Threads
 from skstruct._utils.warn import warn
-from skstruct.inference._decoding.forbidden import with_rules
+from skstruct.inference._decoding.forbidden import with_penalties, with_rules
 from skstruct.inference._decoding.rules import Rules
 from skstruct.inference._decoding.scores import Scores, below_allowed, settled, with_pulls
 from skstruct.inference._decoding.ties import level_ties
@@ -48,6 +49,15 @@ def allowed_labels(job: Job) -> np.ndarray:
     if job.unclamped is None:
         return np.ones((job.structure.n_nodes, job.theta.n_labels), bool)
     return job.theta.node_table[:, : job.theta.n_labels] > -np.inf
+
+
+def _only_unaries(job: Job, unaries: np.ndarray | float) -> Potentials:
+    """Return potentials that give the allowed labels some (n_nodes, K) scores, and nothing else."""
+    theta = with_unaries(
+        job.theta, pad_rows(np.where(allowed_labels(job), unaries, -np.inf), -np.inf)
+    )
+    cliques = theta.cliques._replace(table=0 * theta.cliques.table)
+    return theta._replace(edge_table=0 * theta.edge_table, cliques=cliques)
 
 
 class Decoder:
@@ -149,11 +159,23 @@ class Decoder:
 
     def _log_marginals(self, job: Job, threads: Threads) -> Potentials:
         """Potentials whose best labelling has the greatest product of marginals."""
-        logs = np.log(np.maximum(self.marginals(job, threads), _LEAST))
-        unary = pad_rows(np.where(allowed_labels(job), logs, -np.inf), -np.inf)
-        theta = with_unaries(job.theta, unary)
-        cliques = theta.cliques._replace(table=0 * theta.cliques.table)
-        return theta._replace(edge_table=0 * theta.edge_table, cliques=cliques)
+        return _only_unaries(job, np.log(np.maximum(self.marginals(job, threads), _LEAST)))
+
+    def _best_allowed(self, job: Job, theta: Potentials, threads: Threads) -> np.ndarray:
+        """Return the labelling of highest score under θ that meets the rules, or raise."""
+        oracle = ExactOracle(job.scope(threads), self.limits)
+        labels, bounds = oracle.label(with_rules(theta, job.structure, self.rules))
+        self.check_search(job, bounds)
+        return labels
+
+    def constrained(self, job: Job, threads: Threads) -> Job:
+        """Return a job whose marginals put no mass on what the rules forbid."""
+        if self.rules is None:
+            return job
+        # A penalty would hide that no labelling is allowed, so first look for any that is.
+        self._best_allowed(job, _only_unaries(job, 0.0), threads)
+        theta = with_penalties(job.theta, job.structure, self.rules, self.backend.kappa)
+        return job._replace(theta=theta, oracle=None)
 
     def _likeliest_labels(self, job: Job, threads: Threads) -> np.ndarray:
         """Return the label of each node's largest marginal, for which a QP may stop early."""
@@ -168,10 +190,7 @@ class Decoder:
         structure = job.structure
         if self.rules is not None or (self.wants_map and self.backend.exact is not None):
             theta = job.theta if self.class_weight is None else self._log_marginals(job, threads)
-            oracle = ExactOracle(job.scope(threads), self.limits)
-            labels, bounds = oracle.label(with_rules(theta, structure, self.rules))
-            self.check_search(job, bounds)
-            return labels
+            return self._best_allowed(job, theta, threads)
         if not self.wants_map:
             return self._likeliest_labels(job, threads)
         labels = np.zeros(structure.n_nodes, np.int32)
@@ -199,5 +218,16 @@ def named(
     return Task(lambda decoder, job, threads: names.take(labels(decoder, job, threads)))
 
 
-MARGINALS = Task(Decoder.marginals, per_class="marginals")
+def marginals_task(
+    constrained: bool, find: Callable[[Decoder, Job, Threads], np.ndarray] = Decoder.marginals
+) -> Task:
+    """Return the task of finding the marginals, under ``forbidden_pairs`` if that is asked for."""
+
+    def find_constrained(decoder: Decoder, job: Job, threads: Threads) -> np.ndarray:
+        return find(decoder, decoder.constrained(job, threads), threads)
+
+    run = find_constrained if check_flag("constrained", constrained) else find
+    return Task(run, per_class="marginals")
+
+
 SCORES = Task(Decoder.scores, per_class="scores")
