@@ -1,12 +1,15 @@
-"""Metadata on its way from graphs to a transformer of their nodes or edges."""
+"""Metadata on its way from graphs to a transformer or a classifier of their nodes or edges."""
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import get_config
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
     MethodMapping,
@@ -19,16 +22,23 @@ from skstruct._data.rows import take_rows
 _METHODS = ("fit", "transform", "fit_transform")
 
 
-def _decline_what_is_unset(routing: Any) -> Any:
+def decline_what_is_unset(routing: Any) -> Any:
     """Weights meant for the model are then no error for a scaler that was not asked about them."""
     if isinstance(routing, MetadataRouter):
         for _, pair in routing:
-            _decline_what_is_unset(pair.router)
+            decline_what_is_unset(pair.router)
         return routing
     for request in (routing.fit, routing.transform):
         for name in [name for name, alias in request.requests.items() if alias is None]:
             request.add_request(param=name, alias=False)
     return routing
+
+
+def has_a_request_for_weights(routing: Any) -> bool:
+    """Whether an estimator, or any within it, has been told to take or to leave sample_weight."""
+    if isinstance(routing, MetadataRouter):
+        return any(has_a_request_for_weights(pair.router) for _, pair in routing)
+    return routing.fit.requests.get("sample_weight") is not None
 
 
 def router(owner: str, transformer: Any) -> MetadataRouter:
@@ -37,8 +47,21 @@ def router(owner: str, transformer: Any) -> MetadataRouter:
         mapping.add(caller=method, callee=method)
     for callee in ("fit", "transform"):
         mapping.add(caller="fit_transform", callee=callee)
-    inner = _decline_what_is_unset(get_routing_for_object(transformer))
+    inner = decline_what_is_unset(get_routing_for_object(transformer))
     return MetadataRouter(owner=owner).add(transformer=inner, method_mapping=mapping)
+
+
+def weight_keyword(estimator: Any) -> str | None:
+    """Return the name under which ``fit`` takes weights without routing, or None if it has none."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        keyword = weight_keyword(last)
+        return keyword and f"{name}__{keyword}"
+    if isinstance(estimator, (GridSearchCV, RandomizedSearchCV)):
+        return weight_keyword(estimator.estimator)
+    parameters = inspect.signature(estimator.fit).parameters.values()
+    takes_them = any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
+    return "sample_weight" if takes_them else None
 
 
 def _has_length(value: Any, length: int) -> bool:

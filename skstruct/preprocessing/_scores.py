@@ -9,16 +9,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.dummy import DummyClassifier
 from sklearn.utils import column_or_1d, get_tags, indexable
-from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from skstruct._data.features import NODES
 from skstruct._data.labelled import list_classes
 from skstruct._data.labels import check_sample_weight, encode, flatten_labels, read_labels
+from skstruct._data.metadata import (
+    Metadata,
+    decline_what_is_unset,
+    has_a_request_for_weights,
+    weight_keyword,
+)
 from skstruct._data.rows import count_rows, take_rows
 from skstruct._data.samples import as_graphs, is_table, locate
 from skstruct._utils.parameters import check_integer
@@ -57,7 +69,8 @@ class _Nodes(NamedTuple):
 
     rows: Any
     labels: np.ndarray  # None where there is none
-    weight: np.ndarray | None
+    metadata: Metadata  # the keywords of the classifier's fit, with an entry for each node
+    is_routed: bool  # whether that fit is to route them
 
 
 @public_transformer
@@ -71,6 +84,10 @@ class NodeScores(MetaEstimatorMixin, ArrayTransformer, auto_wrap_output_keys=Non
     saw its label, so the graph model learns how far to trust the scores on new nodes. Unlabelled
     nodes, and all nodes in :meth:`transform`, are scored by ``classifier_``. So after this step,
     fill in a network by the pipeline's ``predict``, which can be better than ``transduction_``.
+
+    A graph's ``sample_weight`` goes to each of its nodes, and to the last step if the classifier is
+    a pipeline. Other keywords of ``fit`` are passed on as :class:`NodeTransformer` passes them.
+    Under metadata routing, ask for weights with ``set_fit_request`` here or on the classifier.
 
     Parameters
     ----------
@@ -103,11 +120,36 @@ class NodeScores(MetaEstimatorMixin, ArrayTransformer, auto_wrap_output_keys=Non
 
     def _fitted_on(self, nodes: _Nodes, some: np.ndarray) -> BaseEstimator:
         labels = read_labels(nodes.labels[some], "y").values
-        options = {} if nodes.weight is None else {"sample_weight": nodes.weight[some]}
-        model = clone(self.classifier) if len(np.unique(labels)) > 1 else DummyClassifier()
-        return model.fit(take_rows(nodes.rows, some), labels, **options)
+        rows = take_rows(nodes.rows, some)
+        if len(np.unique(labels)) == 1:
+            return DummyClassifier().fit(rows, labels)
+        with config_context(enable_metadata_routing=nodes.is_routed):
+            return clone(self.classifier).fit(rows, labels, **nodes.metadata.take(some).of("fit"))
 
-    def _fit(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> tuple[_Nodes, np.ndarray]:
+    def _keywords(
+        self, weight: np.ndarray | None, params: dict[str, Any]
+    ) -> tuple[dict[str, Any], bool]:
+        """Return the keywords of the classifier's fit, and whether it is to route them."""
+        given = params if weight is None else params | {"sample_weight": weight}
+        if get_config()["enable_metadata_routing"]:
+            asks = get_routing_for_object(self.classifier).consumes("fit", ["sample_weight"])
+            if params or asks or weight is None:
+                routed = process_routing(self, "fit", **given)["classifier"]["fit"] if given else {}
+                return routed, True
+        if weight is None:
+            return params, False
+        if (keyword := weight_keyword(self.classifier)) is not None:
+            return params | {keyword: weight}, False
+        if not np.isin(weight, [0, 1]).all():  # nodes of weight 0 are left out, whatever the model
+            raise ValueError(
+                f"{self.classifier!r} takes no sample_weight. Give the weights to the graph model "
+                "alone, or choose another classifier."
+            )
+        return params, False
+
+    def _fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, params: dict[str, Any]
+    ) -> tuple[_Nodes, np.ndarray]:
         if not any(hasattr(self.classifier, m) for m in ("predict_proba", "decision_function")):
             raise TypeError(
                 f"classifier must have predict_proba or decision_function; got {self.classifier!r}."
@@ -121,12 +163,17 @@ class NodeScores(MetaEstimatorMixin, ArrayTransformer, auto_wrap_output_keys=Non
             rows, starts = stack_field(as_graphs(X), NODES)
             values, known = flatten_labels(y, np.diff(starts))
         classes, labels = list_classes(values), np.full(len(known), None)
-        labels[known], weight = values, None
+        labels[known] = values
+        weight = None
         if sample_weight is not None:
-            weight = check_sample_weight(sample_weight, len(starts) - 1).repeat(np.diff(starts))
-            known = known & (weight > 0)
+            weight = check_sample_weight(sample_weight, len(starts) - 1)
+            known = known & (weight > 0).repeat(np.diff(starts))
             labels[~known] = None
-        nodes = _Nodes(rows, labels, weight)
+        keywords, is_routed = self._keywords(weight, params)
+        metadata = Metadata({"fit": keywords}, len(labels))
+        nodes = _Nodes(
+            rows, labels, metadata if is_table(X) else metadata.spread(starts), is_routed
+        )
         self.classifier_, self.classes_ = self._fitted_on(nodes, np.flatnonzero(known)), classes
         return nodes, starts
 
@@ -143,14 +190,18 @@ class NodeScores(MetaEstimatorMixin, ArrayTransformer, auto_wrap_output_keys=Non
             nodes.labels, cv, groups=graphs if routing.consumes("split", ["groups"]) else None
         )
 
-    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> NodeScores:
+    def fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, **params: Any
+    ) -> NodeScores:
         """Fit ``classifier_`` on the labelled nodes, with a weight for each graph if given."""
-        self._fit(X, y, sample_weight)
+        self._fit(X, y, sample_weight, params)
         return self
 
-    def fit_transform(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Any:
+    def fit_transform(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, **params: Any
+    ) -> Any:
         """Fit, and return new graphs in which each labelled node has its scores out of fold."""
-        nodes, starts = self._fit(X, y, sample_weight)
+        nodes, starts = self._fit(X, y, sample_weight, params)
         unknown = np.equal(nodes.labels, np.array(None))
         scores, count = np.zeros((len(unknown), len(self.classes_))), 1.0 * unknown
         if unknown.any():
@@ -179,6 +230,19 @@ class NodeScores(MetaEstimatorMixin, ArrayTransformer, auto_wrap_output_keys=Non
         if starts[-1]:
             scores = _scores(self.classifier_, rows, self.classes_)
         return deal_out(graphs, NODES, scores, starts)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return a router that passes on the metadata that the classifier has asked for."""
+        router = MetadataRouter(owner=type(self).__name__)
+        inner = get_routing_for_object(self.classifier)
+        own = super().get_metadata_routing()
+        if has_a_request_for_weights(own) or not has_a_request_for_weights(inner):
+            router.add_self_request(own)
+            inner = decline_what_is_unset(inner)
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        return router.add(
+            classifier=inner, method_mapping=mapping.add(caller="fit_transform", callee="fit")
+        )
 
     @property
     def n_features_in_(self) -> int:

@@ -1,17 +1,23 @@
 """Features from another classifier's scores, out of fold."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import random_data
+from sklearn import clone, config_context
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, cross_val_predict
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, cross_val_predict
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
+from skstruct import CRFClassifier
 from skstruct.preprocessing import NodeScores
 
 
@@ -61,3 +67,67 @@ def test_the_labels_of_a_graph_of_weight_zero_change_no_score():
     step = NodeScores(LogisticRegression())
     found = step.fit_transform(X, y, [1, 0, 0, 0, 0])[0].features
     assert_allclose(found, step.fit_transform(X[:1], y[:1])[0].features)
+
+
+def scaled_regression():
+    return make_pipeline(StandardScaler(), LogisticRegression())
+
+
+def expected_coef(X, y, weights):
+    rows = StandardScaler().fit_transform(np.vstack([graph.features for graph in X]))
+    return LogisticRegression().fit(rows, np.hstack(y), np.repeat(weights, 20)).coef_
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize(
+    "wrap", [lambda model: model, make_pipeline, lambda model: GridSearchCV(model, {}, cv=2)]
+)
+def test_weights_reach_the_last_step_of_a_pipeline(wrap, routing):
+    (X, y), weights = random_data(0, "forest", n_nodes=20), [1.0, 2, 9]
+    with config_context(enable_metadata_routing=routing), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The scoring")  # a search's scores stay unweighted
+        step = NodeScores(wrap(scaled_regression()), cv=2)
+        step.fit_transform(X, y, sample_weight=weights)
+    model = getattr(step.classifier_, "best_estimator_", step.classifier_)
+    while isinstance(model, Pipeline):
+        model = model[-1]
+    assert_allclose(model.coef_, expected_coef(X, y, weights))
+
+
+@pytest.mark.parametrize(
+    ("inner", "own", "name", "is_weighted"),
+    [
+        (True, None, "sample_weight", True),
+        ("other", None, "other", True),
+        (False, None, "sample_weight", False),
+        (None, True, "sample_weight", True),
+        (None, "other", "other", True),
+        (None, False, "sample_weight", False),
+    ],
+)
+def test_under_routing_the_requests_decide(inner, own, name, is_weighted):
+    (X, y), weights = random_data(0, "forest", n_nodes=20), np.array([1.0, 2, 9])
+    with config_context(enable_metadata_routing=True):
+        classifier = scaled_regression()
+        classifier[0].set_fit_request(sample_weight=False)
+        classifier[1].set_fit_request(sample_weight=inner)
+        step = NodeScores(classifier, cv=2).set_fit_request(sample_weight=own)
+        model = make_pipeline(step, CRFClassifier().set_fit_request(sample_weight=name))
+        model = clone(model).fit(X, y, **{name: weights})
+    assert_allclose(model[0].classifier_[1].coef_, expected_coef(X, y, weights**is_weighted))
+
+
+def test_under_routing_weights_that_nobody_asked_for_or_declined_are_refused():
+    with config_context(enable_metadata_routing=True):
+        last = CRFClassifier().set_fit_request(sample_weight=True)
+        with pytest.raises(UnsetMetadataPassedError, match="NodeScores"):
+            model = make_pipeline(NodeScores(LogisticRegression()), last)
+            model.fit(*random_data(0, "forest"), sample_weight=[1, 2, 3])
+
+
+def test_a_classifier_without_weights_takes_only_zeros_and_ones():
+    X, y = random_data(0, "forest", n_nodes=20)
+    step = NodeScores(KNeighborsClassifier(1))
+    assert step.fit(X, y, [1, 0, 1]).classifier_.n_samples_fit_ == 40
+    with pytest.raises(ValueError, match=r"(?s)KNeighborsClassifier.* takes no sample_weight"):
+        step.fit(X, y, [1, 2, 1])
