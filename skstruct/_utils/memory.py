@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import math
-import os
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
+
+import psutil
 
 _ALWAYS_FITS = 2**26  # bytes; not worth asking the system about
 _PROCESS, _GROUPS = Path("/proc/self"), Path("/sys/fs/cgroup")
@@ -30,19 +30,14 @@ def _group_limits() -> list[int]:
 
 def memory_limit() -> float:
     """The bytes left to this process by the machine, its control groups and its address space."""
-    limits = [math.inf, *_group_limits()]
-    mapped = in_use = 0
-    with suppress(AttributeError, ValueError, OSError):
-        page = os.sysconf("SC_PAGE_SIZE")
-        limits.append(page * os.sysconf("SC_PHYS_PAGES"))
-        total, resident, shared = map(int, (_PROCESS / "statm").read_text().split()[:3])
-        mapped, in_use = page * total, page * (resident - shared)
-    left = min(limits) - in_use
+    usage = psutil.Process().memory_info()
+    in_use = usage.rss - getattr(usage, "shared", 0)  # only Linux counts the pages of files apart
+    left = min([psutil.virtual_memory().total, *_group_limits()]) - in_use
     with suppress(ImportError):
         import resource
 
         if (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
-            left = min(left, cap - mapped)
+            left = min(left, cap - usage.vms)
     return max(left, 0)
 
 

@@ -1,8 +1,11 @@
 """The manual's formulas and the check both follow what is measured, and see every limit."""
 
+import sys
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 import scipy.sparse as sp
 from sklearn.base import clone
@@ -125,7 +128,18 @@ def test_the_tightest_of_nested_control_groups_counts(
     (tmp_path / "cgroup").write_text(f"1:pids:/other\n{line}\n")
     monkeypatch.setattr(memory, "_PROCESS", tmp_path)
     monkeypatch.setattr(memory, "_GROUPS", tmp_path)
+    monkeypatch.setattr(psutil.Process, "memory_info", lambda _: SimpleNamespace(rss=0, vms=0))
     with pytest.raises(MemoryError, match=r"only 0\.1 GB"):
+        CRFClassifier().fit([np.ones((3000, 1))], [np.arange(3000)])
+
+
+def test_the_machines_memory_counts_on_a_system_without_linuxs_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "_PROCESS", tmp_path)
+    monkeypatch.setattr(memory, "_GROUPS", tmp_path)
+    monkeypatch.setitem(sys.modules, "resource", None)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=5e8))
+    monkeypatch.setattr(psutil.Process, "memory_info", lambda _: SimpleNamespace(rss=2e8, vms=0))
+    with pytest.raises(MemoryError, match=r"only 0\.3 GB"):
         CRFClassifier().fit([np.ones((3000, 1))], [np.arange(3000)])
 
 
