@@ -18,6 +18,7 @@ from skstruct._data.table import read_table
 from skstruct._estimators.classifier import Classifier
 from skstruct._estimators.multi_label import MultiLabelClassifier
 from skstruct._estimators.unwrap import unwrap
+from skstruct._importance import permutation_importance
 from skstruct._model.weights.blocks import Stored
 from skstruct._model.weights.linear import as_dense
 from skstruct._utils.parameters import check_integer
@@ -28,7 +29,7 @@ from skstruct.inference._decoding.scores import pulls_on, share_out
 from skstruct.inference._decoding.states import ByClass
 from skstruct.model_selection import _one_graph
 
-__all__ = ["NodeExplanation", "explain_node", "top_features"]
+__all__ = ["NodeExplanation", "explain_node", "permutation_importance", "top_features"]
 
 
 def _unwrap(model: BaseEstimator) -> tuple[list[Any], Classifier]:

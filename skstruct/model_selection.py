@@ -7,15 +7,25 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
+import sklearn.model_selection
+from sklearn.base import BaseEstimator
 from sklearn.model_selection import BaseCrossValidator, KFold, PredefinedSplit
+from sklearn.utils.metadata_routing import get_routing_for_object
 
-from skstruct._data.labels import flatten_labels, read_labels
-from skstruct._data.samples import as_graphs, object_array
+from skstruct._data.labels import check_sample_weight, flatten_labels, graph_parts, read_labels
+from skstruct._data.samples import as_graphs, as_samples, is_table, object_array
+from skstruct._out_of_fold import (
+    join_graphs,
+    join_nodes,
+    require_one_test,
+    run_folds,
+    tested_nodes,
+)
 from skstruct._utils.parameters import check_flag, check_integer
 from skstruct._utils.types import Seed
 from skstruct.graph import Graph
 
-__all__ = ["TrainOnOneGroup", "node_split"]
+__all__ = ["TrainOnOneGroup", "cross_val_predict", "node_split"]
 
 
 class TrainOnOneGroup(BaseCrossValidator):
@@ -222,3 +232,82 @@ def node_split(
         targets += [only(train), only(test)]
     splits = [(np.array([index]), np.array([index + 1])) for index in range(0, len(graphs), 2)]
     return graphs, object_array(targets), splits
+
+
+def cross_val_predict(
+    estimator: BaseEstimator,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = None,
+    method: str = "predict",
+    groups: Any = None,
+    n_jobs: int | None = None,
+    params: dict[str, Any] | None = None,
+) -> np.ndarray:
+    """Give each node the output of a model that never saw its label.
+
+    scikit-learn's function of this name can only call ``predict`` on graphs. A plain table is
+    passed on to it.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A classifier of graphs, or a pipeline or a search that ends in one.
+    X, y : sequence of Graph, and their labels
+        Several graphs are divided among the folds whole. A list of one graph is divided by its
+        nodes, as :func:`node_split` does by default. That function's own X, y and cv serve too.
+    cv : int, splitter or iterable of (train, test), default=None
+        By default, 5 folds. Each graph, or each labelled node, must be tested exactly once.
+    method : str, default="predict"
+        Such as ``"predict_proba"`` or ``"decision_function"``, whose columns follow the sorted
+        classes. Over whole graphs, a method that scores labellings gets the true ones.
+    groups : array-like, default=None
+        The group of each graph, or of each node of the one graph, for a splitter that needs them.
+    n_jobs : int, default=None
+        How many folds are fitted at once.
+    params : dict, default=None
+        Keywords for ``fit``, such as a ``sample_weight`` for each graph.
+
+    Returns
+    -------
+    ndarray of shape (n_graphs,)
+        The method's output for each graph. Folds of nodes give one item, for the one network, in
+        which an unlabelled node has NaN or None.
+
+    Examples
+    --------
+    >>> from skstruct import CRFClassifier
+    >>> from skstruct.datasets import make_digit_chains
+    >>> X, y = make_digit_chains(30, random_state=0)
+    >>> probabilities = cross_val_predict(CRFClassifier(), X, y, cv=3, method="predict_proba")
+    >>> len(probabilities), probabilities[0].shape == (len(y[0]), 10)
+    (30, True)
+    """
+    if is_table(X):
+        options = {"method": method, "groups": groups, "n_jobs": n_jobs, "params": params}
+        return sklearn.model_selection.cross_val_predict(estimator, X, y, cv=cv, **options)
+    X = as_samples(X)
+    flatten_labels(y, [graph.n_nodes for graph in as_graphs(X)])
+    y = list(graph_parts(y))
+    params = dict(params or {})
+    if sklearn.get_config()["enable_metadata_routing"] and "groups" in params:
+        groups = params["groups"]
+        if not get_routing_for_object(estimator).consumes("fit", ["groups"]):
+            del params["groups"]
+    if len(X) == 1:
+        X, labels, cv = node_split(X[0], y[0], cv, groups=groups)
+        y = list(labels)
+        groups = None
+        if params.get("sample_weight") is not None:
+            params["sample_weight"] = check_sample_weight(params["sample_weight"], 1).repeat(len(X))
+    splitter = sklearn.model_selection.check_cv(cv)
+    splits = [
+        (np.asarray(train), np.asarray(test)) for train, test in splitter.split(X, None, groups)
+    ]
+    if (is_tested := tested_nodes(X, y, splits)) is not None:
+        folds = run_folds(estimator, X, y, splits, method, n_jobs=n_jobs, params=params)
+        return join_nodes(folds, is_tested, method)
+    tested = np.concatenate([test for _, test in splits])
+    require_one_test(np.bincount(tested, minlength=len(X)), "X[{}]")
+    return join_graphs(run_folds(estimator, X, y, splits, method, n_jobs=n_jobs, params=params))

@@ -4,11 +4,32 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sklearn
 
 from skstruct import CRFClassifier, Graph, StableM3NClassifier, build_info
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 USES_NUMBA = build_info()["mode"] == "numba"
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--unusual-sklearn", action="store_true", help="change scikit-learn's global settings"
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("--unusual-sklearn"):
+        settings = {
+            "assume_finite": True,
+            "enable_metadata_routing": True,
+            "print_changed_only": False,
+            "skip_parameter_validation": True,
+            "sparse_interface": "sparray",
+            "transform_output": "pandas",
+            "working_memory": 1,
+        }
+        sklearn.set_config(**{key: settings[key] for key in settings.keys() & sklearn.get_config()})
 
 
 @pytest.fixture(scope="session")

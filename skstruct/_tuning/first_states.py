@@ -41,10 +41,15 @@ def _split(
     return states
 
 
+def _scaled(scaler: StandardScaler | MaxAbsScaler, features: Matrix) -> Matrix:
+    """Scale a matrix, whatever kind of output scikit-learn is set to give."""
+    return scaler.set_output(transform="default").fit_transform(features)
+
+
 def _of_like_scale(features: Matrix) -> Matrix:
     if isinstance(features, np.ndarray):
-        return StandardScaler().fit_transform(features)
-    scaled = MaxAbsScaler().fit_transform(features).tocoo()
+        return _scaled(StandardScaler(), features)
+    scaled = sp.coo_array(_scaled(MaxAbsScaler(), features))
     return sp.csr_matrix((scaled.data, (scaled.row, scaled.col)), scaled.shape)  # 32-bit indices
 
 
@@ -58,7 +63,7 @@ def _surroundings(batch: Batch, labels: np.ndarray, n_classes: int) -> Matrix:
     features, known = batch.edge_features, _one_hot(labels, n_classes)
     weights = np.ones((1, len(batch.edges)))
     if features is not None and batch.n_tables <= _MOST_TABLES:
-        weights = MaxAbsScaler().fit_transform(sp.csr_array(features).toarray()).T
+        weights = _scaled(MaxAbsScaler(), sp.csr_array(features).toarray()).T
     links = [sp.csr_matrix((row, tuple(batch.edges.T)), (len(labels),) * 2) for row in weights]
     rows = sp.hstack([side @ known for link in links for side in (link, link.T)], format="csr")
     return rows.toarray() if rows.shape[1] <= 16 else rows

@@ -26,7 +26,8 @@ def _of_like_scale(features: Matrix) -> Matrix:
     n_rows, n_columns = features.shape
     if (features != 0).sum() > 0.5 * n_rows * n_columns:
         dense = features if isinstance(features, np.ndarray) else features.toarray()
-        scaled = StandardScaler().fit_transform(dense) / np.sqrt(n_columns)
+        scaler = StandardScaler().set_output(transform="default")
+        scaled = scaler.fit_transform(dense) / np.sqrt(n_columns)
         return np.column_stack([scaled, np.full(n_rows, 0.3)])
     features = sp.csr_array(features)
     largest = abs(features).max(axis=0).toarray().ravel()

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer_names
 
 from skstruct._scoring import score_nodes
+from skstruct.metrics import node_accuracy
 
 Scoring = str | Callable[..., float] | None
 
@@ -30,7 +31,7 @@ def score_with(
     scoring: Scoring, model: BaseEstimator, X: Any, y: Any, weight: ArrayLike | None
 ) -> float:
     if scoring is None:
-        return float(model.score(X, y, weight))
+        return node_accuracy(y, model.predict(X), sample_weight=weight, X=X)
     if isinstance(scoring, str):
         return score_nodes(scoring, model, X, y, weight)
     options = {} if weight is None else {"sample_weight": weight}
