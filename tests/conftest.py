@@ -10,6 +10,15 @@ from skstruct import CRFClassifier, Graph, StableM3NClassifier, build_info
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 USES_NUMBA = build_info()["mode"] == "numba"
+UNUSUAL_SETTINGS = {
+    "assume_finite": True,
+    "enable_metadata_routing": True,
+    "print_changed_only": False,
+    "skip_parameter_validation": True,
+    "sparse_interface": "sparray",
+    "transform_output": "pandas",
+    "working_memory": 1,
+}
 
 
 def pytest_addoption(parser):
@@ -18,18 +27,14 @@ def pytest_addoption(parser):
     )
 
 
-def pytest_configure(config):
-    if config.getoption("--unusual-sklearn"):
-        settings = {
-            "assume_finite": True,
-            "enable_metadata_routing": True,
-            "print_changed_only": False,
-            "skip_parameter_validation": True,
-            "sparse_interface": "sparray",
-            "transform_output": "pandas",
-            "working_memory": 1,
-        }
-        sklearn.set_config(**{key: settings[key] for key in settings.keys() & sklearn.get_config()})
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    known = UNUSUAL_SETTINGS.keys() & sklearn.get_config()
+    is_on = item.config.getoption("--unusual-sklearn") and not item.get_closest_marker(
+        "usual_sklearn"
+    )
+    with sklearn.config_context(**{name: UNUSUAL_SETTINGS[name] for name in known if is_on}):
+        return (yield)
 
 
 @pytest.fixture(scope="session")

@@ -160,6 +160,7 @@ LINKS = pd.DataFrame({"source": [10, 20], "target": [30, 10], "weight": [0.5, 2.
         (NODES.astype({"id": "Int64"}), {}),
     ],
 )
+@pytest.mark.usual_sklearn
 def test_pandas_ids_come_from_a_column_or_the_index(nodes, options):
     graph = Graph.from_pandas(nodes, LINKS, **options)
     assert graph.edges.tolist() == [[1, 0], [2, 1]]

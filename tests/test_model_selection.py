@@ -106,6 +106,7 @@ def test_node_split_takes_one_graph_and_not_a_list():
         node_split([CHAIN], [LABELS], 2)
 
 
+@pytest.mark.usual_sklearn
 def test_changing_the_test_labels_changes_no_prediction(schools):
     def predict(labels):
         X, y, cv = node_split(schools[0][0].replace(observed=labels), labels, 3)

@@ -128,6 +128,7 @@ def schools():
     return X[:2] + small[0], y[:2] + small[1]
 
 
+@pytest.mark.usual_sklearn
 def test_curve_errors_are_pooled_over_nodes_and_averaged_over_folds(schools):
     X, y = schools
     pipeline = make_pipeline(NodeTransformer(MaxAbsScaler()), StableM3NClassifier(random_state=0))

@@ -37,6 +37,7 @@ def test_reordered_columns_are_refused(library, steps):
 
 
 @both
+@pytest.mark.usual_sklearn
 def test_a_transformer_picks_columns_by_name_whatever_their_order(library):
     table = frame(library, kind=list("xyz") * 4)
     columns = make_column_transformer((StandardScaler(), ["a"]), (OneHotEncoder(), ["kind"]))
@@ -48,6 +49,7 @@ def test_a_transformer_picks_columns_by_name_whatever_their_order(library):
 
 @both
 @pytest.mark.parametrize("kind", [NodeTransformer, EdgeTransformer])
+@pytest.mark.usual_sklearn
 def test_a_transformer_sees_and_returns_the_dtypes_given(library, kind):
     table = frame(library, count=np.arange(12, dtype=np.int8), flag=LABELS > 0, text=list("xy") * 6)
     edges = np.column_stack([np.arange(6), np.roll(np.arange(6), 1)])
@@ -57,6 +59,7 @@ def test_a_transformer_sees_and_returns_the_dtypes_given(library, kind):
             assert type(result) is type(table) and list(result.dtypes) == list(table.dtypes)
 
 
+@pytest.mark.usual_sklearn
 def test_columns_whose_types_differ_between_graphs_are_joined():
     step = NodeTransformer(FunctionTransformer())
     parts = [pd.DataFrame({"a": pd.Categorical([name])}) for name in "xy"]
@@ -107,6 +110,7 @@ def test_an_empty_frame_whose_columns_have_no_type_is_an_empty_graph():
 
 
 @both
+@pytest.mark.usual_sklearn
 def test_a_series_of_text_reaches_a_transformer_as_a_series(library):
     X = [Graph.chain(library.Series(["a b", "c"]))] * 2
     result = NodeTransformer(FunctionTransformer()).fit_transform(X)[1].features

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 IMAGE, PIXELS = np.ones((2, 3)), np.array([[0, 1, 0], [1, 0, 1]])
 
 
+@pytest.mark.usual_sklearn
 def test_a_sentence_without_its_outer_list_gets_a_warning():
     sentence = [{"word": "12"}, {"word": "main"}, {"word": "st"}]
     model = make_pipeline(NodeTransformer(DictVectorizer()), CRFClassifier())

@@ -35,6 +35,7 @@ def frame(request):
 @pytest.mark.parametrize(
     "steps", [[], [NeighborFeatures()], [NodeTransformer(FunctionTransformer())]]
 )
+@pytest.mark.usual_sklearn
 def test_as_a_graph_or_a_table_it_gives_the_model_of_its_numbers(frame, steps):
     model = make_pipeline(*steps, CRFClassifier(tol=1e-12))
     for wrap in (lambda rows: [rows, rows], lambda rows: rows):

@@ -5,8 +5,9 @@ import pickle
 import joblib
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from oracles import assert_same_arrays, random_data
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
@@ -63,6 +64,7 @@ def accuracy_on(model, X, y, test):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("kind", [*KINDS, pytest.param(LatentClassifier, marks=pytest.mark.long)])
+@pytest.mark.usual_sklearn
 def test_check_estimator_passes(kind):
     results = check_estimator(kind(), on_fail=None)
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
@@ -132,6 +134,7 @@ class OddOrEven(MultiLabelClassifier):
     ],
     ids=["multi-label", "nodes", "edges", "transductive", "neighbours", "ends", "scores"],
 )
+@pytest.mark.usual_sklearn
 def test_the_other_estimators_pass_all_checks_but_those_listed(estimator, exceptions):
     results = check_estimator(estimator, on_fail=None)
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
@@ -222,3 +225,17 @@ GOOD, LABELS = Graph(ROWS, EDGES, EXTRA), [0, 1, 2, 0]
 def test_prediction_before_fitting_is_refused(kind, method):
     with pytest.raises(NotFittedError):
         getattr(kind(), method)([GOOD], *[[LABELS]] * (method == "score"))
+
+
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+@pytest.mark.parametrize(
+    "model", [LatentClassifier(CRFClassifier(0.1)), TransductiveClassifier(CRFClassifier(0.1))]
+)
+def test_scikit_learns_global_output_changes_no_fit(model, output):
+    X, y = random_data(0, "cycles", 2, n_nodes=60)
+    X = [graph.replace(edge_features=np.ones((graph.n_edges, 2))) for graph in X]
+    y = [np.ma.masked_array(labels, np.arange(60) % 3 == 0) for labels in y]
+    with config_context(transform_output="default"):
+        expected = clone(model).fit(X, y).predict_proba(X)[0]
+    with config_context(transform_output=output):
+        assert_array_equal(clone(model).fit(X, y).predict_proba(X)[0], expected)

@@ -115,6 +115,7 @@ def test_routing_refuses_weights_that_a_scorer_has_not_ruled_on():
 
 
 @pytest.mark.parametrize("several", [False, True])
+@pytest.mark.usual_sklearn
 def test_without_routing_a_search_weighs_scores_as_it_does_on_a_table(several):
     def best_score(model, X, y, scorer):
         scoring, refit = ({"a": scorer, "b": scorer}, "a") if several else (scorer, True)

@@ -61,6 +61,7 @@ def test_only_wrong_nodes_that_are_labelled_and_unobserved_are_ringed():
     display.figure_.canvas.draw()
 
 
+@pytest.mark.usual_sklearn
 def test_a_pipeline_is_drawn_with_its_errors(fitted):
     pipeline, X, y = fitted
     display = GraphDisplay.from_estimator(pipeline, X[1], y[1])
@@ -91,6 +92,7 @@ def test_the_pairwise_table_has_sources_for_rows_and_zero_at_the_middle():
     assert display.im_.get_clim() == (-3, 3)
 
 
+@pytest.mark.usual_sklearn
 def test_the_pairwise_table_is_found_inside_a_search_over_a_pipeline(fitted):
     pipeline, X, y = fitted
     search = GridSearchCV(pipeline, {}, cv=2).fit(X, y)
@@ -103,6 +105,7 @@ def test_the_pairwise_table_is_found_inside_a_search_over_a_pipeline(fitted):
         PairwiseDisplay.from_estimator(StableM3NClassifier())
 
 
+@pytest.mark.usual_sklearn
 def test_convergence_ends_at_the_certified_gap_and_bounds(fitted):
     pipeline, model = fitted[0], fitted[0][-1]
     gap = ConvergenceDisplay.from_estimator(pipeline, name="admm")
@@ -134,6 +137,7 @@ def test_a_curve_without_kappa_is_drawn_against_c():
     assert display.ax_[-1].get_xlabel() == "C"
 
 
+@pytest.mark.usual_sklearn
 def test_measured_stability_adds_a_panel_with_a_line_for_each_c(fitted):
     display = StabilityCurveDisplay.from_estimator(*fitted, Cs=[0.1, 1], kappas=[1], n_trials=2)
     assert display.lines_.shape == (4, 2)

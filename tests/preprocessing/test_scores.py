@@ -36,6 +36,7 @@ def test_no_node_is_scored_by_a_model_that_saw_its_label(n_graphs):
 
 
 @pytest.mark.parametrize("cv", [KFold(4), GroupKFold(3)])
+@pytest.mark.usual_sklearn
 def test_the_scores_are_the_centred_logarithms_of_cross_val_predict(cv):
     X, y = random_data(0, "forest", n_nodes=20)
     rows, weights = np.vstack([graph.features for graph in X]), np.array([1.0, 2, 3])

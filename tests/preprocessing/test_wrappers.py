@@ -36,6 +36,7 @@ def test_text_is_vectorised_as_one_corpus_and_the_other_fields_are_kept():
         assert getattr(result[0], field) is getattr(first, field)
 
 
+@pytest.mark.usual_sklearn
 def test_lists_of_dicts_are_chains():
     X = [[], [{"w": "a"}, {"w": "b"}, {"w": "a"}], [{"w": "b"}]]
     result = NodeTransformer(DictVectorizer()).fit(X).transform(X)
@@ -44,6 +45,7 @@ def test_lists_of_dicts_are_chains():
 
 
 @pytest.mark.parametrize("form", [sp.csc_matrix, sp.coo_array, sp.lil_matrix, sp.dia_array])
+@pytest.mark.usual_sklearn
 def test_sparse_features_stay_sparse_even_beside_dense_ones(form):
     X = [Graph(form([[2.0, 0], [0, 1]])), Graph([[4.0, 0]])]
     result = NodeTransformer(MaxAbsScaler()).fit(X).transform(X)
@@ -63,6 +65,7 @@ def columns():
 
 
 @pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.usual_sklearn
 def test_node_feature_names_pass_through_a_pipeline(order):
     X = [Graph(FRAME[:2], [(0, 1)], [{"link": "x"}]), Graph(FRAME[2:])]
     steps = [NodeTransformer(columns()), EdgeTransformer(DictVectorizer())][::order]
@@ -104,6 +107,7 @@ def test_a_supervised_transformer_fits_on_labelled_nodes(partly_labelled, wrap):
     assert transformer.get_feature_names_out().tolist() == [f"x{best}"]
 
 
+@pytest.mark.usual_sklearn
 def test_target_encoding_never_shows_a_node_its_own_label():
     # Each labelled node has a category to itself, so cross-fitting leaves it the overall mean.
     categories, labels = np.r_[1, np.arange(20), 0][:, None], [None, *[0, 1] * 10, None]
@@ -126,6 +130,7 @@ def test_a_supervised_edge_transformer_gets_the_pair_of_labels_on_each_labelled_
     assert stacked(result, "edge_features").ravel().tolist() == [1, 2, 3, 4, 5]
 
 
+@pytest.mark.usual_sklearn
 def test_graphs_without_edges_get_empty_features_of_the_fitted_width():
     linked = Graph(np.eye(3), [(0, 1), (1, 2)], [{"k": "a"}, {"k": "b"}])
     transformer = EdgeTransformer(DictVectorizer()).fit([linked, Graph(np.eye(3))])
@@ -185,6 +190,7 @@ def test_routed_weights_reach_a_transformer_that_asks_for_them(kind, asks, mean)
     assert model[0].transformer_[0].mean_ == [mean]
 
 
+@pytest.mark.usual_sklearn
 def test_keywords_reach_a_transformer_by_graph_or_by_node():
     model, (X, y) = (
         make_pipeline(NodeTransformer(StandardScaler()), CRFClassifier()),

@@ -173,6 +173,7 @@ def test_a_clone_is_not_fitted():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.usual_sklearn
 def test_check_estimator_passes():
     results = check_estimator(StableM3NClassifierCV([0.1, 1], [0.1], cv=2), on_fail=None)
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}

@@ -95,6 +95,7 @@ def test_a_folds_score_is_that_of_a_model_that_never_saw_its_test_labels():
     assert_allclose(model.cv_results_["split0_test_score"][[0, 2]], expected, atol=1.01 / 30)
 
 
+@pytest.mark.usual_sklearn
 def test_several_graphs_go_through_a_pipeline_and_a_pickle():
     (first, _, known), (second, y, _) = network(0), network(1, n_nodes=100)
     X, names = [first, Graph(np.empty((0, 6))), second], np.array(["a", "b", "c"])
