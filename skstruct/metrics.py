@@ -14,7 +14,7 @@ from sklearn.metrics import classification_report, get_scorer
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skstruct._data.odd_labels import warn_of_odd_labels
-from skstruct._data.samples import is_table, locate, offsets, split_rows
+from skstruct._data.samples import is_table, locate, split_rows, starts_of
 from skstruct._data.scored import (
     ScoredNodes,
     graph_sizes,
@@ -52,7 +52,7 @@ def _pair_up(
     truth = read_scored_nodes(y_true, graph_sizes(y_pred, "y_pred"), sample_weight, X)
     values, known = read_by_graph(y_pred, truth.sizes, "y_pred")
     if (lacking := truth.scored & ~known).any():
-        graph, node = locate(offsets(truth.sizes), int(lacking.argmax()))
+        graph, node = locate(starts_of(truth.sizes), int(lacking.argmax()))
         raise ValueError(
             f"y_pred has no label for node {node} of graph {graph}, but y_true has. Are the two "
             "swapped? y_true comes first."
@@ -308,7 +308,7 @@ class _NodeScorer:
         graphs = truth.graphs
         if not self._flatten:
             graphs, counts = np.unique(graphs, return_counts=True)
-            labels, values = (split_rows(flat, offsets(counts)) for flat in (labels, values))
+            labels, values = (split_rows(flat, starts_of(counts)) for flat in (labels, values))
         if sample_weight is not None:
             kwargs["sample_weight"] = truth.weights[graphs]
         return self._sign * self._metric(labels, values, **kwargs)

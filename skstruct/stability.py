@@ -20,7 +20,7 @@ from tqdm import tqdm
 from skstruct._data import frames
 from skstruct._data.labels import flatten_labels
 from skstruct._data.rows import count_rows, stack_rows, take_rows
-from skstruct._data.samples import as_graphs, is_table, locate, offsets
+from skstruct._data.samples import as_graphs, is_table, locate, starts_of
 from skstruct._estimators.unwrap import refuse_multi_label, unwrap
 from skstruct._estimators.wrapper import Wrapper
 from skstruct._utils.parameters import check_integer, check_number
@@ -192,7 +192,7 @@ def _unfitted(estimator: BaseEstimator) -> tuple[Any, Any]:
 def _largest_change(model: BaseEstimator, graphs: list[Graph], n_trials: int, seed: int) -> float:
     """Spread the trials over the nodes of all graphs that have a second node to copy from."""
     rng = np.random.RandomState(seed)
-    starts = offsets([graph.n_nodes if graph.n_nodes > 1 else 0 for graph in graphs])
+    starts = starts_of([graph.n_nodes if graph.n_nodes > 1 else 0 for graph in graphs])
     places = np.array([locate(starts, node) for node in _choose_nodes(n_trials, starts[-1], rng)])
     changes = [
         collective_stability(

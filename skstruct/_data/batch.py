@@ -21,7 +21,7 @@ from skstruct._data.features import (
     stack_features,
 )
 from skstruct._data.labels import Labels, flatten_observed
-from skstruct._data.samples import locate, offsets
+from skstruct._data.samples import locate, starts_of
 from skstruct._utils.types import Matrix
 from skstruct.graph import Graph
 
@@ -87,7 +87,7 @@ class Batch:
         return dataclasses.replace(
             self,
             edges=self.edges[keep],
-            edge_starts=offsets(keep)[self.edge_starts],
+            edge_starts=starts_of(keep)[self.edge_starts],
             edge_features=None if self.edge_features is None else self.edge_features[keep],
         )
 
@@ -99,7 +99,7 @@ class Batch:
         if keep.all():
             return self
         batch = self.keep_edges(keep[self.edges].all(axis=1))
-        number, candidates = offsets(keep), self.candidates
+        number, candidates = starts_of(keep), self.candidates
         return dataclasses.replace(
             batch,
             features=self.features[keep],
@@ -158,13 +158,13 @@ def chain_edges(node_starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     has_next = np.ones(node_starts[-1], bool)
     has_next[node_starts[1:][sizes > 0] - 1] = False
     sources = np.flatnonzero(has_next).astype(np.int32)
-    return np.column_stack([sources, sources + 1]), offsets(np.maximum(sizes - 1, 0))
+    return np.column_stack([sources, sources + 1]), starts_of(np.maximum(sizes - 1, 0))
 
 
 @lru_cache(maxsize=SHORT_CHAIN + 1)
 def short_chain_edges(n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the edges of one chain, and their starts. Batches share them, and never write."""
-    return chain_edges(offsets([n_nodes]))
+    return chain_edges(starts_of([n_nodes]))
 
 
 def _is_short_chain(sample: Any, n_nodes: int) -> bool:
@@ -193,7 +193,7 @@ def stack_edges(
     ):
         parts = [check(index) for index in range(len(parts))]
     counts = np.array(list(map(len, parts)))
-    edges, starts = np.concatenate(parts, dtype=np.int64), offsets(counts)
+    edges, starts = np.concatenate(parts, dtype=np.int64), starts_of(counts)
     outside = (edges < 0) | (edges >= np.repeat(sizes, counts)[:, None])
     if outside.any():
         check(locate(starts, int(outside.argmax()) // 2)[0])

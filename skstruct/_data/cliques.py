@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skstruct._data.features import CLIQUES, column_names, stack_factor_features
-from skstruct._data.samples import locate, offsets
+from skstruct._data.samples import locate, starts_of
 from skstruct._utils.types import Matrix
 from skstruct.graph import Graph
 
@@ -24,8 +24,8 @@ class Cliques(NamedTuple):
         """Keep the cliques whose nodes are all in a mask, and number those nodes anew."""
         kept = keep[self.nodes].all(axis=1)
         return self._replace(
-            nodes=offsets(keep)[self.nodes[kept]].astype(np.int32),
-            starts=offsets(kept)[self.starts],
+            nodes=starts_of(keep)[self.nodes[kept]].astype(np.int32),
+            starts=starts_of(kept)[self.starts],
             features=None if self.features is None else self.features[kept],
         )
 
@@ -99,7 +99,7 @@ def stack_cliques(graphs: list[Graph], node_starts: np.ndarray, first: int) -> C
     if all(graph.cliques is None and graph.clique_features is None for graph in graphs):
         return None
     parts = [_as_integers(g.cliques, f"X[{first + i}].cliques") for i, g in enumerate(graphs)]
-    starts = offsets(list(map(len, parts)))
+    starts = starts_of(list(map(len, parts)))
     field = CLIQUES._replace(first=first)
     feature_parts = [graph.clique_features for graph in graphs]
     features = stack_factor_features(feature_parts, starts, field)

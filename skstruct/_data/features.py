@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from skstruct._data import frames
-from skstruct._data.samples import locate, offsets
+from skstruct._data.samples import locate, starts_of
 
 LARGEST_FEATURE = 1e70
 
@@ -92,7 +92,7 @@ def _stack_sparse(parts: Sequence[Any], starts: np.ndarray, width: int, field: F
     """Stack CSR matrices; scipy's vstack takes longer over small ones than a fit does."""
     ends = np.concatenate([part.indptr[1:] for part in parts], dtype=np.int64)
     counts = [part.indptr[-1] for part in parts]
-    ends += np.repeat(offsets(counts)[:-1], [part.shape[0] for part in parts])
+    ends += np.repeat(starts_of(counts)[:-1], [part.shape[0] for part in parts])
     data = _joined([p.data[:n] for p, n in zip(parts, counts)], np.float64)
     indices = _joined([p.indices[:n] for p, n in zip(parts, counts)], None)
     indptr = np.concatenate([[0], ends])
@@ -171,13 +171,13 @@ def stack_features(parts: Sequence[Any], field: Field) -> tuple[Any, np.ndarray]
     if len(parts) == 1 and (matrix := _as_it_is(parts[0], field)) is not None:
         starts = np.array([0, matrix.shape[0]], np.int64)
     elif (matrix := _stack_alike(parts)) is not None:
-        starts = offsets(list(map(len, parts)))
+        starts = starts_of(list(map(len, parts)))
     else:
         if not set(map(type, parts)) <= {sp.csr_array, sp.csr_matrix} or any(
             part.ndim != 2 or part.dtype.kind == "c" for part in parts
         ):
             parts = [_as_matrix(part, field, index) for index, part in enumerate(parts)]
-        starts = offsets([part.shape[0] for part in parts])
+        starts = starts_of([part.shape[0] for part in parts])
         filled = np.flatnonzero(np.diff(starts)).tolist() or [0]
         width = parts[filled[0]].shape[1]
         for index in filled:

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from skstruct._data import frames
-from skstruct._data.samples import locate, offsets
+from skstruct._data.samples import locate, starts_of
 from skstruct.graph import Graph
 
 
@@ -181,7 +181,7 @@ def flatten_labels(y: Any, sizes: Sequence[int] | np.ndarray, name: str = "y") -
     if values.dtype.kind in "fc":
         wrong = ~np.isfinite(values) | (values != np.round(values.real))
         if wrong.any():
-            graph, node = locate(offsets(sizes), np.flatnonzero(labels.known)[wrong.argmax()])
+            graph, node = locate(starts_of(sizes), np.flatnonzero(labels.known)[wrong.argmax()])
             raise ValueError(
                 f"Unknown label type: continuous. {name}[{graph}][{node}] is "
                 f"{values[wrong.argmax()]}, but labels must be classes, such as integers or "

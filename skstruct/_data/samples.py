@@ -113,7 +113,7 @@ def object_array(items: Sequence[Any]) -> np.ndarray:
     return np.fromiter(items, dtype=object, count=len(items))
 
 
-def offsets(sizes: Sequence[int] | np.ndarray) -> np.ndarray:
+def starts_of(sizes: Sequence[int] | np.ndarray) -> np.ndarray:
     """Turn sizes into the positions at which each part starts, followed by their total."""
     starts = np.zeros(len(sizes) + 1, dtype=np.int64)
     np.cumsum(sizes, out=starts[1:], dtype=np.int64)

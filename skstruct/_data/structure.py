@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from skstruct._compiled.graphs.ordering import Forest, Subgraphs, peel_leaves
 from skstruct._data.batch import SHORT_CHAIN, Batch, short_chain_edges
-from skstruct._data.samples import offsets
+from skstruct._data.samples import starts_of
 
 _NO_CLIQUES = np.empty((0, 0), np.int32)
 
@@ -46,7 +46,7 @@ class Structure:
 
     @classmethod
     def of_one_graph(cls, n_nodes: int, edges: np.ndarray) -> Structure:
-        return cls(edges, offsets([n_nodes]), offsets([len(edges)]))
+        return cls(edges, starts_of([n_nodes]), starts_of([len(edges)]))
 
     @cached_property
     def graph_of_node(self) -> np.ndarray:
@@ -77,7 +77,7 @@ class Structure:
         """Where each node's list of its cliques starts, (n_nodes + 1,), and those lists."""
         members = self.cliques.reshape(-1)
         lists = np.argsort(members, kind="stable") // self.cliques.shape[1]
-        return offsets(np.bincount(members, minlength=self.n_nodes)), lists.astype(np.int32)
+        return starts_of(np.bincount(members, minlength=self.n_nodes)), lists.astype(np.int32)
 
     @cached_property
     def component(self) -> np.ndarray:
@@ -158,9 +158,9 @@ class Structure:
         """The components whose nodes a mask holds."""
         edges = nodes[self.edges[:, 0]]
         return Subgraphs(
-            offsets(nodes)[self.node_starts],
+            starts_of(nodes)[self.node_starts],
             np.flatnonzero(nodes).astype(np.int32),
-            offsets(edges)[self.edge_starts],
+            starts_of(edges)[self.edge_starts],
             np.flatnonzero(edges).astype(np.int32),
             self.edges,
         )

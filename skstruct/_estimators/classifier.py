@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
 from skstruct._data.labels import encode
-from skstruct._data.samples import as_samples, is_table, locate, object_array, offsets
+from skstruct._data.samples import as_samples, is_table, locate, object_array, starts_of
 from skstruct._data.scored import graph_sizes, read_by_graph
 from skstruct._model.prediction import Predictor
 from skstruct._scoring import as_for_rows
@@ -31,7 +31,7 @@ def _read_given(X: Any, y: Any, classes: np.ndarray) -> Given:
             "graph; for one graph, pass [y]."
         )
     values, known = read_by_graph(y, sizes, "y")
-    starts = offsets(sizes)
+    starts = starts_of(sizes)
     labels = np.full(len(known), -1, np.int32)
     labels[known] = encode(values, classes)
     if (unknown := labels[known] < 0).any():

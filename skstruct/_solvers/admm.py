@@ -15,7 +15,7 @@ from skstruct._compiled.algebra.rows import Rows, Span
 from skstruct._compiled.algebra.vectors import combine
 from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._compiled.graphs.shuffle import Shuffler
-from skstruct._data.samples import offsets
+from skstruct._data.samples import starts_of
 from skstruct._model.objective import Objective
 from skstruct._model.penalty import DualWeights
 from skstruct._model.weights.kernel_ridge import MOST_FACTORED
@@ -51,7 +51,7 @@ class _Sweeper:
         self.nodes = Shuffler(structure.n_nodes, seed)
         self.edges = Shuffler(structure.n_edges, seed + 1)
         self.together = structure.whole._replace(
-            node_starts=offsets([structure.n_nodes]), edge_starts=offsets([structure.n_edges])
+            node_starts=starts_of([structure.n_nodes]), edge_starts=starts_of([structure.n_edges])
         )
         self.vector = weights.zeros()
 

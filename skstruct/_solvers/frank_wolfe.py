@@ -22,7 +22,7 @@ from skstruct._compiled.graphs.potentials import Potentials
 from skstruct._compiled.graphs.shuffle import Shuffler
 from skstruct._compiled.toolchain.simd import LANES, zeros
 from skstruct._compiled.trees.max_product import max_work
-from skstruct._data.samples import offsets
+from skstruct._data.samples import starts_of
 from skstruct._model.objective import Objective
 from skstruct._model.penalty import DualWeights
 from skstruct._model.weights.kernel_ridge import MOST_FACTORED
@@ -90,7 +90,7 @@ class _Passes:
         if fits(3 * slots.sum()):
             self.sparse_marginals = new = empty_marginals(slots)
             new.used[...] = old.used
-            within = np.arange(old.used.sum()) - offsets(old.used)[:-1].repeat(old.used)
+            within = np.arange(old.used.sum()) - starts_of(old.used)[:-1].repeat(old.used)
             source, target = (
                 marginals.starts[:-1].repeat(old.used) + within for marginals in (old, new)
             )
@@ -107,7 +107,7 @@ class _Passes:
     def marginals(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sink, sizes = self.term.workspace.sink, self.item_sizes[items]
         expand(self.forest, self.sparse_marginals, items, sink.marginals)
-        shift = np.repeat(self.forest.starts[items] - offsets(sizes)[:-1], sizes)
+        shift = np.repeat(self.forest.starts[items] - starts_of(sizes)[:-1], sizes)
         return self.forest.node[shift + np.arange(len(shift))], sink.marginals
 
     def run_pass(self, trees: np.ndarray, searching: bool) -> None:
@@ -188,7 +188,7 @@ class FrankWolfe(Solver):
             term = objective.local
             forest = term.structure.forest
             sizes = np.diff(forest.starts)
-            starts = offsets(sizes**2)
+            starts = starts_of(sizes**2)
             term.require_memory(
                 "Frank-Wolfe (for long chains, use solver='douglas-rachford')",
                 4,

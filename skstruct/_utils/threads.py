@@ -68,7 +68,7 @@ class Threads:
             self._pool = None
 
     def spans(self, starts: np.ndarray) -> list[tuple[int, int]]:
-        """Cut items into runs of about equal size, given the offsets of the items."""
+        """Cut items into runs of about equal size, given where each starts."""
         n_parts = min(self.n_parts, int(starts[-1]) // _SMALLEST_PART)
         if n_parts <= 1:
             return [(0, len(starts) - 1)]

@@ -15,7 +15,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
-from skstruct._data.samples import offsets
+from skstruct._data.samples import starts_of
 from skstruct._fitting.driver import fit_model
 from skstruct._fitting.spec import ModelSpec
 from skstruct._model.criteria import Likelihood, MaxMargin
@@ -271,7 +271,7 @@ class CRF(StoredEstimator):
             check_is_fitted(self)
         data, labels, counts = self._states
         shape = len(self._names), len(self._classes)
-        states = sp.csr_array((data, labels.astype(np.int32), offsets(counts)), shape)
+        states = sp.csr_array((data, labels.astype(np.int32), starts_of(counts)), shape)
         return ChainModel(self._classes, self._names, states, self._table)
 
     @cached_property

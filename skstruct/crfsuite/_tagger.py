@@ -22,7 +22,7 @@ from skstruct._compiled.graphs.stopping import NEVER
 from skstruct._compiled.toolchain.simd import padded
 from skstruct._compiled.trees.max_product import MaxWork, max_product
 from skstruct._compiled.trees.sum_product import sum_product, sum_work
-from skstruct._data.samples import offsets
+from skstruct._data.samples import starts_of
 from skstruct._model.weights.supported import lay_out
 from skstruct.crfsuite._features import Vocabulary, as_sentence
 from skstruct.crfsuite._labels import check_lengths, read_sentences
@@ -36,7 +36,7 @@ _ONE_TABLE = Rows(PLAIN, np.zeros(1, np.int32))
 def _chains(sizes: Sequence[int]) -> tuple[Forest, Rows]:
     """Chains whose roots are their last tokens, and all of whose edges are edge 0."""
     lengths = np.array([size for size in sizes if size], np.int64)
-    starts = offsets(lengths)
+    starts = starts_of(lengths)
     node = np.arange(starts[-1], dtype=np.int32)
     parent = (node + 1 - starts[:-1].repeat(lengths)).astype(np.int32)
     parent[starts[1:] - 1] -= 1

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from skstruct._data.batch import MAX_ITEMS, Batch, chain_edges
 from skstruct._data.labelled import Labelled
 from skstruct._data.odd_labels import warn_of_odd_labels
-from skstruct._data.samples import offsets
+from skstruct._data.samples import starts_of
 from skstruct._model.objective import Objective
 from skstruct._model.weights.blocks import require_tables
 from skstruct._model.weights.supported import SupportedKind
@@ -35,7 +35,7 @@ def read_training(X: Any, y: Any) -> tuple[Labelled, list[Any], list[str]]:
     if not any(sizes):
         raise ValueError("X has no tokens, so there is nothing to learn from.")
     indptr, indices, data = vocabulary.encode(sentences, "X[{}]".format)
-    names, starts = list(vocabulary.columns), offsets(sizes)
+    names, starts = list(vocabulary.columns), starts_of(sizes)
     indptr = indptr.astype(np.int32) if indptr[-1] <= MAX_ITEMS else indptr
     features = sp.csr_array((data, indices, indptr), (starts[-1], max(len(names), 1)))
     position = {label: k for k, label in enumerate(dict.fromkeys(flatten(taggings)))}

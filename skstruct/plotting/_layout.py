@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components, shortest_path
 from scipy.spatial.distance import cdist
 
-from skstruct._data.samples import offsets
+from skstruct._data.samples import starts_of
 
 _PIVOTS = 30
 _MAX_REFINED = 3000  # refining takes time and memory quadratic in a component's size
@@ -63,7 +63,7 @@ def layout(n_nodes: int, edges: np.ndarray) -> np.ndarray:
     component = connected_components(adjacency)[1]
     sizes = np.bincount(component)
     order = np.lexsort((component, -sizes[component]))
-    adjacency, starts = adjacency[order][:, order], offsets(np.sort(sizes)[::-1])
+    adjacency, starts = adjacency[order][:, order], starts_of(np.sort(sizes)[::-1])
     rng, parts = np.random.default_rng(0), []
     for start, size in zip(starts, np.diff(starts)):
         part = np.column_stack([np.arange(size), np.zeros(size)])

@@ -9,7 +9,7 @@ from sklearn.base import TransformerMixin
 
 from skstruct._data.features import EDGES, Field, column_names
 from skstruct._data.rows import count_rows, slice_rows, stack_rows
-from skstruct._data.samples import offsets
+from skstruct._data.samples import starts_of
 from skstruct._utils.stored import StoredEstimator, publish
 from skstruct.graph import Graph
 
@@ -38,7 +38,7 @@ def stack_field(graphs: list[Graph], field: Field) -> tuple[Any, np.ndarray]:
             f"{field.place(i)} has shape {parts[i].shape}" for i in [*shapes.values()][:2]
         )
         raise ValueError(f"{one}, but {other}. All graphs need the same features.")
-    return stack_rows([part for part in parts if part is not None]), offsets(sizes)
+    return stack_rows([part for part in parts if part is not None]), starts_of(sizes)
 
 
 def deal_out(graphs: list[Graph], field: Field, rows: Any, starts: np.ndarray) -> list[Graph]:

@@ -17,7 +17,7 @@ from skstruct._data.features import EDGES, NODES, Field, column_names
 from skstruct._data.labels import Labels, flatten_labels
 from skstruct._data.metadata import Metadata, router
 from skstruct._data.rows import count_rows, stack_rows, take_rows
-from skstruct._data.samples import as_graphs, is_table, offsets
+from skstruct._data.samples import as_graphs, is_table, starts_of
 from skstruct._utils.signals import forgiving
 from skstruct.graph import Graph
 from skstruct.preprocessing._common import deal_out, public_transformer, stack_field
@@ -244,11 +244,11 @@ class EdgeTransformer(_GraphTransformer, auto_wrap_output_keys=None):  # type: i
     def _labels(self, graphs: list[Graph], y: Any) -> Labels:
         nodes = super()._labels(graphs, y)
         classes, codes = np.unique(nodes.values, return_inverse=True)
-        starts = offsets([graph.n_nodes for graph in graphs])
+        starts = starts_of([graph.n_nodes for graph in graphs])
         parts = [check_edges(g.edges, g.n_nodes, f"X[{i}].edges") for i, g in enumerate(graphs)]
         edges = np.concatenate([part + start for part, start in zip(parts, starts)])
         known = nodes.known[edges].all(axis=1) & (edges[:, 0] != edges[:, 1])
-        ends = codes[offsets(nodes.known)[edges[known]]]
+        ends = codes[starts_of(nodes.known)[edges[known]]]
         pairs, index = np.unique(ends[:, 0] * len(classes) + ends[:, 1], return_inverse=True)
         names = [f"{classes[a]}->{classes[b]}" for a, b in zip(*np.divmod(pairs, len(classes)))]
         return Labels(np.array(names, dtype=str)[index], known)

@@ -11,7 +11,7 @@ from skstruct._compiled.graphs.potentials import Sink
 from skstruct._compiled.graphs.ragged import Ragged, ragged_collect, ragged_scores, ragged_scratch
 from skstruct._compiled.toolchain.simd import LANES, padded, zeros
 from skstruct._data.batch import Batch
-from skstruct._data.samples import offsets
+from skstruct._data.samples import starts_of
 from skstruct._data.structure import Structure
 from skstruct._model.weights.blocks import Block
 from skstruct._model.weights.linear import LinearKind, LinearNodes
@@ -23,7 +23,7 @@ def lay_out(states: sp.csr_array, width: int) -> tuple[Ragged, np.ndarray]:
     """Give a whole row to each feature that has many labels; also says where each entry goes."""
     counts = np.diff(states.indptr)
     is_whole = 2 * LANES * counts >= width + 4 * LANES
-    rows, rest = offsets(is_whole), offsets(counts * ~is_whole)
+    rows, rest = starts_of(is_whole), starts_of(counts * ~is_whole)
     rest += rows[-1] * width
     spans = np.where(is_whole, [rows[:-1], 0 * counts - 1], [rest[:-1], rest[1:]])
     places = np.where(

@@ -24,7 +24,7 @@ from skstruct._compiled.exact.network import (
 from skstruct._compiled.exact.ordering import KEPT, LARGEST, WORK, OrderWork, order_subproblems
 from skstruct._compiled.exact.search import empty_path
 from skstruct._compiled.graphs.potentials import Sink
-from skstruct._data.samples import offsets
+from skstruct._data.samples import starts_of
 from skstruct._utils.memory import fits, require_memory
 from skstruct._utils.threads import LONG_WORK, Threads
 from skstruct.inference._exact.networks import induced, make_links
@@ -69,7 +69,7 @@ class Plan:
         self.costs = np.zeros((len(self.sizes), 4))
         self.with_cliques = np.zeros(len(self.sizes), bool)
         if with_cliques is not None:
-            self.with_cliques = np.diff(offsets(with_cliques[nodes])[starts]) > 0
+            self.with_cliques = np.diff(starts_of(with_cliques[nodes])[starts]) > 0
 
     @cached_property
     def first_nodes(self) -> np.ndarray:
@@ -93,7 +93,7 @@ class Plan:
         """Return the network of some subproblems alone, given what ``nodes_of`` lists for them."""
         first = self.links.starts[nodes]
         counts = self.links.starts[nodes + 1] - first
-        slots = np.repeat(first - offsets(counts)[:-1], counts) + np.arange(counts.sum())
+        slots = np.repeat(first - starts_of(counts)[:-1], counts) + np.arange(counts.sum())
         arcs = self.links.arc[slots]
         return induced(network, nodes, np.sort(arcs[arcs & 1 == 0] >> 1))
 
@@ -108,7 +108,7 @@ class Plan:
     ) -> None:
         """Split the chosen subproblems among the threads, and make the call on each share."""
         if len(chosen):
-            spans = threads.spans(offsets(self.sizes[chosen]))
+            spans = threads.spans(starts_of(self.sizes[chosen]))
             threads.map(call, [chosen[first:last] for first, last in spans], work > LONG_WORK)
 
     def order(self, chosen: np.ndarray, threads: Threads) -> np.ndarray:

@@ -18,7 +18,7 @@ from skstruct._compiled.loopy.messages import Loopy, LoopyWork
 from skstruct._compiled.toolchain.simd import zeros
 from skstruct._compiled.trees.soft_messages import empty_factor
 from skstruct._compiled.trees.sum_product import sum_product, sum_work
-from skstruct._data.samples import offsets
+from skstruct._data.samples import starts_of
 from skstruct._data.structure import Structure
 from skstruct.inference._oracles.base import Accuracy, Bounds, Oracle, Scope
 from skstruct.inference._oracles.lp_qp import label_trees
@@ -32,7 +32,7 @@ def _by_least_degree(structure: Structure) -> tuple[np.ndarray, np.ndarray]:
     """Order the nodes of components with cycles, and give each its component's degeneracy."""
     n_nodes, ends = structure.n_nodes, structure.edges[structure.cyclic.edges]
     core = np.bincount(ends.reshape(-1), minlength=n_nodes)
-    starts = offsets(core)
+    starts = starts_of(core)
     neighbours = ends[:, ::-1].reshape(-1)[np.argsort(ends.reshape(-1), kind="stable")]
     order = np.empty_like(structure.cyclic.nodes)
     peel_cores(starts, neighbours, core, order)
@@ -91,7 +91,7 @@ class EntropicOracle(Oracle):
             own=total - n_later / (1 if self.entropy == "separable" else degeneracy[order]),
             net=total - share * degree,
             pace=np.minimum(_OVERSHOOT * total / (share * degree), 1.0),
-            edge_starts=offsets(n_later),
+            edge_starts=starts_of(n_later),
             edge=edges,
             later=ends.max(axis=1),
             from_source=ends[:, 0] < ends[:, 1],

@@ -14,7 +14,7 @@ from skstruct._compiled.graphs.ordering import Subgraphs
 from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._compiled.graphs.stopping import Stopping
 from skstruct._compiled.trees.max_product import max_product, max_work
-from skstruct._data.samples import offsets
+from skstruct._data.samples import starts_of
 from skstruct._data.structure import Structure
 from skstruct._utils.threads import Threads
 from skstruct.inference._oracles.base import Accuracy, Bounds, Oracle, require_inference
@@ -129,7 +129,7 @@ class LpQpOracle(Oracle):
             mix_labellings(own, structure.forest, part, work, kappa, stopping, sink, solved)
 
         long = self._may_take_long(int(sizes[is_small].sum()), Accuracy(0.0, 20))
-        fill_in_parts(self.threads, offsets(sizes[jobs[:, 0]]), sink, solve, long)
+        fill_in_parts(self.threads, starts_of(sizes[jobs[:, 0]]), sink, solve, long)
         return solved
 
     def _solve_trees(self, theta: Potentials, sink: Sink) -> np.ndarray:

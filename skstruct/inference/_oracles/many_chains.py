@@ -9,7 +9,7 @@ from skstruct._compiled.algebra.rows import PLAIN, Span
 from skstruct._compiled.graphs.potentials import Potentials, Sink
 from skstruct._compiled.trees.chains import GROUP, Chains, Transfer, chain_sum_product, chain_work
 from skstruct._compiled.trees.soft_messages import SCALED_RANGE
-from skstruct._data.samples import offsets
+from skstruct._data.samples import starts_of
 from skstruct._data.structure import Structure
 from skstruct._utils.memory import fits
 from skstruct._utils.threads import Threads
@@ -20,7 +20,7 @@ _DEEPEST = 9.0  # temperatures below 0; taking more than that off the base would
 
 def _transfer(table: np.ndarray, base: float) -> Transfer:
     rows, labels = np.nonzero(table != base)
-    starts = offsets(np.bincount(rows, minlength=len(table)))
+    starts = starts_of(np.bincount(rows, minlength=len(table)))
     return Transfer(starts, labels.astype(np.int32), table[rows, labels] - base, base)
 
 
@@ -35,7 +35,7 @@ class ManyChains:
         length = np.diff(first, append=structure.n_nodes)
         order, spare = np.argsort(-length, kind="stable"), (0, -len(first) % GROUP)
         self.chains = Chains(np.pad(first[order], spare), np.pad(length[order], spare))
-        self.structure, self.starts = structure, offsets(GROUP * self.chains.length[::GROUP])
+        self.structure, self.starts = structure, starts_of(GROUP * self.chains.length[::GROUP])
         self.longest = int(length.max(initial=0))
         self.is_worthwhile = (
             1 < self.longest <= _LONGEST

@@ -17,7 +17,7 @@ from skstruct._compiled.second_order.log_domain import (
 from skstruct._compiled.second_order.scaled import SCALED_RANGE, scaled_sum_product, scaled_work
 from skstruct._compiled.second_order.tables import Chains
 from skstruct._compiled.toolchain.simd import padded
-from skstruct._data.samples import offsets
+from skstruct._data.samples import starts_of
 from skstruct._data.structure import Structure
 from skstruct._utils.threads import LONG_WORK
 from skstruct.inference._oracles.base import Scope, require_inference
@@ -108,7 +108,7 @@ class SecondOrderChains:
 
         if len(values):
             require_inference(self.n_numbers(), self.structure, theta.n_labels)
-            self.threads.map(solve, self.threads.spans(offsets(chains.length)), self.is_long)
+            self.threads.map(solve, self.threads.spans(starts_of(chains.length)), self.is_long)
         return self._by_graph(chains, values)
 
     def _is_warm(self, theta: Potentials, temperature: float) -> np.ndarray:
@@ -139,7 +139,7 @@ class SecondOrderChains:
             sinks = sink, clique_sink(sink, theta.cliques.rows)
             scaled_sum_product(theta, chains, starts, span, work, values, *sinks)
 
-        fill_in_parts(self.threads, offsets(slots), sink, solve, self.is_long)
+        fill_in_parts(self.threads, starts_of(slots), sink, solve, self.is_long)
         return values
 
     def _sum_in_logs(
@@ -152,7 +152,7 @@ class SecondOrderChains:
             sinks = sink, clique_sink(sink, theta.cliques.rows)
             log_sum_product(theta, chains, span, work, temperature, values, *sinks)
 
-        fill_in_parts(self.threads, offsets(chains.length), sink, solve, self.is_long)
+        fill_in_parts(self.threads, starts_of(chains.length), sink, solve, self.is_long)
         return values
 
     def sums(self, theta: Potentials, temperature: float, sink: Sink) -> np.ndarray:
