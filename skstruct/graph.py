@@ -14,6 +14,10 @@ from skstruct._utils.parameters import check_integer
 __all__ = ["Graph"]
 
 
+def _count_rows(rows: Any) -> int:
+    return int(rows.shape[0]) if getattr(rows, "shape", ()) else len(rows)
+
+
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Graph:
     """Nodes with features, and the edges or larger cliques that link them.
@@ -23,9 +27,9 @@ class Graph:
 
     Parameters
     ----------
-    features : array-like, sparse matrix or DataFrame of shape (n_nodes, n_features)
+    features : array-like, sparse matrix or DataFrame of shape (n_nodes, n_features), default=None
         Ahead of a :class:`~skstruct.preprocessing.NodeTransformer`, any ``n_nodes`` items,
-        such as strings or dicts.
+        such as strings or dicts. None stands for no columns, and needs ``offsets``.
     edges : array-like of int of shape (n_edges, 2), default=None
         One ``(source, target)`` row for each edge. Each row is a factor of its own, so
         ``(i, j)`` and ``(j, i)`` are two. The estimators ignore self-loops.
@@ -42,6 +46,10 @@ class Graph:
         exact, so the graph's width must be small.
     clique_features : array-like or sparse matrix of shape (n_cliques, n_columns), default=None
         Each column gets its own table, with an axis for each node. The default is the constant 1.
+    offsets : array-like or DataFrame of shape (n_nodes, n_classes), default=None
+        Fixed scores, such as another model's logits or log probabilities. They are added to the
+        nodes' potentials as they are, both in fitting and in prediction. The columns are in the
+        order of ``classes_``, or a frame names them. The default is 0.
 
     Examples
     --------
@@ -50,17 +58,21 @@ class Graph:
     Graph(3 nodes, 2 edges)
     """
 
-    features: Any
+    features: Any = None
     edges: Any = None
     edge_features: Any = None
     observed: Any = dataclasses.field(default=None, kw_only=True)
     candidates: Any = dataclasses.field(default=None, kw_only=True)
     cliques: Any = dataclasses.field(default=None, kw_only=True)
     clique_features: Any = dataclasses.field(default=None, kw_only=True)
+    offsets: Any = dataclasses.field(default=None, kw_only=True)
     # What the source of the graph called its nodes; a display matches a layout's keys to them.
     _node_ids: ClassVar[list[Any] | None] = None
 
     def __post_init__(self) -> None:
+        if self.features is None and self.offsets is not None:
+            with suppress(TypeError):  # offsets that have no rows are reported with their place
+                object.__setattr__(self, "features", np.empty((_count_rows(self.offsets), 0)))
         # Ragged edges stay as given, to be reported with their place in X.
         with suppress(ValueError):
             edges = np.asanyarray(() if self.edges is None else self.edges)
@@ -71,8 +83,7 @@ class Graph:
     @property
     def n_nodes(self) -> int:
         """The number of nodes."""
-        features = self.features
-        return int(features.shape[0]) if hasattr(features, "shape") else len(features)
+        return _count_rows(self.features)
 
     @property
     def n_edges(self) -> int:
@@ -96,13 +107,14 @@ class Graph:
     @classmethod
     def chain(
         cls,
-        features: Any,
+        features: Any = None,
         *,
         order: int = 1,
         edge_features: Any = None,
         clique_features: Any = None,
         observed: Any = None,
         candidates: Any = None,
+        offsets: Any = None,
     ) -> Graph:
         """Link each node to the next, as the tokens of a sentence are.
 
@@ -116,7 +128,7 @@ class Graph:
         >>> Graph.chain(["the", "old", "dog", "ran"], order=2).cliques.tolist()
         [[0, 1, 2], [1, 2, 3]]
         """
-        n_nodes = cls(features).n_nodes
+        n_nodes = cls(features, offsets=offsets).n_nodes
 
         def windows(size: int) -> np.ndarray:
             return np.arange(n_nodes - size + 1)[:, None] + np.arange(size)
@@ -129,6 +141,7 @@ class Graph:
             candidates=candidates,
             cliques=windows(order + 1) if check_integer("order", order) > 1 else None,
             clique_features=clique_features,
+            offsets=offsets,
         )
 
     @classmethod
@@ -141,6 +154,7 @@ class Graph:
         edge_features: str | None = None,
         observed: Any = None,
         candidates: Any = None,
+        offsets: Any = None,
     ) -> Graph:
         """Link each pixel of an image, or each voxel of a volume, to its neighbours.
 
@@ -167,6 +181,10 @@ class Graph:
             Labels known at prediction, in the shape of the image without its channels, or flat.
         candidates : sequence of length n_pixels, default=None
             For each pixel, row by row, None or the labels that it may take.
+        offsets : array-like, default=None
+            Fixed scores: the shape of the image without its channels, and then an axis for the
+            classes; or a row for each pixel. To use the image for its contrast alone, call
+            ``.replace(features=None)`` on the result.
 
         Examples
         --------
@@ -175,7 +193,9 @@ class Graph:
         >>> Graph.grid(np.zeros((2, 2, 2)), channel_axis=None)
         Graph(8 nodes, 12 edges)
         """
-        fields = grids.grid_fields(image, connectivity, channel_axis, edge_features, observed)
+        fields = grids.grid_fields(
+            image, connectivity, channel_axis, edge_features, observed, offsets
+        )
         return cls(**fields, candidates=candidates)
 
     @classmethod
@@ -188,6 +208,7 @@ class Graph:
         weighted: bool = False,
         observed: Any = None,
         candidates: Any = None,
+        offsets: Any = None,
     ) -> Graph:
         """Make an edge from ``i`` to ``j`` wherever ``matrix[i, j]`` is not zero.
 
@@ -207,6 +228,8 @@ class Graph:
             Labels known at prediction.
         candidates : sequence of length n_nodes, default=None
             For each node None, or the labels that it may take.
+        offsets : array-like or DataFrame of shape (n_nodes, n_classes), default=None
+            Fixed scores for each node and class.
 
         Examples
         --------
@@ -215,8 +238,9 @@ class Graph:
         >>> graph.edges.tolist(), graph.edge_features.tolist()
         ([[0, 1], [1, 2]], [[2.0], [5.0]])
         """
-        fields = conversions.adjacency_fields(cls(features).n_nodes, matrix, directed, weighted)
-        return cls(features, observed=observed, candidates=candidates, **fields)
+        n_nodes = cls(features, offsets=offsets).n_nodes
+        fields = conversions.adjacency_fields(n_nodes, matrix, directed, weighted)
+        return cls(features, observed=observed, candidates=candidates, offsets=offsets, **fields)
 
     @classmethod
     def from_networkx(
@@ -227,6 +251,7 @@ class Graph:
         *,
         observed: Any = None,
         candidates: Any = None,
+        offsets: Any = None,
     ) -> Graph:
         """Convert a networkx graph, keeping the order of ``g.nodes`` and ``g.edges``.
 
@@ -246,6 +271,8 @@ class Graph:
             The node attribute that holds labels known at prediction. Nodes may lack it.
         candidates : str, default=None
             The node attribute that lists the labels that a node may take. Nodes may lack it.
+        offsets : array-like or DataFrame of shape (n_nodes, n_classes), default=None
+            Fixed scores for each node and class, in the order of ``g.nodes``.
 
         Examples
         --------
@@ -258,7 +285,7 @@ class Graph:
         """
         named = {"observed": observed, "candidates": candidates}
         fields = conversions.networkx_fields(g, features, edge_features, named)
-        return cls(**fields)._with_ids(list(g))
+        return cls(**fields, offsets=offsets)._with_ids(list(g))
 
     @classmethod
     def from_pyg(
@@ -268,6 +295,7 @@ class Graph:
         directed: bool | None = None,
         observed: Any = None,
         candidates: Any = None,
+        offsets: Any = None,
     ) -> Graph:
         """Convert a ``Data`` of PyTorch Geometric, on any device.
 
@@ -287,6 +315,8 @@ class Graph:
             Labels known at prediction.
         candidates : sequence of length n_nodes, default=None
             For each node None, or the labels that it may take.
+        offsets : array-like or DataFrame of shape (n_nodes, n_classes), default=None
+            Fixed scores for each node and class.
 
         Examples
         --------
@@ -295,7 +325,8 @@ class Graph:
         >>> Graph.from_pyg(data).edges.tolist()
         [[0, 1], [1, 2]]
         """
-        return cls(**pyg.pyg_fields(data, directed), observed=observed, candidates=candidates)
+        fields = pyg.pyg_fields(data, directed)
+        return cls(**fields, observed=observed, candidates=candidates, offsets=offsets)
 
     @classmethod
     def from_pandas(
@@ -310,6 +341,7 @@ class Graph:
         edge_features: Any = None,
         observed: Any = None,
         candidates: Any = None,
+        offsets: Any = None,
     ) -> Graph:
         """Join a table of nodes and a table of links, keeping the order of their rows.
 
@@ -335,6 +367,8 @@ class Graph:
             The column of ``nodes`` that holds labels known at prediction.
         candidates : str, default=None
             The column of ``nodes`` that lists the labels that each may take.
+        offsets : array-like or DataFrame of shape (n_nodes, n_classes), default=None
+            Fixed scores for each node and class, in the order of the rows of ``nodes``.
 
         Examples
         --------
@@ -350,7 +384,7 @@ class Graph:
         fields, ids = joining.frame_fields(
             nodes, edges, node_id, ends, features, edge_features, named
         )
-        return cls(**fields)._with_ids(ids)
+        return cls(**fields, offsets=offsets)._with_ids(ids)
 
     def __repr__(self) -> str:
         try:

@@ -111,9 +111,10 @@ class NodeExplanation:
         The node's row of ``decision_function``.
     feature_names : ndarray of shape (n_parts,)
         The node's features that are not 0, or ``"(features)"`` for all of a kernel's. Then, where
-        they add anything, ``"(intercept)"``, a CRF's ``"(class weight)"``, and ``"(observed)"``
-        or ``"(candidates)"`` for what keeps the labels that it may take on top. A class with hidden
-        states has the parts of its best state, and ``"(other states)"`` for what the rest add.
+        they add anything, ``"(intercept)"``, ``"(offset)"``, a CRF's ``"(class weight)"``, and
+        ``"(observed)"`` or ``"(candidates)"`` for what keeps the labels that it may take on top. A
+        class with hidden states has the parts of its best state, and ``"(other states)"`` for what
+        the rest add.
     feature_scores : ndarray of shape (n_parts, n_classes)
     neighbors : ndarray of shape (n_neighbors,)
         Their numbers, in order. All the edges to one neighbour count together, and a clique's pull
@@ -257,13 +258,16 @@ def explain_node(model: BaseEstimator, graph: Any, node: Any) -> NodeExplanation
     pooled = by_class.pooled(decoder, final[None], marginals[[number]])[0]
     shift = decoder.class_shift(len(own))
     is_observed = batch.observed is not None and batch.observed.known[number]
+    offsets = batch.offset_table(predictor.names)
+    offset = np.zeros_like(own) if offsets is None else offsets[number]
     rest = {
+        "(offset)": offset[best],
         "(class weight)": shift[best],
         "(observed)" if is_observed else "(candidates)": (final - (linked + shift))[best],
         "(other states)": pooled - final[best],
     }
     names = _feature_names(steps, last)
-    parts = _own_parts(predictor.weights.model, names, batch.features, number, own)
+    parts = _own_parts(predictor.weights.model, names, batch.features, number, own - offset)
     parts = [(name, values[best]) for name, values in parts]
     parts += [(name, values) for name, values in rest.items() if values.any()]
     classes = predictor.names[by_class.first]

@@ -122,6 +122,7 @@ def collective_stability(
         How many nodes to sample (at most all), or which nodes to change. None means all.
     replacements : int or rows like those of ``graph.features``, default=3
         How many other nodes' features to try at each node (at most all), or the rows to try.
+        Another node's offsets come with its features.
     random_state : int, RandomState instance or None, default=None
         Controls the sampling.
 
@@ -153,7 +154,10 @@ def collective_stability(
     def changed(node: int, source: int) -> Graph:
         index = np.arange(n_nodes)
         index[node] = source
-        return pool.replace(features=take_rows(pool.features, index))
+        offsets = graph.offsets
+        if offsets is not None and source < n_nodes:
+            offsets = take_rows(offsets, index)
+        return pool.replace(features=take_rows(pool.features, index), offsets=offsets)
 
     size = before.size + graph.n_edges * before.shape[1] ** 2
     size += _count_values(pool.features) + _count_values(pool.edge_features)

@@ -236,6 +236,11 @@ def best_marginals(unary, edges, pairwise, omega, kappa):
     return theta @ marginals - kappa * polytope.regularizer(marginals), marginals[polytope.node]
 
 
+def with_offsets(X, n_labels=3, scale=1.5):
+    rng = np.random.default_rng(0)
+    return [g.replace(offsets=rng.normal(5, scale, (g.n_nodes, n_labels))) for g in X]
+
+
 class Learning:
     """J and min J for graphs whose labels are 0 to K − 1, taken as one disjoint union.
 
@@ -271,6 +276,10 @@ class Learning:
         wrong = np.array(options.get("cost_matrix", 1 - np.eye(n_labels)))[self.labels].ravel()
         wrong_pairs = options.get("factor_cost", 0) * (1 - self.truth[polytope.edge])
         self.loss = loss * self.scale * np.append(wrong, wrong_pairs)
+        if X[0].offsets is not None:
+            offsets = np.vstack([graph.offsets for graph in X])
+            offsets = offsets - offsets[np.arange(n_nodes), self.labels, None]
+            self.loss += self.scale * np.append(offsets, 0 * wrong_pairs)
 
         self.features = rows = np.vstack([graph.features for graph in X])
         if self.kernel:

@@ -19,7 +19,14 @@ import pytest
 import scipy.sparse as sp
 from clique_oracles import random_cliques
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import Learning, assert_same_arrays, assert_same_optimum, random_data, with_candidates
+from oracles import (
+    Learning,
+    assert_same_arrays,
+    assert_same_optimum,
+    random_data,
+    with_candidates,
+    with_offsets,
+)
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
@@ -137,6 +144,13 @@ OPTIONS = {
     "theory": EGTM3NClassifier(1e-3, step="theory", tol=0.05),
     "crf": CRFClassifier(l1_ratio=0.5, class_weight="balanced", directed=False),
 }
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_offsets_carry_over_without_features(client, name):
+    X, y = data("mixed")
+    X = [graph.replace(features=None) for graph in with_offsets(X)]
+    assert_same_fit(client, MODELS[name], X, y)
 
 
 @pytest.mark.parametrize("name", OPTIONS)

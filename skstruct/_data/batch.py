@@ -21,6 +21,7 @@ from skstruct._data.features import (
     stack_features,
 )
 from skstruct._data.labels import Labels, flatten_observed
+from skstruct._data.offsets import Offsets, stack_offsets
 from skstruct._data.samples import locate, starts_of
 from skstruct._utils.types import Matrix
 from skstruct.graph import Graph
@@ -45,6 +46,7 @@ class Batch:
     first: int = 0  # the place in X of graph 0
     candidates: Candidates | None = None
     cliques: Cliques | None = None
+    offsets: Offsets | None = None
 
     @property
     def n_graphs(self) -> int:
@@ -68,6 +70,21 @@ class Batch:
         if self.candidates is None:
             return None
         return allowed_by(self.candidates, classes, self.node_starts, self.first)
+
+    def offset_table(self, classes: np.ndarray) -> np.ndarray | None:
+        """(n, K): each node's fixed score for each class; None if there are none."""
+        if self.offsets is None:
+            return None
+        return self.offsets.table(classes, self.node_starts, self.first)
+
+    def first_without_offsets(self) -> int | None:
+        """Return the place in X of the first graph that has nodes but no offsets, if any."""
+        is_lacking = np.ones(self.n_nodes, bool)
+        if self.offsets is not None:
+            is_lacking = self.offsets.is_lacking()
+        if not is_lacking.any():
+            return None
+        return self.first + locate(self.node_starts, int(is_lacking.argmax()))[0]
 
     @property
     def place(self) -> str:
@@ -108,6 +125,7 @@ class Batch:
             observed=None,
             candidates=candidates and candidates._replace(which=candidates.which[keep]),
             cliques=self.cliques and self.cliques.among(keep),
+            offsets=self.offsets and self.offsets.among(keep),
         )
 
 
@@ -237,6 +255,7 @@ def pack(samples: Sequence[Any], first: int = 0) -> Batch:
         first,
         flatten_candidates([graph.candidates for graph in graphs], np.diff(node_starts), first),
         stack_cliques(graphs, node_starts, first),
+        stack_offsets([graph.offsets for graph in graphs], node_starts, first),
     )
     return batch.keep_edges(edges[:, 0] != edges[:, 1])
 

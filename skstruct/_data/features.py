@@ -40,7 +40,7 @@ def _as_dense(part: Any) -> np.ndarray:
     return array if array.dtype.kind in "biufc" else array.astype(np.float64)
 
 
-def _as_matrix(part: Any, field: Field, index: int) -> Any:
+def as_matrix(part: Any, field: Field, index: int) -> Any:
     """Convert one graph's features to a 2-d array or a CSR matrix of real numbers."""
     if frames.is_frame(part):
         frames.refuse_non_numbers(part, field.place(index), field.transformer)
@@ -176,7 +176,7 @@ def stack_features(parts: Sequence[Any], field: Field) -> tuple[Any, np.ndarray]
         if not set(map(type, parts)) <= {sp.csr_array, sp.csr_matrix} or any(
             part.ndim != 2 or part.dtype.kind == "c" for part in parts
         ):
-            parts = [_as_matrix(part, field, index) for index, part in enumerate(parts)]
+            parts = [as_matrix(part, field, index) for index, part in enumerate(parts)]
         starts = starts_of([part.shape[0] for part in parts])
         filled = np.flatnonzero(np.diff(starts)).tolist() or [0]
         width = parts[filled[0]].shape[1]

@@ -94,12 +94,24 @@ def _flat_labels(observed: Any, shape: tuple[int, ...]) -> Any:
     return labels.reshape(-1)
 
 
+def _flat_offsets(offsets: Any, shape: tuple[int, ...]) -> Any:
+    if np.ndim(offsets) < 3:
+        return offsets
+    if np.shape(offsets)[:-1] != shape:
+        raise ValueError(
+            f"offsets has shape {tuple(np.shape(offsets))}, but the image is "
+            f"{' by '.join(map(str, shape))}. Give those axes, and then one for the classes."
+        )
+    return np.reshape(offsets, (math.prod(shape), np.shape(offsets)[-1]))
+
+
 def grid_fields(
     image: Any,
     connectivity: int | None,
     channel_axis: int | str | None,
     edge_features: str | None,
     observed: Any,
+    offsets: Any,
 ) -> Fields:
     """Return the fields of ``Graph.grid``, given its arguments."""
     image = _channels_last(real_array(image, "image"), channel_axis)
@@ -110,7 +122,12 @@ def grid_fields(
     numbers = np.arange(len(pixels)).reshape(shape)
     blocks = [_edges_along(numbers, step) for step in _steps(len(shape), connectivity)]
     edges = np.concatenate(blocks)
-    fields = {"features": pixels, "edges": edges, "observed": _flat_labels(observed, shape)}
+    fields = {
+        "features": pixels,
+        "edges": edges,
+        "observed": _flat_labels(observed, shape),
+        "offsets": _flat_offsets(offsets, shape),
+    }
     if edge_features == "direction":
         fields["edge_features"] = np.repeat(np.eye(len(blocks)), list(map(len, blocks)), axis=0)
     elif edge_features == "contrast":

@@ -81,6 +81,15 @@ def warn_of_few_edges(n_kept: int, n_edges: int) -> None:
         )
 
 
+def require_evidence(n_features: int, has_offsets: bool) -> None:
+    """Refuse graphs whose nodes have neither features nor offsets."""
+    if not (n_features or has_offsets):
+        raise ValueError(
+            "X has 0 features; give each node at least one, if only a constant, or give every "
+            "graph offsets."
+        )
+
+
 def label_graphs(
     batch: Batch, values: np.ndarray, known: np.ndarray, classes: np.ndarray, weight: np.ndarray
 ) -> Labelled:
@@ -116,8 +125,7 @@ def read_partly_labelled(
         batch = pack(as_samples(X))
         values, known = flatten_labels(y, np.diff(batch.node_starts))
     classes = list_classes(values)
-    if batch.features.shape[1] == 0:
-        raise ValueError("X has 0 features; give each node at least one, if only a constant.")
+    require_evidence(batch.features.shape[1], batch.first_without_offsets() is None)
     warn_of_odd_labels(classes.tolist(), "y")
     weight = check_sample_weight(sample_weight, batch.n_graphs)
     return label_graphs(batch, values, known, classes, weight)

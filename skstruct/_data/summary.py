@@ -35,6 +35,7 @@ class DataSummary:
     is_negative: np.ndarray  # (n_edge_features,): whether each is below 0 on some edge
     is_forest: bool  # but for the components that go with cliques
     cliques: CliqueSummary
+    has_offsets: bool  # whether every graph has
 
     @property
     def n_edge_features(self) -> int:
@@ -64,4 +65,5 @@ def summarize(data: Labelled, structure: Structure, class_counts: np.ndarray) ->
         is_negative=is_negative,
         is_forest=structure.is_forest,
         cliques=cliques,
+        has_offsets=batch.first_without_offsets() is None,
     )

@@ -69,6 +69,7 @@ _OPTIONAL = (
     "_clique_feature_names",
     "feature_names_in_",
     "class_weight_",
+    "_has_offsets",
 )
 
 

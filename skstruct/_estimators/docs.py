@@ -91,7 +91,8 @@ objective_ : float
 dual_objective_ : float
     A true lower bound on the least objective.
 duality_gap_ : float
-    ``(objective_ - dual_objective_) / objective_``.
+    ``(objective_ - dual_objective_) / objective_``, or 0 if offsets fit the labels so well that
+    the objective is within rounding of 0.
 n_iter_ : int
 history_ : dict of ndarray
     ``"iteration"``, ``"time"`` in seconds, and the best ``"objective"`` and

@@ -90,5 +90,8 @@ def over_states(data: Labelled, class_of_state: np.ndarray) -> Labelled:
         rows = batch.candidates.table(data.classes[class_of_state])
         lists = [None if row.all() else tuple(np.flatnonzero(row).tolist()) for row in rows]
         batch = dataclasses.replace(batch, candidates=batch.candidates._replace(lists=lists))
+    if (offsets := batch.offset_table(data.classes[class_of_state])) is not None:
+        assert batch.offsets is not None
+        batch = dataclasses.replace(batch, offsets=batch.offsets.in_order(offsets))
     labels = np.where(data.labels < 0, -1, first[data.labels]).astype(np.int32)
     return Labelled(batch, np.arange(len(class_of_state)), labels, data.graph_weight)

@@ -47,7 +47,11 @@ def _predictor_of(model: GraphClassifier, strategy: str, is_rough: bool = False)
 
 def _warn_if_featureless(batch: Batch) -> None:
     features = batch.features
-    if len(batch.edges) and not (features.max(0) != features.min(0)).sum():
+    if (
+        len(batch.edges)
+        and batch.offsets is None
+        and not (features.max(0) != features.min(0)).sum()
+    ):
         warn(
             "All nodes have the same features, so a label informs little but its own neighbours. "
             "To fill in a graph by its links alone, give each node a feature of its own: "

@@ -94,8 +94,9 @@ class Alternation:
         if is_last or self.fall <= tol:
             wanted = tol
         self._solve(wanted, w, max(upper - unit * fall, 0.0))
-        self.fall = relative_gap(upper, self.fit.upper)
-        return wanted <= tol and unit * fall <= tol * upper and self.fall <= 2 * tol
+        self.fall = relative_gap(upper, self.fit.upper, self.fit.negligible)
+        is_settled = unit * fall <= max(tol * upper, self.fit.negligible)
+        return wanted <= tol and is_settled and self.fall <= 2 * tol
 
 
 def as_history(rounds: list[tuple[float, ...]]) -> dict[str, np.ndarray]:

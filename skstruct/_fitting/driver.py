@@ -12,7 +12,7 @@ from skstruct._fitting.spec import ModelSpec
 from skstruct._model.objective import Objective
 from skstruct._model.training import TrainingData
 from skstruct._solvers.base import Solver
-from skstruct._solvers.loop import Fit, relative_gap
+from skstruct._solvers.loop import Fit
 from skstruct._solvers.shortfall import explain_shortfall
 from skstruct._utils.threads import Threads
 
@@ -47,12 +47,16 @@ def describe_fit(spec: ModelSpec, objective: Objective, fit: Fit) -> FitResult:
         "_edge_feature_names": summary.edge_feature_names,
         "objective_": float(fit.upper),
         "dual_objective_": float(fit.lower),
-        "duality_gap_": relative_gap(float(fit.upper), float(fit.lower)),
+        "duality_gap_": fit.gap,
         "n_iter_": fit.n_iter,
         "history_": fit.history,
     }
     _, class_weight = spec.criterion.class_weights(summary.classes, summary.class_counts)
-    optional = {"feature_names_in_": summary.feature_names, "class_weight_": class_weight}
+    optional = {
+        "feature_names_in_": summary.feature_names,
+        "class_weight_": class_weight,
+        "_has_offsets": summary.has_offsets or None,
+    }
     attributes |= {name: value for name, value in optional.items() if value is not None}
     return FitResult(attributes, explain_shortfall(fit, objective, spec.effort.tol))
 

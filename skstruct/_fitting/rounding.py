@@ -11,7 +11,7 @@ from skstruct._model.data_term import LocalTerm
 from skstruct._model.objective import Objective
 from skstruct._model.weights.kernel import KernelBlock
 from skstruct._solvers.base import Solver
-from skstruct._solvers.loop import Effort, Fit, check_bounds, minimize, relative_gap
+from skstruct._solvers.loop import Effort, Fit, check_bounds, minimize
 
 # Each run under the rounded kernel aims at a share of tol, and leaves the rest to the rounding.
 _AIMS = (0.95, 0.8, 0.6)
@@ -101,11 +101,11 @@ def minimize_with_rounding(
     for aim in _AIMS:
         rough = effort._replace(tol=aim * effort.tol, max_iter=allowance)
         found = minimize(solvers, rounded, rough, began, start, is_estimate=True)
-        has_arrived = relative_gap(found.upper, found.lower) <= rough.tol
+        has_arrived = found.gap <= rough.tol
         rounded.local.nodes.release()  # the exact pass needs the room
         found = _certify(found, objective, effort.tol, began)
         fit = found if fit is None else _joined(fit, found)
-        if relative_gap(fit.upper, fit.lower) <= effort.tol or fit.n_iter >= most:
+        if fit.gap <= effort.tol or fit.n_iter >= most:
             return fit._replace(was_cut_short=fit.n_iter >= most)
         solvers, start = solvers[solvers.index(fit.solver) :], fit.weights
         effort = effort._replace(max_iter=most - fit.n_iter)

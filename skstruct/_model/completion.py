@@ -20,7 +20,7 @@ _MOST_SWEEPS = 100  # of one inference on cycles; the next goes on from there
 
 
 def within_classes(loss: Loss, class_of_state: np.ndarray, is_hidden: np.ndarray) -> Loss:
-    """Return a loss that costs nothing, and keeps each node that is not hidden to its class."""
+    """Return a loss that has only the offsets, and keeps each labelled node to its class."""
     agrees = class_of_state[loss.truth, None] == class_of_state
     log_mask = as_log_mask(agrees | is_hidden[:, None])
     if len(loss.log_mask):

@@ -116,12 +116,15 @@ def as_log_mask(allowed: np.ndarray | None) -> np.ndarray:
 def make_loss(data: Labelled, costs: np.ndarray, scale: np.ndarray) -> Loss:
     """Give each node the row of (K, K) costs of its label, times its (n_nodes,) scale.
 
-    A node whose label is −1 costs nothing, and is given the first label that it may take.
+    A node whose label is −1 costs nothing, and is given the first label that it may take. The scale
+    multiplies the offsets too, since they are a part of the unary.
     """
     labels, allowed = data.labels.ravel(), data.batch.allowed(data.classes)
     first = 0 if allowed is None else allowed.argmax(axis=1)
     truth = np.where(labels < 0, first, labels).astype(np.int32)
-    return Loss(truth, scale * (labels >= 0), pad_rows(costs), as_log_mask(allowed))
+    offsets = data.batch.offset_table(data.classes)
+    offsets = NO_TABLE if offsets is None else pad_rows(scale[:, None] * offsets)
+    return Loss(truth, scale * (labels >= 0), pad_rows(costs), as_log_mask(allowed), offsets)
 
 
 def make_factor_costs(data: Labelled, structure: Structure, cost: float, loss: Loss) -> FactorCosts:

@@ -19,6 +19,8 @@ from skstruct.inference._oracles.base import Accuracy
 
 # A bound that is the difference of large sums is moved outwards by this fraction of them.
 ROUNDING = 2e-15
+_LEAST_SLACK = 1e-9  # of a node, on average
+_LEAST_OBJECTIVE = 1e-6
 
 
 class Cut(NamedTuple):
@@ -62,6 +64,17 @@ class Objective:
     def total_weight(self) -> float:
         """C Σ s_g, over the nodes."""
         return self.data.truth_sums.weight
+
+    @property
+    def negligible(self) -> float:
+        """The J, in the user's units, up to which it counts as 0.
+
+        Offsets that fit the labels by themselves leave J nothing but rounding, and no relative gap
+        could close on that.
+        """
+        if not self.data.summary.has_offsets:
+            return 0.0
+        return min(_LEAST_SLACK * self.penalty.unit * self.total_weight, _LEAST_OBJECTIVE)
 
     @property
     def local(self) -> LocalTerm:

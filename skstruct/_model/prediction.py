@@ -10,6 +10,7 @@ from contextlib import suppress
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from skstruct._compiled.graphs.potentials import Potentials
 from skstruct._data.batch import Batch, pack, pack_table
 from skstruct._data.samples import as_samples, is_table, object_array, split_rows
 from skstruct._data.structure import Structure
@@ -22,7 +23,7 @@ from skstruct._utils.warn import warn
 from skstruct.graph import Graph
 from skstruct.inference._decoding.decoder import Decoder, Job, Task
 from skstruct.inference._decoding.observed import clamp
-from skstruct.inference._oracles.potentials import is_long_pass
+from skstruct.inference._oracles.potentials import explicit, is_long_pass
 
 _CHUNK = 4096  # nodes; their features stay in the CPU's cache from validation to the labels
 _TABLE_CHUNK = 2**20  # marginals of a table's rows that are worked out at a time
@@ -54,12 +55,26 @@ class Predictor:
     names: np.ndarray  # (K,): the class that X means by each label; hidden states share theirs
     drops_edges: bool = False
 
+    def _with_offsets(self, theta: Potentials, batch: Batch) -> Potentials:
+        """Add the graphs' offsets to the unaries, and warn if they lack those that the fit had."""
+        if self.weights.expects_offsets and (graph := batch.first_without_offsets()) is not None:
+            warn(
+                f"This model was fitted with offsets, but X[{graph}] has none, so its scores lack "
+                "that part. Pass Graph(..., offsets=...), with zeros if that is meant."
+            )
+        offsets = batch.offset_table(self.names)
+        if offsets is None:
+            return theta
+        theta = explicit(theta)
+        theta.node_table[:, : theta.n_labels] += offsets
+        return theta
+
     def job(self, batch: Batch, alone: bool = True, structure: Structure | None = None) -> Job:
         """Score a batch, whose structure may be known. ``alone`` says that no other follows."""
         batch = batch.without_edges() if self.drops_edges else batch
         structure = structure or self.weights.structure(batch)
         _ = structure.graph_of_tree, structure.largest_tree  # so that inference is all compiled
-        theta = self.weights.potentials(batch, alone)
+        theta = self._with_offsets(self.weights.potentials(batch, alone), batch)
         if structure.n_cliques:
             self.decoder.backend.require_cliques(batch.clique_place)
         clamped = clamp(theta, batch, self.names)

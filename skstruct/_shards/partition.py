@@ -12,7 +12,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from skstruct._data.batch import pack
-from skstruct._data.labelled import Labelled, label_graphs, list_classes, warn_of_few_edges
+from skstruct._data.labelled import (
+    Labelled,
+    label_graphs,
+    list_classes,
+    require_evidence,
+    warn_of_few_edges,
+)
 from skstruct._data.labels import check_sample_weight, flatten_labels, join_labels
 from skstruct._data.odd_labels import warn_of_odd_labels
 from skstruct._data.samples import as_samples, is_pair
@@ -72,7 +78,9 @@ def _digest(data: Labelled) -> str:
         lists = [repr(labels and sorted(map(repr, labels))) for labels in batch.candidates.lists]
         distinct, number = np.unique(lists, return_inverse=True)
         candidates = distinct, number[batch.candidates.which]
-    return joblib.hash((matrices, batch.node_starts, batch.edges, cliques, candidates, data[1:]))
+    offsets = batch.offsets and (*batch.offsets[:2], repr(batch.offsets.headers))
+    graphs = batch.node_starts, batch.edges, cliques
+    return joblib.hash((matrices, graphs, candidates, offsets, data[1:]))
 
 
 def read_partition(items: Iterable[Any], index: int) -> tuple[Labelled | None, Report | None]:
@@ -136,8 +144,8 @@ def agree(reports: list[Report]) -> DataSummary:
     if not reports:
         raise ValueError("The bag is empty; it needs at least one graph that has a node.")
     n_features = _agreed(reports, "n_features", "number of features")
-    if n_features == 0:
-        raise ValueError("X has 0 features; give each node at least one, if only a constant.")
+    has_offsets = all(report.summary.has_offsets for report in reports)
+    require_evidence(n_features, has_offsets)
     linked = [report for report in reports if report.n_given_edges]
     is_negative = np.zeros(_agreed(linked, "n_edge_features", "number of edge features") or 0, bool)
     for report in linked:
@@ -160,4 +168,5 @@ def agree(reports: list[Report]) -> DataSummary:
         is_negative=is_negative,
         is_forest=all(report.summary.is_forest for report in reports),
         cliques=_agreed_cliques(reports),
+        has_offsets=has_offsets,
     )

@@ -86,7 +86,8 @@ class Shard:
             return 0
         batch = self.data.batch
         cliques, _, clique_features, _ = batch.cliques or [None] * 4
-        arrays = batch.features, batch.edge_features, cliques, clique_features
+        offsets = None if batch.offsets is None else batch.offsets.values
+        arrays = batch.features, batch.edge_features, cliques, clique_features, offsets
         parts = [part for part in arrays if part is not None]
         numbers = sum(8 * x.size if isinstance(x, np.ndarray) else 12 * x.nnz for x in parts)
         return int(

@@ -30,12 +30,17 @@ class Fit(NamedTuple):
     solver: Solver  # the one that ran last
     was_cut_short: bool  # by max_iter
     dual_vector: np.ndarray  # as in ``Step``; empty for linear weights, and while lower is 0
+    negligible: float  # as in ``Objective``
+
+    @property
+    def gap(self) -> float:
+        return relative_gap(float(self.upper), float(self.lower), self.negligible)
 
 
-def relative_gap(upper: float, lower: float) -> float:
+def relative_gap(upper: float, lower: float, negligible: float = 0.0) -> float:
     if not upper < math.inf:
         return math.inf
-    return max(upper - lower, 0.0) / upper if upper > 0 else 0.0
+    return max(upper - lower, 0.0) / upper if upper > negligible else 0.0
 
 
 def iterations_to_go(history: Mapping[str, Sequence[float]], tol: float) -> float:
@@ -51,13 +56,14 @@ def iterations_to_go(history: Mapping[str, Sequence[float]], tol: float) -> floa
 class _Record:
     """The best bounds so far, and their history."""
 
-    def __init__(self, began: float, keeps_dual: bool) -> None:
+    def __init__(self, began: float, keeps_dual: bool, negligible: float) -> None:
         # The true labelling is feasible and has D = 0.
         self.lower = 0.0
         self.upper = math.inf
         self.best = np.empty(0)
         self.dual_vector = np.empty(0)
         self.keeps_dual = keeps_dual
+        self.negligible = negligible
         self.count = 0
         self.began = began
         self.history: dict[str, list[float]] = defaultdict(list)
@@ -67,7 +73,7 @@ class _Record:
             self.best = self.best if self.best.size else np.empty_like(step.weights)
             self.best[...] = step.weights
             self.upper = step.upper
-        if step.lower > self.lower:
+        if step.lower > self.lower and self.upper > self.negligible:
             self.lower = step.lower
             if self.keeps_dual:
                 self.dual_vector = step.dual_vector.copy()
@@ -79,7 +85,7 @@ class _Record:
 
     @property
     def gap(self) -> float:
-        return relative_gap(self.upper, self.lower)
+        return relative_gap(self.upper, self.lower, self.negligible)
 
     def has_stalled(self, tol: float, patience: int) -> bool:
         return self.count >= patience and iterations_to_go(self.history, tol) > _LONGEST_WAIT
@@ -120,7 +126,7 @@ def minimize(
     """
     tol, max_iter, verbose = effort
     unit = objective.penalty.unit
-    record = _Record(began, keeps_dual=not objective.weights.is_linear)
+    record = _Record(began, not objective.weights.is_linear, objective.negligible)
     if start is not None and known_upper < math.inf:
         record.best, record.upper = start.copy(), known_upper
     with ExitStack() as stack:
@@ -154,4 +160,6 @@ def minimize(
     history = {key: np.array(values) for key, values in record.history.items()}
     is_cut_short = record.count >= limit
     found = record.best, record.upper, record.lower
-    return Fit(*found, record.count, history, solver, is_cut_short, record.dual_vector)
+    return Fit(
+        *found, record.count, history, solver, is_cut_short, record.dual_vector, record.negligible
+    )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from skstruct._model.objective import Objective
-from skstruct._solvers.loop import Fit, iterations_to_go, relative_gap
+from skstruct._solvers.loop import Fit, iterations_to_go
 
 _STIFF = 1e3
 
@@ -53,7 +53,7 @@ def _cause(fit: Fit, objective: Objective, tol: float, gap: float) -> str:
 
 def explain_shortfall(fit: Fit, objective: Objective, tol: float) -> str | None:
     """Return the rest of a sentence that starts with the model's name; None if tol was met."""
-    gap = relative_gap(fit.upper, fit.lower)
+    gap = fit.gap
     if gap <= tol:
         return None
     return (

@@ -83,12 +83,18 @@ def _by_vote(data: Labelled) -> np.ndarray:
     return np.where(labels < 0, allowed.argmax(axis=1), labels)
 
 
+def _evidence(data: Labelled) -> Matrix:
+    """What tells the nodes apart: their features, or else their offsets."""
+    offsets = data.batch.offset_table(data.classes)
+    return data.batch.features if offsets is None or data.batch.features.shape[1] else offsets
+
+
 def _needs_votes(data: Labelled) -> bool:
     """Whether a fit to the labelled nodes alone would say too little of the others."""
     batch, is_hidden = data.batch, data.labels < 0
     if not is_hidden.any():
         return False
-    hidden = batch.features[is_hidden]
+    hidden = _evidence(data)[is_hidden]
     are_alike = not (hidden.max(0) != hidden.min(0)).sum()
     return are_alike or bool(is_hidden[batch.edges].any(axis=1).mean() > 0.9)
 
@@ -96,9 +102,8 @@ def _needs_votes(data: Labelled) -> bool:
 def first_states(data: Labelled, n_states: np.ndarray, seed: int) -> Iterator[np.ndarray]:
     """One start or two. A −1 is left for a model of the other nodes to fill in."""
     batch, are_split = data.batch, n_states.max() > 1
-    yield _split(
-        _of_like_scale(batch.features) if are_split else batch.features, data.labels, n_states, seed
-    )
+    rows = _evidence(data)
+    yield _split(_of_like_scale(rows) if are_split else rows, data.labels, n_states, seed)
     if len(batch.edges) and ((needs_votes := _needs_votes(data)) or are_split):
         labels = _by_vote(data) if needs_votes else data.labels
         yield _split(_surroundings(batch, data.labels, len(n_states)), labels, n_states, seed, 1)

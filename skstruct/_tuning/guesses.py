@@ -24,6 +24,8 @@ _SPREAD, _SPREAD_STEPS = 0.8, 10
 def _of_like_scale(features: Matrix) -> Matrix:
     """Standardise measurements. Leave words and indicators alone, but for any huge column."""
     n_rows, n_columns = features.shape
+    if not n_columns:
+        return np.empty((n_rows, 0))
     if (features != 0).sum() > 0.5 * n_rows * n_columns:
         dense = features if isinstance(features, np.ndarray) else features.toarray()
         scaler = StandardScaler().set_output(transform="default")
@@ -40,6 +42,7 @@ class Guesser:
 
     def __init__(self, batch: Batch, classes: np.ndarray) -> None:
         self.allowed, n_labels = batch.allowed(classes), len(classes)
+        self.offsets = batch.offset_table(classes)
         links = adjacency(batch.edges, batch.n_nodes)
         share = sp.diags((count_neighbours(links) + 1.0) ** -0.5)
         self.step = sp.csr_array(share @ (links + sp.identity(batch.n_nodes)) @ share)
@@ -62,6 +65,8 @@ class Guesser:
 
     def _scores(self, weights: np.ndarray) -> np.ndarray:
         scores = self._averaged(self.features @ weights.reshape(-1, self.n_labels)) / self.lengths
+        if self.offsets is not None:
+            scores += self.offsets
         return scores if self.allowed is None else np.where(self.allowed, scores, -1e100)
 
     def _regress(self, labels: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -77,6 +82,8 @@ class Guesser:
             return w @ w / 2 - np.sum(scale * target * logs), gradient
 
         start = np.zeros(self.features.shape[1] * self.n_labels)
+        if not len(start):
+            return softmax(self._scores(start), axis=1)
         options = {"maxiter": 100, "ftol": 1e-3}
         found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
         return softmax(self._scores(found.x), axis=1)

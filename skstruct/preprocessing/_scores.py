@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.dummy import DummyClassifier
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import column_or_1d, get_tags, indexable
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
@@ -33,7 +34,7 @@ from skstruct._data.metadata import (
 )
 from skstruct._data.rows import count_rows, take_rows
 from skstruct._data.samples import as_graphs, is_table, locate
-from skstruct._utils.parameters import check_integer
+from skstruct._utils.parameters import check_integer, check_option
 from skstruct.model_selection import _node_folds
 from skstruct.preprocessing._common import (
     ArrayTransformer,
@@ -93,15 +94,17 @@ class NodeScores(MetaEstimatorMixin, ArrayTransformer, auto_wrap_output_keys=Non
     ----------
     classifier : classifier
         It sees the labelled nodes as the rows of one table, or as a list of strings or dicts.
-    cv : int, splitter or iterable of (train, test), default=5
+    cv : int, splitter, iterable of (train, test) or "prefit", default=5
         That many folds: of whole graphs if enough of them have labels, and otherwise of nodes,
         shuffled with a fixed seed. A splitter divides the labelled nodes, with their graphs as
-        groups if it takes any. Pairs number the nodes of all graphs in order.
+        groups if it takes any. Pairs number the nodes of all graphs in order. ``"prefit"`` takes
+        a classifier that is already fitted, and keeps it through ``clone``. It should not have seen
+        the nodes that the graph model learns from, or their scores will be trusted too far.
 
     Attributes
     ----------
     classifier_ : classifier
-        A copy fitted on all labelled nodes.
+        A copy fitted on all labelled nodes, or with ``cv="prefit"`` the classifier itself.
     classes_ : ndarray of shape (n_classes,)
         The class of each column.
 
@@ -117,6 +120,33 @@ class NodeScores(MetaEstimatorMixin, ArrayTransformer, auto_wrap_output_keys=Non
     def __init__(self, classifier: BaseEstimator, cv: Any = 5) -> None:
         self.classifier = classifier
         self.cv = cv
+
+    @property
+    def _is_prefit(self) -> bool:
+        return isinstance(self.cv, str) and self.cv == "prefit"
+
+    def __sklearn_clone__(self) -> NodeScores:
+        twin = super().__sklearn_clone__()
+        if self._is_prefit:
+            twin.classifier = self.classifier
+        return twin
+
+    def _check(self) -> None:
+        if not any(hasattr(self.classifier, m) for m in ("predict_proba", "decision_function")):
+            raise TypeError(
+                f"classifier must have predict_proba or decision_function; got {self.classifier!r}."
+            )
+        if isinstance(self.cv, str):
+            check_option("cv", self.cv, ["prefit"], "a number of folds, or a splitter")
+
+    def _adopt_classifier(self) -> None:
+        if not hasattr(self.classifier, "classes_"):
+            raise NotFittedError(
+                f"cv='prefit' needs a fitted classifier, but {self.classifier!r} has no classes_. "
+                "Fit it first. To try several in a search, wrap each in a FrozenEstimator."
+            )
+        self.classifier_ = self.classifier
+        self.classes_ = np.unique(self.classifier.classes_)
 
     def _fitted_on(self, nodes: _Nodes, some: np.ndarray) -> BaseEstimator:
         labels = read_labels(nodes.labels[some], "y").values
@@ -150,10 +180,6 @@ class NodeScores(MetaEstimatorMixin, ArrayTransformer, auto_wrap_output_keys=Non
     def _fit(
         self, X: Any, y: Any, sample_weight: ArrayLike | None, params: dict[str, Any]
     ) -> tuple[_Nodes, np.ndarray]:
-        if not any(hasattr(self.classifier, m) for m in ("predict_proba", "decision_function")):
-            raise TypeError(
-                f"classifier must have predict_proba or decision_function; got {self.classifier!r}."
-            )
         if is_table(X):
             rows, y = indexable(X if hasattr(X, "shape") else np.asarray(X), y)
             starts = np.arange(count_rows(rows, "X") + 1)
@@ -191,16 +217,23 @@ class NodeScores(MetaEstimatorMixin, ArrayTransformer, auto_wrap_output_keys=Non
         )
 
     def fit(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, **params: Any
+        self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None, **params: Any
     ) -> NodeScores:
         """Fit ``classifier_`` on the labelled nodes, with a weight for each graph if given."""
-        self._fit(X, y, sample_weight, params)
+        self._check()
+        if self._is_prefit:
+            self._adopt_classifier()
+        else:
+            self._fit(X, y, sample_weight, params)
         return self
 
     def fit_transform(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, **params: Any
+        self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None, **params: Any
     ) -> Any:
         """Fit, and return new graphs in which each labelled node has its scores out of fold."""
+        if self._is_prefit:
+            return self.fit(X).transform(X)
+        self._check()
         nodes, starts = self._fit(X, y, sample_weight, params)
         unknown = np.equal(nodes.labels, np.array(None))
         scores, count = np.zeros((len(unknown), len(self.classes_))), 1.0 * unknown
@@ -261,7 +294,7 @@ class NodeScores(MetaEstimatorMixin, ArrayTransformer, auto_wrap_output_keys=Non
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
+        tags.target_tags.required = not self._is_prefit
         if isinstance(self.classifier, BaseEstimator):
             tags.input_tags = copy(get_tags(self.classifier).input_tags)
         return tags

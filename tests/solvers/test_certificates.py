@@ -15,6 +15,7 @@ from oracles import (
     random_data,
     weights,
     with_candidates,
+    with_offsets,
 )
 from sklearn.base import clone
 from sklearn.datasets import make_classification
@@ -101,6 +102,16 @@ SETTINGS = {
         "factor_cost": 0.5,
         **WEIGHTED,
     },
+    "offsets": {"offsets": "added"},
+    "offsets-alone": {"offsets": "alone", "fit_intercept": False},
+    "offsets-and-all": {
+        "offsets": "added",
+        "kernel": functools.partial(rbf_kernel, gamma=0.5),
+        "n_edge_features": 2,
+        "candidates": True,
+        "factor_cost": 0.5,
+        **WEIGHTED,
+    },
 }
 SLACK = 1e-7  # the oracles' own error
 
@@ -116,6 +127,8 @@ def learning_problem(shape, setting, omega, kappa, has_loss):
     X, y = random_data(len(setting), shape, n_nodes=4, n_edge_features=n_edge_features)
     if options.pop("candidates", False):
         X = with_candidates(X, y)
+    if (offsets := options.pop("offsets", None)) is not None:
+        X = [g.replace(features=None) if offsets == "alone" else g for g in with_offsets(X)]
     if "edge_constraints" in options:
         X = [graph.replace(edge_features=np.abs(graph.edge_features)) for graph in X]
     kind = ExactLearning if omega == "exact" else Learning

@@ -10,18 +10,23 @@ from skstruct._compiled.algebra.rows import NO_INDICES, NO_VALUES
 from skstruct._compiled.algebra.vectors import expectation
 from skstruct._compiled.toolchain.arrays import Floats1D, Floats2D, Ints1D
 from skstruct._compiled.toolchain.decorators import entry, inline, view
-from skstruct._compiled.toolchain.simd import LANES, load, store
+from skstruct._compiled.toolchain.simd import LANES, lane_sum, load, store
 
 NO_TABLE = np.empty((0, 0))
 
 
 class Loss(NamedTuple):
-    """Node i's row of costs is ``scale[i] · table[truth[i]]``, which is 0 at its true label."""
+    """Node i's row of costs is ``scale[i] · table[truth[i]]``, which is 0 at its true label.
+
+    Fixed scores are linear in μ as costs are, so they count as costs here: each label's offset,
+    less that of the true label. Those costs may be negative.
+    """
 
     truth: Ints1D = NO_INDICES  # (n,): the true labels; empty in prediction
     scale: Floats1D = NO_VALUES  # (n,)
     table: Floats2D = NO_TABLE  # (K, padded K)
     log_mask: Floats2D = NO_TABLE  # (n, padded K): −∞ where a label may not be taken; or no rows
+    offsets: Floats2D = NO_TABLE  # (n, padded K), or no rows
 
 
 class FactorCosts(NamedTuple):
@@ -32,13 +37,14 @@ class FactorCosts(NamedTuple):
 
 
 @inline
-def cost(loss: Loss, node: int, label: int) -> float:
-    return loss.scale[node] * loss.table[loss.truth[node], label]
-
-
-@inline
 def expected_cost(loss: Loss, node: int, marginal: np.ndarray) -> float:
-    return loss.scale[node] * expectation(marginal, loss.table[loss.truth[node]])
+    result = loss.scale[node] * expectation(marginal, loss.table[loss.truth[node]])
+    if len(loss.offsets):
+        offsets = loss.offsets[node]
+        true = offsets[loss.truth[node]]
+        for k in range(0, len(marginal), LANES):
+            result += lane_sum(load(marginal, k) * (load(offsets, k) - true))
+    return result
 
 
 @view
@@ -60,6 +66,11 @@ def add_costs(
     log_mask = label_mask(loss, node, padding)
     for k in range(0, len(out), LANES):
         store(out, k, load(scores, k) + (scale * load(row, k) - true) + load(log_mask, k))
+    if len(loss.offsets):
+        offsets = loss.offsets[node]
+        true = offsets[loss.truth[node]]
+        for k in range(0, len(out), LANES):
+            store(out, k, load(out, k) + (load(offsets, k) - true))
 
 
 @entry

@@ -153,7 +153,7 @@ class WeightedDesign(NamedTuple):
 
     def _moments(self, weight: np.ndarray) -> np.ndarray:
         matrix, rows, threads = self.design.matrix, self.design.rows, self.design.threads
-        step = max(2**21 // rows.width, 256)
+        step = max(2**21 // max(rows.width, 1), 256)
 
         def part(span: Span) -> np.ndarray:
             out = np.zeros((rows.width, rows.width))

@@ -37,6 +37,7 @@ class FittedWeights(ABC):
     def __init__(self, model: Stored) -> None:
         self.model = model
         self.n_labels = len(model.classes_)
+        self.expects_offsets = hasattr(model, "_has_offsets")
         n_sets, n_tables = model._layout
         shapes: dict[str, tuple[int, ...]] = {"intercept_": (self.n_labels * n_sets,)}
         square = (self.n_labels, self.n_labels)

@@ -267,6 +267,11 @@ class KernelKind(LinearKind):
     def nodes(
         self, batch: Batch, structure: Structure, n_labels: int, intercept: bool, scale: np.ndarray
     ) -> NodeMap:
+        if not batch.features.shape[1]:
+            raise ValueError(
+                "X has offsets but no features, so a kernel has nothing to compare. Use "
+                "kernel='linear', or give the scores as features too."
+            )
         gamma = resolve_gamma(self.gamma, batch.features)
         scale = scale if len(scale) else np.ones(batch.n_nodes)
         block = KernelBlock(n_labels, batch.features, gamma, intercept, scale[:, None])

@@ -37,7 +37,7 @@ class Cholesky:
             self.factor, failed = dpotrf(matrix, lower=True)
 
     def __call__(self, right: np.ndarray) -> np.ndarray:
-        return dpotrs(self.factor, right, lower=True)[0]
+        return dpotrs(self.factor, right, lower=True)[0] if len(right) else right
 
 
 class DesignShape(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from skstruct._compiled.graphs.loss import FactorCosts
+from skstruct._compiled.graphs.loss import NO_TABLE, FactorCosts
 from skstruct._model.data_term import LocalTerm
 from skstruct.inference._oracles.base import Accuracy
 
@@ -15,7 +15,7 @@ def _spread(term: LocalTerm) -> np.ndarray:
     theta = term.potentials(term.weights.zeros())
     clique_cost = theta.cliques.costs.cost
     theta = theta._replace(
-        loss=loss._replace(scale=0 * loss.scale),
+        loss=loss._replace(scale=0 * loss.scale, offsets=NO_TABLE),
         edge_costs=FactorCosts(),
         cliques=theta.cliques._replace(costs=theta.cliques.costs._replace(cost=0 * clique_cost)),
     )
