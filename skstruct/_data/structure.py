@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from skstruct._compiled.graphs.ordering import Forest, Subgraphs, peel_leaves
-from skstruct._data.batch import SHORT_CHAIN, Batch, short_chain_edges
+from skstruct._data.batch import SHORT_CHAIN, Batch, chain_edges, short_chain_edges
 from skstruct._data.samples import starts_of
 
 _NO_CLIQUES = np.empty((0, 0), np.int32)
@@ -43,6 +43,14 @@ class Structure:
             return _short_chain(size)
         cliques = _NO_CLIQUES if batch.cliques is None else batch.cliques.nodes
         return cls(batch.edges, batch.node_starts, batch.edge_starts, cliques)
+
+    @classmethod
+    def of_chains(cls, node_starts: np.ndarray) -> Structure:
+        """Link each node to the next in its graph."""
+        if len(node_starts) == 2 and node_starts[1] <= SHORT_CHAIN:
+            return _short_chain(int(node_starts[1]))
+        edges, edge_starts = chain_edges(node_starts)
+        return _Chains(edges, node_starts, edge_starts)
 
     @classmethod
     def of_one_graph(cls, n_nodes: int, edges: np.ndarray) -> Structure:
@@ -164,6 +172,23 @@ class Structure:
             np.flatnonzero(edges).astype(np.int32),
             self.edges,
         )
+
+
+class _Chains(Structure):
+    """Each graph is known to be one chain, so no leaves need be peeled to find its tree."""
+
+    is_forest = True
+
+    @cached_property
+    def forest(self) -> Forest:
+        sizes = np.diff(self.node_starts)
+        starts = starts_of(sizes[sizes > 0])
+        node = np.arange(self.n_nodes, dtype=np.int32)
+        is_source = np.ones(self.n_nodes, bool)
+        is_source[starts[1:] - 1] = False  # the last node is the root
+        parent = node + is_source - np.repeat(self.node_starts[:-1], sizes)
+        edge = np.cumsum(is_source, dtype=np.int32) - is_source
+        return Forest(starts, node, parent.astype(np.int32), edge, is_source)
 
 
 @lru_cache(maxsize=SHORT_CHAIN + 1)

@@ -18,7 +18,7 @@ LAYERS = """
     inference._decoding inference _model.weights _model _solvers _fitting _shards _scoring metrics
     _out_of_fold model_selection preprocessing _tuning _estimators crfsuite _install
     _importance inspection stability
-    datasets plotting distributed
+    datasets plotting distributed torch
     __init__ _study_checks _study __main__
 """.split()  # noqa: SIM905
 TREES = {

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 
 from skstruct._compiled.toolchain.simd import padded, zeros
 
 
+@lru_cache
 def padding(n_labels: int) -> np.ndarray:
-    """Return a (padded K,) vector that is 0 at each label and −∞ beyond them."""
+    """Return a (padded K,) vector that is 0 at each label and −∞ beyond them. Never write to it."""
     return np.where(np.arange(padded(n_labels)) < n_labels, 0.0, -np.inf)
 
 
@@ -18,7 +21,8 @@ def pad_rows(values: np.ndarray, fill: float = 0.0) -> np.ndarray:
     rows = zeros(len(values), padded(n_labels) * (n_labels if values.ndim == 3 else 1))
     view = rows.reshape(*outer, padded(n_labels))
     view[..., :n_labels] = values
-    view[..., n_labels:] = fill
+    if fill:
+        view[..., n_labels:] = fill
     return rows
 
 

@@ -124,6 +124,17 @@ class Components:
         lower = self._by_graph(self.plan.scores(network, found.labels)[:, 0])
         return Bounds(lower, self._by_graph(found.upper), np.unique(self.graphs[~found.proved]))
 
+    def _sum_sizes(self) -> np.ndarray:
+        """Count the numbers that sum-product holds for each of the plan's subproblems."""
+        costs = self.plan.order(np.arange(len(self.plan.sizes)), self.scope.threads)
+        return costs[:, WORK] + costs[:, KEPT] + costs[:, LARGEST] / 2
+
+    def are_wide(self, theta: Potentials, most: float) -> np.ndarray:
+        """(n_graphs,): whether some component needs that many numbers beyond its allowance."""
+        self._network(theta)
+        sizes = self._sum_sizes()
+        return self._by_graph(sizes > most + self.plan.allowance(np.arange(len(sizes)))) > 0
+
     def sums(
         self, theta: Potentials, temperature: float, sink: Sink, skips_wide: bool = False
     ) -> np.ndarray:
@@ -134,8 +145,7 @@ class Components:
         network = self._network(theta)
         plan, threads = self.plan, self.scope.threads
         chosen = np.arange(len(plan.sizes))
-        costs = plan.order(chosen, threads)
-        sizes = costs[:, WORK] + costs[:, KEPT] + costs[:, LARGEST] / 2
+        sizes = self._sum_sizes()
         if skips_wide:
             chosen = chosen[sizes <= _QUICK + plan.allowance(chosen)]
         refuse_wide(plan, chosen, sizes[chosen], self.graphs[chosen], self.scope)
