@@ -26,7 +26,13 @@ numpydoc_show_class_members = False
 
 # An example whose data is missing is shown without being run.
 _data = os.environ.get("SKSTRUCT_DATA")
-_folders = {"webkb": "webkb", "cora": "cora", "chunking": "conll2000", "yeast": "yeast"}
+_folders = {
+    "chunking": "conll2000",
+    "convolutions": "ocr",
+    "cora": "cora",
+    "webkb": "webkb",
+    "yeast": "yeast",
+}
 _missing = [
     name for name, folder in _folders.items() if not (_data and any(Path(_data, folder).glob("*")))
 ]

@@ -19,6 +19,7 @@ REQUIREMENTS = {
     ],
     "crfsuite": [f"python-crfsuite==0.9.12 numpy=={version('numpy')}"],
     "sklearn-crfsuite": ["sklearn-crfsuite==0.5.0 python-crfsuite==0.9.12"],
+    "pytorch-crf": [f"pytorch-crf==0.7.2 torch==2.13.0 numpy=={version('numpy')}"],
     "maxflow": [f"PyMaxflow==1.3.2 numpy=={version('numpy')}"],
     "toulbar2": [f"pytoulbar2==1.4.0.1 numpy=={version('numpy')}"],
     "highs": [f"scipy=={version('scipy')} numpy=={version('numpy')}"],

@@ -62,6 +62,25 @@ def test_joined_labels_get_more_whole_sets_right_on_yeast(run, data_dir):
     assert exact > baseline_exact
 
 
+@pytest.mark.long
+def test_a_crf_layer_takes_a_third_off_a_convolutional_networks_error(run, data_dir):
+    pytest.importorskip("torch")
+    require(data_dir / "ocr")
+    [alone], [joined] = run("convolutions")
+    assert joined < 0.08
+    assert joined <= 2 / 3 * alone
+
+
+def test_one_cut_turns_a_forests_specks_into_one_object(run):
+    pytest.importorskip("skimage")
+    [_, n_specks], [area, n_pieces], [score, bound] = run("scribbles")
+    assert n_specks > 100
+    assert n_pieces == 1
+    # The saucer is an ellipse of about 200 by 160 pixels, and the cup rises a little above it.
+    assert 0.4 < area < 0.5
+    assert score == bound
+
+
 def test_a_grid_at_least_halves_the_pixel_error(run):
     [baseline], [error] = run("denoising")
     assert error <= baseline / 2
