@@ -6,8 +6,9 @@ Read handwritten words with a small convolutional network, which sees one letter
 trained twice: by the cross entropy of each letter, and by the likelihood of each word under
 :class:`skstruct.torch.CRF`, which also learns which letters follow which.
 
-Rob Kassel collected the words, and Ben Taskar selected and rasterised them. They are read from
-``$SKSTRUCT_DATA/ocr``, or else downloaded from https://ai.stanford.edu/~btaskar/ocr/letter.data.gz
+Rob Kassel collected the words, and Ben Taskar selected them, rasterised them and removed their
+capital first letters. They are read from ``$SKSTRUCT_DATA/ocr``, or else downloaded from
+https://ai.stanford.edu/~btaskar/ocr/letter.data.gz
 """
 
 import os

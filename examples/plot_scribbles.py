@@ -19,7 +19,8 @@ from sklearn.ensemble import RandomForestClassifier
 from skstruct import Graph
 from skstruct.inference import ExactInference
 
-BORDER_COST = 20.0
+# What it costs to part any two neighbours, and how much more if their colours are alike.
+BORDER_COSTS = [1.0, 20.0]
 # Each stroke is a label, 1 for the object, and the (row, column) of its two ends.
 STROKES = [
     (1, (15, 120), (15, 170)),
@@ -30,8 +31,8 @@ STROKES = [
     (0, (10, 10), (190, 15)),
     (0, (10, 285), (190, 285)),
     (0, (10, 215), (30, 270)),
-    (0, (190, 30), (170, 40)),
-    (0, (190, 215), (165, 260)),
+    (0, (150, 38), (192, 80)),
+    (0, (192, 195), (165, 260)),
 ]
 
 photograph = data.coffee()[::2, ::2]
@@ -49,8 +50,8 @@ scores = np.log(forest.predict_proba(graph.features) + 0.01)
 
 unary = scores.copy()
 unary[is_marked, 1 - strokes[is_marked]] = -np.inf
-likeness = graph.edge_features[:, 1]
-pairwise = BORDER_COST * likeness[:, None, None] * np.eye(2)
+strength = graph.edge_features @ BORDER_COSTS
+pairwise = strength[:, None, None] * np.eye(2)
 result = ExactInference().solve(unary, graph.edges, pairwise)
 
 masks = {"The forest alone": scores.argmax(axis=1), "After the cut": result.labels}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
@@ -12,6 +12,12 @@ from skstruct.torch._tensors import as_array, like
 
 # Maps the gradient of the final loss at a value to its gradients at the inputs of that value.
 Gradients = Callable[[np.ndarray], Sequence[np.ndarray]]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def uncompiled(function: Function) -> Function:
+    """Keep ``torch.compile`` out of a function: it would redo its numpy with tensors, in float32."""
+    return cast(Function, torch.compiler.disable(function))
 
 
 class _NoSecondDerivative(torch.autograd.Function):
@@ -45,6 +51,7 @@ class _KnownGradient(torch.autograd.Function):
         return like(value, inputs[0])
 
     @staticmethod
+    @uncompiled
     def backward(context: Any, upstream: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         arrays = context.gradients(as_array(upstream, "the gradient").astype(np.float64))
         found = list(map(like, arrays, context.inputs))

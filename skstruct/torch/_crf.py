@@ -13,7 +13,7 @@ from skstruct._compiled.algebra.layout import pad_rows
 from skstruct._utils.parameters import check_integer, check_option
 from skstruct._utils.types import LabelPairs
 from skstruct.inference._decoding.rules import Rules, check_forbidden_pairs, read_rules
-from skstruct.torch._autograd import with_gradients
+from skstruct.torch._autograd import uncompiled, with_gradients
 from skstruct.torch._chains import Chains
 from skstruct.torch._problem import StructuredLoss
 from skstruct.torch._tensors import (
@@ -230,6 +230,7 @@ class CRF(torch.nn.Module):
                 "rules out. Mend the tags, or set forbidden_pairs after training."
             )
 
+    @uncompiled
     def forward(
         self,
         emissions: torch.Tensor,
@@ -276,6 +277,7 @@ class CRF(torch.nn.Module):
         parameters = self.start_transitions, self.end_transitions, self.transitions
         return with_gradients(value, gradients, emissions, *parameters)
 
+    @uncompiled
     def decode(self, emissions: torch.Tensor, mask: torch.Tensor | None = None) -> list[list[int]]:
         """Find the likeliest tags of each sequence, by the Viterbi algorithm.
 
@@ -293,6 +295,7 @@ class CRF(torch.nn.Module):
         labels = chains.best(chains.unary).tolist()
         return [labels[start:stop] for start, stop in pairwise(tokens.starts.tolist())]
 
+    @uncompiled
     def decode_top_k(
         self, emissions: torch.Tensor, k: int, mask: torch.Tensor | None = None
     ) -> tuple[list[list[list[int]]], list[list[float]]]:
@@ -317,6 +320,7 @@ class CRF(torch.nn.Module):
         logs = [(scores - total).tolist() for (_, scores), total in zip(found, log_partitions)]
         return [labellings.tolist() for labellings, _ in found], logs
 
+    @uncompiled
     def marginals(self, emissions: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
         """Return the probability of each tag at each token. The result has no gradient.
 

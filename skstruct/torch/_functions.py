@@ -13,7 +13,7 @@ from skstruct.inference import Inference, LPInference, QPInference, SumProductIn
 from skstruct.inference._decoding.ties import level_ties
 from skstruct.inference._oracles.abilities import Abilities, Omega
 from skstruct.inference._problem import require_marginals
-from skstruct.torch._autograd import with_gradients
+from skstruct.torch._autograd import uncompiled, with_gradients
 from skstruct.torch._graphs import Graphs
 from skstruct.torch._problem import StructuredLoss
 from skstruct.torch._tensors import (
@@ -153,6 +153,7 @@ def _loss(
     return with_gradients(value, gradients, *inputs)
 
 
+@uncompiled
 def crf_loss(
     unary: torch.Tensor,
     edge_index: torch.Tensor,
@@ -209,6 +210,7 @@ def crf_loss(
     return _loss(graphs, y, 0.0, reduction, batch, (unary, pairwise))
 
 
+@uncompiled
 def m3n_loss(
     unary: torch.Tensor,
     edge_index: torch.Tensor,
@@ -253,6 +255,7 @@ def m3n_loss(
     return _loss(graphs, y, 1.0, reduction, batch, (unary, pairwise))
 
 
+@uncompiled
 def infer(
     unary: torch.Tensor,
     edge_index: torch.Tensor,

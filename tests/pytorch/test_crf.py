@@ -276,7 +276,10 @@ EMISSIONS, TAGS, MASK = torch.zeros(5, 2, 3), torch.zeros(5, 2).long(), torch.on
     [
         ((changed(EMISSIONS, (3, 1, 2), np.nan), TAGS), r"emissions\[3, 1, 2\] is NaN"),
         ((changed(EMISSIONS, (3, 1, 2), np.inf), TAGS), r"emissions\[3, 1, 2\] is inf"),
-        ((changed(EMISSIONS, (3, 1), -np.inf), TAGS), "No tagging of sequence 1 is allowed"),
+        (
+            (changed(EMISSIONS, (3, 1), -np.inf), changed(TAGS, (3, 1), -100)),
+            "No tagging of sequence 1 is allowed",
+        ),
         ((changed(EMISSIONS, (3, 1, 0), -np.inf), TAGS), r"tags\[3, 1\] is 0, which"),
         ((EMISSIONS[0], TAGS), r"emissions has shape \(2, 3\).*\(length, batch, 3\)"),
         ((EMISSIONS[:, :, :2], TAGS), r"emissions has shape \(5, 2, 2\)"),

@@ -15,7 +15,7 @@ from skstruct.inference import QPInference
 
 torch = pytest.importorskip("torch")
 
-from skstruct.torch import crf_loss, infer, m3n_loss  # noqa: E402
+from skstruct.torch import CRF, crf_loss, infer, m3n_loss  # noqa: E402
 
 close = torch.testing.assert_close
 TREE = [(1, 0), (1, 2), (3, 1), (4, 5)]
@@ -253,6 +253,22 @@ def test_nothing_labelled_costs_nothing(loss, n_nodes):
     value.backward()
     assert value == 0
     assert not (unary.grad.any() or pairwise.grad.any())
+
+
+@pytest.mark.slow
+def test_a_compiled_training_step_gives_what_the_plain_one_does():
+    torch.manual_seed(0)
+    layer, edge_index = CRF(3, batch_first=True), torch.tensor([[0, 1, 2], [1, 2, 0]])
+    scores, y = torch.randn(3, 3, requires_grad=True), torch.tensor([0, 2, -100])
+
+    def step():
+        scores.grad = None
+        graph = scores.tanh(), edge_index, layer.transitions
+        loss = crf_loss(*graph, y) + m3n_loss(*graph, y) - layer(graph[0][None], y[None])
+        loss.backward()
+        return loss, scores.grad, infer(*graph), layer.decode(scores[None])
+
+    torch.testing.assert_close(torch.compile(step, backend="aot_eager")(), step())
 
 
 def test_a_second_derivative_is_an_error():
