@@ -16,7 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def uncompiled(function: Function) -> Function:
-    """Keep ``torch.compile`` out of a function: it would redo its numpy with tensors, in float32."""
+    """Keep ``torch.compile`` out of a function, whose numpy it would redo in float32."""
     return cast(Function, torch.compiler.disable(function))
 
 
