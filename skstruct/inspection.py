@@ -21,6 +21,7 @@ from skstruct._estimators.unwrap import unwrap
 from skstruct._importance import permutation_importance
 from skstruct._model.weights.blocks import Stored
 from skstruct._model.weights.linear import as_dense
+from skstruct._transduction.predictors import PooledParts, PooledPredictor
 from skstruct._utils.parameters import check_integer
 from skstruct._utils.threads import Threads
 from skstruct._utils.types import Matrix
@@ -114,7 +115,8 @@ class NodeExplanation:
         they add anything, ``"(intercept)"``, ``"(offset)"``, a CRF's ``"(class weight)"``, and
         ``"(observed)"`` or ``"(candidates)"`` for what keeps the labels that it may take on top. A
         class with hidden states has the parts of its best state, and ``"(other states)"`` for what
-        the rest add.
+        the rest add. A pool has ``"(surroundings)"`` for its base rates, the degrees, and what
+        comes from farther than one link.
     feature_scores : ndarray of shape (n_parts, n_classes)
     neighbors : ndarray of shape (n_neighbors,)
         Their numbers, in order. All the edges to one neighbour count together, and a clique's pull
@@ -182,7 +184,7 @@ def _read_sample(steps: list[Any], model: Classifier, sample: Any) -> tuple[Batc
     else:
         graph = _one_graph(sample)
         is_bare = not (isinstance(sample, (Graph, tuple)) or steps)
-        if is_bare and not model._predictor().weights.has_links:
+        if is_bare and not model._predictor().has_links:
             graph = Graph(graph.features)  # the model was fitted on a table
         X = [graph]
         ids = graph._node_ids or range(graph.n_nodes)
@@ -206,6 +208,21 @@ def _own_parts(
         used = np.flatnonzero(values)
         parts = list(zip(names[used], (as_dense(stored.coef_[:, used])[labels] * values[used]).T))
     return parts + [("(intercept)", intercept)] * bool(intercept.any())
+
+
+def _pooled_parts(
+    parts: list[tuple[str, np.ndarray]], pooled: PooledParts, unary: np.ndarray
+) -> list[tuple[str, np.ndarray]]:
+    """Weigh the parts of the estimator's unary, and add the rest of a pool's (K,) unary."""
+    weighed = [(name, pooled.estimator * values) for name, values in parts]
+    if weighed and weighed[0][0] == "(features)":
+        extras = pooled.feature_scores.sum(axis=0, keepdims=True)
+    else:
+        extras = pooled.feature_scores
+    for place, extra in enumerate(extras):
+        weighed[place] = weighed[place][0], weighed[place][1] + extra
+    explained = sum(values for _, values in weighed) + pooled.pulls.sum(axis=0)
+    return [*weighed, ("(surroundings)", unary - explained)]
 
 
 def explain_node(model: BaseEstimator, graph: Any, node: Any) -> NodeExplanation:
@@ -255,26 +272,31 @@ def explain_node(model: BaseEstimator, graph: Any, node: Any) -> NodeExplanation
     # Each class is explained by its best state, which for most models is its only one.
     by_class = ByClass(predictor.names)
     best = np.lexsort([-final, by_class.class_of_state])[by_class.first]
-    pooled = by_class.pooled(decoder, final[None], marginals[[number]])[0]
+    total = by_class.pooled(decoder, final[None], marginals[[number]])[0]
     shift = decoder.class_shift(len(own))
     is_observed = batch.observed is not None and batch.observed.known[number]
     offsets = batch.offset_table(predictor.names)
     offset = np.zeros_like(own) if offsets is None else offsets[number]
     rest = {
-        "(offset)": offset[best],
         "(class weight)": shift[best],
         "(observed)" if is_observed else "(candidates)": (final - (linked + shift))[best],
-        "(other states)": pooled - final[best],
+        "(other states)": total - final[best],
     }
     names = _feature_names(steps, last)
-    parts = _own_parts(predictor.weights.model, names, batch.features, number, own - offset)
+    pooled = predictor.parts(batch, number) if isinstance(predictor, PooledPredictor) else None
+    unary = own if pooled is None else pooled.unary
+    parts = _own_parts(predictor.weights.model, names, batch.features, number, unary - offset)
+    parts += [("(offset)", offset)] * bool(offset.any())
+    if pooled is not None:
+        parts = _pooled_parts(parts, pooled, linked)
+        neighbors, by_neighbor = pooled.neighbours, pooled.pulls
     parts = [(name, values[best]) for name, values in parts]
     parts += [(name, values) for name, values in rest.items() if values.any()]
     classes = predictor.names[by_class.first]
     return NodeExplanation(
         node=ids[number],
         classes=classes,
-        scores=pooled,
+        scores=total,
         feature_names=np.array([name for name, _ in parts], object),
         feature_scores=np.reshape([values for _, values in parts], (-1, len(classes))),
         neighbors=neighbors,

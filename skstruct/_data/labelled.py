@@ -13,12 +13,12 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from skstruct._data.batch import Batch, pack, pack_table
 from skstruct._data.candidates import refuse_masks
+from skstruct._data.dropped import count_dropped, warn_of_bias
 from skstruct._data.features import NODES, column_names
 from skstruct._data.labels import check_sample_weight, flatten_labels
 from skstruct._data.odd_labels import warn_of_odd_labels
 from skstruct._data.samples import as_samples, is_table, locate
 from skstruct._data.table import read_labelled_table
-from skstruct._utils.warn import warn
 
 
 class Labelled(NamedTuple):
@@ -68,16 +68,6 @@ def _refuse_labels_outside_candidates(
             f"y[{graph}][{node}] is {classes.tolist()[labels[at]]!r}, but "
             f"{batch.candidates.place(at, batch.node_starts, 0)}. A node's candidates must hold "
             "its true label."
-        )
-
-
-def warn_of_few_edges(n_kept: int, n_edges: int) -> None:
-    if 10 * n_kept < n_edges:
-        warn(
-            f"Only {n_kept} of {n_edges} edges join two labelled nodes, and fit "
-            "learns from those alone, so it may do worse than with no edges. "
-            "TransductiveClassifier learns from the unlabelled nodes too, as does "
-            "LatentClassifier.",
         )
 
 
@@ -137,6 +127,6 @@ def read_labelled(
     """Keep the subgraph of the labelled nodes."""
     data = read_partly_labelled(X, y, sample_weight, estimator)
     known = data.labels >= 0
-    kept = data.batch.keep_nodes(known)
-    warn_of_few_edges(len(kept.edges), len(data.batch.edges))
-    return data._replace(batch=kept, labels=data.labels[known])
+    if not known.all():
+        warn_of_bias(count_dropped(data.batch, data.labels))
+    return data._replace(batch=data.batch.keep_nodes(known), labels=data.labels[known])

@@ -53,7 +53,11 @@ class Predictor:
     decoder: Decoder
     n_jobs: int | None
     names: np.ndarray  # (K,): the class that X means by each label; hidden states share theirs
-    drops_edges: bool = False
+
+    @property
+    def has_links(self) -> bool:
+        """Whether a node's prediction can depend on other nodes."""
+        return self.weights.has_links
 
     def _with_offsets(self, theta: Potentials, batch: Batch) -> Potentials:
         """Add the graphs' offsets to the unaries, and warn if they lack those that the fit had."""
@@ -71,7 +75,6 @@ class Predictor:
 
     def job(self, batch: Batch, alone: bool = True, structure: Structure | None = None) -> Job:
         """Score a batch, whose structure may be known. ``alone`` says that no other follows."""
-        batch = batch.without_edges() if self.drops_edges else batch
         structure = structure or self.weights.structure(batch)
         _ = structure.graph_of_tree, structure.largest_tree  # so that inference is all compiled
         theta = self._with_offsets(self.weights.potentials(batch, alone), batch)
@@ -165,7 +168,7 @@ class Predictor:
             return self.by_graph(task, samples)
         model = self.weights.model
         table = read_table(model, X)
-        if self.weights.has_links:
+        if self.has_links:
             warn(
                 "This model was fitted on linked nodes, but X is a plain table, whose rows have no "
                 "links. For one sentence or chain, pass [X]; for nodes without links, [Graph(X)]."

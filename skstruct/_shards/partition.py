@@ -12,12 +12,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from skstruct._data.batch import pack
+from skstruct._data.dropped import Dropped, count_dropped, warn_of_bias
 from skstruct._data.labelled import (
     Labelled,
     label_graphs,
     list_classes,
     require_evidence,
-    warn_of_few_edges,
 )
 from skstruct._data.labels import check_sample_weight, flatten_labels, join_labels
 from skstruct._data.odd_labels import warn_of_odd_labels
@@ -58,7 +58,7 @@ class Report(NamedTuple):
 
     partition: int
     summary: DataSummary  # of the graphs that are kept, in terms of the partition's own classes
-    n_labelled_edges: int
+    dropped: Dropped
     n_given_edges: int
     digest: str  # tells whether the partition is the same when it is read again
 
@@ -92,10 +92,11 @@ def read_partition(items: Iterable[Any], index: int) -> tuple[Labelled | None, R
         values, known = flatten_labels(y, np.diff(batch.node_starts))
         weight = check_sample_weight([*weights, 1.0], len(X) + 1)[:-1]  # all may be 0 here
         data = label_graphs(batch, values, known, np.unique(values), weight)
-    labelled = data._replace(batch=batch.keep_nodes(known), labels=data.labels[known])
-    data = labelled.without_weightless()
+    dropped = count_dropped(batch, data.labels)
+    data = data._replace(batch=batch.keep_nodes(known), labels=data.labels[known])
+    data = data.without_weightless()
     summary = summarize(data, Structure.of_batch(data.batch), data.class_counts())
-    return data, Report(index, summary, len(labelled.batch.edges), len(batch.edges), _digest(data))
+    return data, Report(index, summary, dropped, len(batch.edges), _digest(data))
 
 
 def _agreed(reports: list[Report], field: str, what: str) -> Any:
@@ -153,8 +154,7 @@ def agree(reports: list[Report]) -> DataSummary:
     names = _agreed(reports, "feature_names", "list of features' names")
     edge_names = _agreed(reports, "edge_feature_names", "list of edge features' names")
     classes, counts = _count_classes(reports)
-    n_labelled_edges = sum(report.n_labelled_edges for report in reports)
-    warn_of_few_edges(n_labelled_edges, sum(report.n_given_edges for report in reports))
+    warn_of_bias(Dropped(*map(sum, zip(*(report.dropped for report in reports)))))
     n_nodes = sum(report.summary.n_nodes for report in reports)
     return DataSummary(
         classes=classes,

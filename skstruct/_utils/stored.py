@@ -14,8 +14,11 @@ State = dict[str, object]
 Kind = TypeVar("Kind", bound=type)
 
 
-def _share_search_parameters(kind: type, state: State) -> State:
-    """A search of format 2 predicted with its own values of these, and not with its model's."""
+def _from_format_2(kind: type, state: State) -> State:
+    if "hops" in state:  # NeighborFeatures ignored the edge features
+        state |= {"weighted": False, "_relations": np.empty(0, np.int64)}
+        state["_edge_feature_names"] = None
+    # A search predicted with its own values of these, and not with its model's.
     if "best_estimator_" in state:
         for name in ("forbidden_pairs", "n_jobs"):
             setattr(state["best_estimator_"], name, state[name])
@@ -25,7 +28,7 @@ def _share_search_parameters(kind: type, state: State) -> State:
 # Raise it whenever stored attributes change, and list the step up from the format before.
 # Format 2 adds attributes and thinned arrays, and reads the states of format 1 as they are.
 FORMAT_VERSION = 3
-MIGRATIONS: dict[int, Callable[[type, State], State]] = {2: _share_search_parameters}
+MIGRATIONS: dict[int, Callable[[type, State], State]] = {2: _from_format_2}
 _KEY = "_skstruct_format"
 _THINNED = "_skstruct_thinned"
 

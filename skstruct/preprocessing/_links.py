@@ -1,15 +1,14 @@
-"""Features that come from the links: of a node's neighbourhood, and of an edge's two ends."""
+"""Features of an edge's two ends, and the base of the transformers that read links."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import OneToOneFeatureMixin
-from sklearn.preprocessing import StandardScaler, normalize
+from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
 from skstruct._data.batch import (
@@ -20,36 +19,26 @@ from skstruct._data.batch import (
     pack_table,
     stack_edges,
 )
-from skstruct._data.features import EDGES, NODES, column_names, stack_factor_features
+from skstruct._data.features import EDGES, column_names, stack_factor_features
 from skstruct._data.neighbours import adjacency, count_neighbours
 from skstruct._data.samples import as_graphs, is_table
 from skstruct._data.table import read_table
 from skstruct._utils.memory import require_memory
-from skstruct._utils.parameters import check_integer, check_option
+from skstruct._utils.parameters import check_option
 from skstruct._utils.types import Matrix
 from skstruct.graph import Graph
 from skstruct.preprocessing._common import ArrayTransformer, deal_out, public_transformer
 
 _KINDS = ("constant", "degree", "similarity", "difference")
-_MOST_SCALE = 10.0
 
 
-def _side_by_side(blocks: list[Matrix]) -> Matrix:
+def side_by_side(blocks: list[Matrix]) -> Matrix:
     if any(map(sp.issparse, blocks)):
         return sp.csr_array(sp.hstack([sp.csr_array(block) for block in blocks]))
     return np.hstack(blocks)
 
 
-def _spread(rows: Matrix) -> float:
-    """The root of the columns' total variance, or 0 if that is only rounding."""
-    if 0 in rows.shape:
-        return 0.0
-    scaler = StandardScaler(with_mean=False).fit(rows)
-    total = scaler.var_.sum()
-    return math.sqrt(total) if total > 1e-24 * np.square(scaler.mean_).sum() else 0.0
-
-
-class _LinkTransformer(ArrayTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class LinkTransformer(ArrayTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Holds the node features to the columns of its fit."""
 
     n_features_in_: int
@@ -81,94 +70,6 @@ class _LinkTransformer(ArrayTransformer, auto_wrap_output_keys=None):  # type: i
         return tags
 
 
-@public_transformer
-class NeighborFeatures(_LinkTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
-    """Put the mean of each node's neighbours' features beside its own.
-
-    The first hop is the mean over the nodes linked to it in either direction, each counted once.
-    Each further hop is that mean of the hop before. A node without neighbours stands in for them.
-    Means vary less than single nodes do, and a model's penalty would hold that against them. So
-    each hop is multiplied by one number, which gives it the spread that the nodes' own features had
-    in ``fit``. Sparse features stay sparse.
-
-    Parameters
-    ----------
-    hops : int, default=2
-        The result has ``1 + hops`` times as many columns.
-
-    Attributes
-    ----------
-    scale_ : ndarray of shape (hops,)
-        Each hop's multiplier, from 1 to 10.
-    n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features,)
-        Only if the features were DataFrames with string column names.
-
-    Examples
-    --------
-    >>> from skstruct import Graph
-    >>> step = NeighborFeatures(hops=1)
-    >>> [graph] = step.fit_transform([Graph.chain([[0.0], [1.0], [4.0]])])
-    >>> (graph.features / [1, *step.scale_]).tolist()
-    [[0.0, 1.0], [1.0, 2.0], [4.0, 1.0]]
-    """
-
-    scale_: np.ndarray
-
-    def __init__(self, hops: int = 2) -> None:
-        self.hops = hops
-
-    def _check_parameters(self) -> None:
-        check_integer("hops", self.hops, least=0)
-
-    def _means(self, batch: Batch, hops: int) -> list[Matrix]:
-        """The features, and then each hop."""
-        links, blocks = adjacency(batch.edges, batch.n_nodes), [batch.features]
-        count, width = count_neighbours(links), self.n_features_in_
-        mean = sp.csr_array(
-            sp.diags(1 / np.maximum(count, 1)) @ links + sp.diags(1.0 * (count == 0))
-        )
-        sizes = np.full(batch.n_nodes, width)
-        for hop in range(1, hops + 1):
-            if not isinstance(blocks[-1], np.ndarray):
-                sizes = np.minimum(links @ np.diff(blocks[-1].indptr), width)
-            job = f"Averaging {width:,} features over {hop} hops"
-            require_memory((hop + 3) * sizes.sum(), job, "Use fewer hops or features.")
-            blocks.append(mean @ blocks[-1])
-        return blocks
-
-    def _apply(self, X: Any, reset: bool) -> Any:
-        graphs, batch = self._read(X, reset)
-        own, *means = self._means(batch, self.hops if reset else len(self.scale_))
-        if reset:
-            wanted, spreads = _spread(own), map(_spread, means)
-            self.scale_ = np.clip([wanted / s if s else 1.0 for s in spreads], 1, _MOST_SCALE)
-        for block, scale in zip(means, self.scale_):
-            block *= scale
-        rows = _side_by_side([own, *means])
-        return deal_out(graphs, NODES, rows, batch.node_starts) if graphs else rows
-
-    def fit(self, X: Any, y: Any = None) -> NeighborFeatures:
-        """Find each hop's multiplier, and return self. Labels are not used."""
-        self._apply(X, reset=True)
-        return self
-
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """Fit and transform in one pass."""
-        return self._apply(X, reset=True)
-
-    def transform(self, X: Any) -> Any:
-        """Return a list of new graphs, which share their other fields with those of X."""
-        check_is_fitted(self, "scale_")
-        return self._apply(X, reset=False)
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Return the names of the features, then those names after ``hop1__``, and so on."""
-        names = self._names_in(input_features)
-        hops = [f"hop{hop}__{name}" for hop in range(1, len(self.scale_) + 1) for name in names]
-        return np.array([*names, *hops], object)
-
-
 def _edge_columns(kind: str, batch: Batch, ends: np.ndarray) -> Matrix:
     if kind == "constant":
         return np.ones((len(ends), 1))
@@ -188,7 +89,7 @@ def _edge_columns(kind: str, batch: Batch, ends: np.ndarray) -> Matrix:
 
 
 @public_transformer
-class EdgeFeatures(_LinkTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class EdgeFeatures(LinkTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Give each edge features that describe its two ends.
 
     The model learns a table of label pairs for each column, so edges can pull more or less hard.
@@ -248,7 +149,7 @@ class EdgeFeatures(_LinkTransformer, auto_wrap_output_keys=None):  # type: ignor
         check_names(column_names(parts, EDGES), self._given_names, batch, type(self).__name__)
         given = stack_factor_features(parts, starts, EDGES)
         blocks = [_edge_columns(kind, batch, ends) for kind in self._kinds()]
-        rows = _side_by_side(blocks if given is None else [given, *blocks])
+        rows = side_by_side(blocks if given is None else [given, *blocks])
         return deal_out(graphs, EDGES, rows, starts)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

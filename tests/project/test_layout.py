@@ -16,7 +16,7 @@ LAYERS = """
     inference._exact.limits inference._oracles inference._exact inference._oracles.cliques
     inference._oracles.exact
     inference._decoding inference _model.weights _model _solvers _fitting _shards _scoring metrics
-    _out_of_fold model_selection preprocessing _tuning _estimators crfsuite _install
+    _out_of_fold model_selection preprocessing _tuning _transduction _estimators crfsuite _install
     _importance inspection stability
     datasets plotting distributed torch
     __init__ _study_checks _study __main__

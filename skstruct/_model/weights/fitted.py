@@ -73,7 +73,10 @@ class FittedWeights(ABC):
     def structure(self, batch: Batch) -> Structure:
         return Structure.of_batch(batch)
 
-    def _check_edge_columns(self, batch: Batch) -> None:
+    def check_edge_columns(self, batch: Batch) -> None:
+        """Hold the features of a batch's edges, if it has any edges, to those of the fit."""
+        if not len(batch.edges):
+            return
         model, name = self.model, type(self.model).__name__
         width = 0 if batch.edge_features is None else batch.n_tables
         if width != model.n_edge_features_in_:
@@ -121,8 +124,7 @@ class FittedWeights(ABC):
     def potentials(self, batch: Batch, alone: bool = True) -> Potentials:
         """Check a batch against the model, and score it. ``alone`` says that no other follows."""
         batch = check_columns(batch, self.model)
-        if len(batch.edges):
-            self._check_edge_columns(batch)
+        self.check_edge_columns(batch)
         nodes = self._node_part(batch, alone)
         if self.has_edge_kernel:
             rows, tables = kernel_tables(self.model, batch, self.edge_table)

@@ -1,0 +1,1 @@
+"""The ways to learn from a partly labelled network, and the choice among them."""
