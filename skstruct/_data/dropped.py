@@ -10,6 +10,7 @@ from skstruct._data.batch import Batch
 from skstruct._utils.warn import warn
 
 _NEGLIGIBLE = 0.05  # of the links of labelled nodes; losing fewer hardly moves a fit
+_FEW = 10  # links; the bias from losing fewer is hidden by the noise of so small a sample
 _PATCHY = 0.01  # of the links that are kept; patches have at most that many between two labels
 
 
@@ -43,11 +44,12 @@ def count_dropped(batch: Batch, labels: np.ndarray) -> Dropped:
 def warn_of_bias(dropped: Dropped) -> None:
     """Warn if labelled nodes lose their neighbours, or if the links that remain are all alike."""
     n_nodes, n_labelled, n_factors, n_cliques, n_kept, n_cut, n_borders = dropped
-    if not n_cut:
+    if n_cut < (_FEW if n_kept else 1):
         return
     kept_share = 2 * n_kept / (2 * n_kept + n_cut)  # of the links of labelled nodes
-    # If labels were missing at random, that would be the share of the nodes that are labelled.
-    are_patches = kept_share > 0.5 + n_labelled / n_nodes / 2 and n_borders <= _PATCHY * n_kept
+    at_random = n_labelled / n_nodes  # what that share would be if labels were missing at random
+    are_clustered = n_kept >= 2 * _FEW and kept_share > min(2 * at_random, (1 + at_random) / 2)
+    are_patches = are_clustered and n_borders <= _PATCHY * n_kept
     factors = "edges and cliques have all their nodes labelled"
     factors = factors if n_cliques else "edges join two labelled nodes"
     if are_patches:

@@ -50,6 +50,8 @@ MODELS = {
     "search": StableM3NClassifierCV([0.1, 1], [0.1], cv=2),
     "transductive": TransductiveClassifier(),
     "transductive-crf": TransductiveClassifier(CRFClassifier()),
+    "pooled": TransductiveClassifier(strategy="pooled"),
+    "pooled-crf": TransductiveClassifier(CRFClassifier(), strategy="pooled"),
     "one-state": LatentClassifier(n_states=1),
     "one-state-crf": LatentClassifier(CRFClassifier(), 1),
     "two-states": LatentClassifier(),
@@ -140,6 +142,10 @@ def assert_method_agrees(name, model, method):
         right = np.array(list(model.predict(X))) == np.array(y)
         assert found == pytest.approx((right.all(axis=1) if "multi" in name else right).mean())
         return
+    if "pooled" in name:  # its nodes are independent, given the pool's scores
+        plain = CRFClassifier(fit_intercept=False)
+        plain.fit([Graph(offsets=np.zeros((3, 3)))], [[0, 1, 2]])
+        X = [Graph(offsets=scores) for scores in model.decision_function(X)]
     if "two-states" in name:
         by_class = np.array(list(plain.predict_proba(X))).reshape(8, 12, 3, 2).sum(axis=3)
         found = np.array(list(found))

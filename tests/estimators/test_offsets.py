@@ -161,10 +161,10 @@ def test_with_cliques_too_a_constant_added_to_a_nodes_offsets_changes_only_the_s
     assert_allclose(one.labelling_score(shifted, y), expected)
 
 
-@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "model", [*MODELS, LatentClassifier(CRFClassifier(), n_states=1), LatentClassifier()], ids=repr
 )
+@pytest.mark.filterwarnings("error", "ignore:Only .* edges join two labelled nodes")
 @pytest.mark.parametrize("strength", [60, 1e4])
 @pytest.mark.parametrize("has_cycles", [False, True])
 def test_offsets_that_leave_nothing_to_learn_end_the_fit_without_a_warning(

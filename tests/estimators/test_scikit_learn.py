@@ -128,11 +128,12 @@ class OddOrEven(MultiLabelClassifier):
         (NodeTransformer(StandardScaler()), {}),
         (EdgeTransformer(StandardScaler()), EDGE_FAILS),
         (TransductiveClassifier(), SVC_FAILS),
+        (TransductiveClassifier(strategy="pooled"), SVC_FAILS),
         (NeighborFeatures(), {}),
         (EdgeFeatures(), {}),
         (NodeScores(GaussianNB()), OUT_OF_FOLD),
     ],
-    ids=["multi-label", "nodes", "edges", "transductive", "neighbours", "ends", "scores"],
+    ids=["multi-label", "nodes", "edges", "transductive", "pooled", "neighbours", "ends", "scores"],
 )
 @pytest.mark.usual_sklearn
 def test_the_other_estimators_pass_all_checks_but_those_listed(estimator, exceptions):

@@ -53,6 +53,7 @@ MODELS = {
     "transductive": make_pipeline(
         NodeScores(GaussianNB(), 2), NeighborFeatures(), EdgeFeatures(), TransductiveClassifier()
     ),
+    "pooled": TransductiveClassifier(CRFClassifier(class_weight={"a": 2}), strategy="pooled"),
     "latent": LatentClassifier(
         StableM3NClassifier(
             inference=ExactInference(5),

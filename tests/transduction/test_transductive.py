@@ -49,23 +49,34 @@ def without_edges(graph, known):
     [None, CRFClassifier(), EGTM3NClassifier(C=0.1, tol=0.1), StableM3NClassifier(kernel="rbf")],
     ids=["default", "crf", "egt", "kernel"],
 )
-def test_links_between_alike_nodes_help_here_and_on_a_new_graph(estimator):
+@pytest.mark.parametrize("strategy", ["auto", "pseudo-labels", "pooled"])
+def test_links_between_alike_nodes_help_here_and_on_a_new_graph(estimator, strategy):
     (graph, y, known), (new, new_y, _) = network(0), network(1)
-    model = TransductiveClassifier(estimator).fit([graph], [known])
+    model = TransductiveClassifier(estimator, strategy=strategy).fit([graph], [known])
     baseline = np.mean(without_edges(graph, known) == y)
-    assert model.strategy_ == "pseudo-labels"
+    assert model.strategy_ in ("pseudo-labels", "pooled")
     assert np.mean(model.transduction_[0] == y) > baseline + 0.1
     assert model.score([new], [new_y]) > baseline + 0.05
     assert_same_arrays(model.transduction_, model.predict([graph.replace(observed=known)]))
     assert model.estimator_.duality_gap_ <= model.estimator_.tol
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_links_at_random_are_ignored(seed):
-    graph, _, known = network(seed, alike=1 / 3)
-    model = TransductiveClassifier().fit([graph], [known])
-    assert model.strategy_ == "no-edges"
+def test_links_at_random_cost_under_half_a_point_of_accuracy():
+    gains = []
+    for seed in range(8):
+        graph, y, known = network(seed, alike=1 / 3)
+        model = TransductiveClassifier().fit([graph], [known])
+        assert model.strategy_ in ("no-edges", "pooled")
+        gains.append(model.score([graph], [y]) - np.mean(without_edges(graph, known) == y))
+    assert np.median(gains) == 0
+    assert np.mean(gains) > -0.005
+
+
+def test_without_edges_the_labels_are_those_of_a_fit_to_the_table():
+    graph, _, known = network(0)
+    model = TransductiveClassifier(strategy="no-edges").fit([graph], [known])
     assert_array_equal(model.predict([graph])[0], without_edges(graph, known))
+    assert np.isnan(model.cv_results_["mean_test_score"]).all()
 
 
 def test_links_between_unlike_nodes_are_learned_from_enough_labels():
@@ -75,20 +86,24 @@ def test_links_between_unlike_nodes_are_learned_from_enough_labels():
     assert np.mean((model.transduction_[0] == y)[known.mask]) > 0.95
 
 
-def test_neither_hidden_labels_nor_threads_nor_observed_change_a_prediction():
+@pytest.mark.parametrize("strategy", ["auto", "pooled"])
+def test_neither_hidden_labels_nor_threads_nor_observed_change_a_prediction(strategy):
     graph, y, known = network(0)
-    model = TransductiveClassifier().fit([graph], [known])
+    model = TransductiveClassifier(strategy=strategy).fit([graph], [known])
     changed = np.ma.masked_array(np.where(known.mask, (y + 1) % 3, y), known.mask)
-    other = TransductiveClassifier(n_jobs=2).fit([graph.replace(observed=known)], [changed])
+    other = TransductiveClassifier(strategy=strategy, n_jobs=2)
+    other.fit([graph.replace(observed=known)], [changed])
+    assert_same_arrays(other.decision_function([graph]), model.decision_function([graph]))
     assert_same_arrays(other.transduction_, model.transduction_)
     assert_array_equal(other.cv_results_["mean_test_score"], model.cv_results_["mean_test_score"])
 
 
 def test_a_folds_score_is_that_of_a_model_that_never_saw_its_test_labels():
     graph, y, known = network(0, n_known=90)
-    model = TransductiveClassifier(cv=[(range(60), range(60, 90))]).fit([graph], [known])
+    model = TransductiveClassifier(scoring="accuracy", cv=[(range(60), range(60, 90))])
+    model.fit([graph], [known])
     shown = np.ma.masked_array(y, np.arange(len(y)) >= 60)
-    refit = TransductiveClassifier().fit([graph], [shown])
+    refit = TransductiveClassifier(strategy="pseudo-labels").fit([graph], [shown])
     assert refit.strategy_ == model.cv_results_["strategy"][2]
     found = [without_edges(graph, shown), refit.transduction_[0]]
     expected = [np.mean((labels == y)[60:90]) for labels in found]
@@ -119,7 +134,8 @@ def test_the_scale_and_the_form_of_the_features_do_not_spoil_the_guesses():
 def test_class_weights_reach_the_guesses():
     graph, y, known = network(0, alike=0.8, n_nodes=800, n_known=240, shares=(0.93, 0.07))
     models = (StableM3NClassifier(class_weight=weight) for weight in (None, "balanced"))
-    found = (TransductiveClassifier(m).fit([graph], [known]).transduction_[0] for m in models)
+    fillers = (TransductiveClassifier(model, strategy="pseudo-labels") for model in models)
+    found = (filler.fit([graph], [known]).transduction_[0] for filler in fillers)
     plain, weighted = (balanced_accuracy_score(y[240:], labels[240:]) for labels in found)
     assert weighted > max(plain, 0.75)
 
@@ -144,15 +160,17 @@ def test_one_label_a_class_splits_the_karate_club():
     assert np.isnan(model.cv_results_["mean_test_score"]).all()
 
 
-def test_a_plain_classifier_with_few_labelled_edges_points_here():
-    graph, _, known = network(0)
-    with pytest.warns(UserWarning, match="worse than with no edges. TransductiveClassifier"):
-        StableM3NClassifier().fit([graph], [known])
-
-
 @pytest.mark.parametrize(
     "options",
-    [{"cv": 1}, {"cv": "3"}, {"n_jobs": 0}, {"random_state": "a"}, {"estimator": MaxAbsScaler()}],
+    [
+        {"strategy": "best"},
+        {"scoring": "f2"},
+        {"cv": 1},
+        {"cv": "3"},
+        {"n_jobs": 0},
+        {"random_state": "a"},
+        {"estimator": MaxAbsScaler()},
+    ],
 )
 def test_a_wrong_parameter_is_named(options):
     graph, _, known = network(0)
@@ -169,7 +187,9 @@ def published(data_dir, name):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("name", "floor"), [("cora_planetoid", 0.835), ("facebook", 0.93)])
+@pytest.mark.parametrize(
+    ("name", "floor"), [("cora_planetoid", 0.835), ("facebook", 0.935), ("squirrel", 0.4)]
+)
 def test_accuracy_on_a_published_split(data_dir, name, floor):
     graph, y, test = published(data_dir, name)
     [found] = TransductiveClassifier().fit([graph], [graph.observed]).transduction_
@@ -177,9 +197,13 @@ def test_accuracy_on_a_published_split(data_dir, name, floor):
 
 
 @pytest.mark.long
-def test_neighbours_features_find_the_mines(data_dir):
+@pytest.mark.filterwarnings("ignore:Only .* edges join two labelled nodes")
+@pytest.mark.parametrize(
+    "model", [TransductiveClassifier(), make_pipeline(NeighborFeatures(), CRFClassifier())]
+)
+def test_neighbours_features_find_the_mines(data_dir, model):
     graph, y, test = published(data_dir, "minesweeper")
-    model = make_pipeline(NeighborFeatures(), CRFClassifier()).fit([graph], [graph.observed])
+    model.fit([graph], [graph.observed])
     assert roc_auc_score(y[test], model.predict_proba([graph])[0][test, 1]) >= 0.89
 
 

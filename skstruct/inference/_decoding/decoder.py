@@ -126,7 +126,7 @@ class Decoder:
         marginals = self._infer(job, self.oracle(job, threads), self.backend.accuracy)
         if self.class_weight is not None:
             marginals *= self.class_weight
-            marginals /= marginals.sum(axis=1, keepdims=True)
+        marginals /= marginals.sum(axis=1, keepdims=True)  # rounding could leave one above 1
         return marginals
 
     def class_shift(self, n_labels: int) -> np.ndarray:
