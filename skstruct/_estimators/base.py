@@ -193,7 +193,8 @@ class GraphClassifier(Classifier):
             2-d table, each row of which is a graph of one node.
         y : sequence of array-like
             One label for each node of each graph. ``None``, NaN, ``pd.NA`` or a masked entry marks
-            an unlabelled node, and the model learns from the subgraph of labelled ones.
+            an unlabelled node, and the model learns from the subgraph of labelled ones. It warns
+            if that may bias it.
         sample_weight : array-like of shape (n_graphs,), default=None
 
         Returns

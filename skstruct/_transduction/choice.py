@@ -80,7 +80,7 @@ def clear_leader(
     influences = [np.concatenate([merit.influence for merit in row]) for row in merits]
     leads = (values - values[favourite]).sum(axis=1)
     errors = [np.linalg.norm(np.bincount(nodes, one - influences[favourite])) for one in influences]
-    is_clear = leads > np.multiply(margins, errors) + 1e-12
+    is_clear = leads > np.multiply(margins, np.maximum(errors, 1e-12))
     return int(np.where(is_clear, leads, -np.inf).argmax()) if is_clear.any() else favourite
 
 

@@ -15,7 +15,7 @@ from skstruct._transduction.surroundings import Surroundings
 _C_FEW, _C_MANY = 20.0, 3.0  # for rows of unit length, by whether there are enough labels
 _ENOUGH = 70  # labels a class; with fewer, the surest guesses make up the number
 _PROBES, _PROBES_AT_ONCE = 64, 8
-_SPREAD, _SPREAD_STEPS = 0.8, 10
+_REACH, _SPREAD_STEPS = 0.8, 10
 
 
 def with_known(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -24,11 +24,11 @@ def with_known(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.where(labels[:, None] >= 0, is_label, probabilities)
 
 
-def spread(network: Surroundings, probabilities: np.ndarray) -> np.ndarray:
-    """Smooth probabilities along the links that join alike nodes."""
+def spread(network: Surroundings, probabilities: np.ndarray, reach: float) -> np.ndarray:
+    """Smooth probabilities along the links of alike nodes; each step passes the share ``reach``."""
     smooth = probabilities
     for _ in range(_SPREAD_STEPS):
-        smooth = _SPREAD * (network.step @ smooth) + (1 - _SPREAD) * probabilities
+        smooth = reach * (network.step @ smooth) + (1 - reach) * probabilities
     if network.allowed is not None:
         smooth = (smooth + 1e-300) * network.allowed
     return smooth / smooth.sum(axis=1, keepdims=True)
@@ -87,9 +87,11 @@ class Guesser:
         found = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", options=options)
         return found.x.reshape(shape)
 
-    def probabilities(self, coef: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    def probabilities(
+        self, coef: np.ndarray, labels: np.ndarray, reach: float = _REACH
+    ) -> np.ndarray:
         """Apply (d, K) weights, put in the known labels, and smooth along the links."""
-        return spread(self.network, with_known(softmax(self._scores(coef), axis=1), labels))
+        return spread(self.network, with_known(softmax(self._scores(coef), axis=1), labels), reach)
 
     def complete(self, coef: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Replace each −1 by a guess."""

@@ -15,7 +15,7 @@ from scipy.special import softmax
 from skstruct._transduction.guesses import spread, with_known
 from skstruct._transduction.stacking import Evidence, join, stack
 from skstruct._transduction.surroundings import Surroundings
-from skstruct._transduction.views import AS_LOGITS, LEAST_PROBABILITY, Arrays, Views
+from skstruct._transduction.views import AS_LOGITS, LEAST_PROBABILITY, REACH, Arrays, Views
 
 BOLDER = 4.0  # a fit to few labels has timid scores; this factor makes 1 a usual weight for them
 _N_PARTS = 3  # of the held-out nodes, each of which is scored under weights fitted to the others
@@ -71,7 +71,8 @@ def second_evidence(
     """Add what the first stage believes of the other nodes to its evidence."""
     beliefs = _beliefs(network, pool, evidence, labels)
     excess = beliefs - pool.shares
-    views = evidence.views | {"spread": np.log(spread(network, beliefs) + LEAST_PROBABILITY)}
+    smooth = spread(network, beliefs, REACH)
+    views = evidence.views | {"spread": np.log(smooth + LEAST_PROBABILITY)}
     columns = dict(evidence.columns)
     for name, matrix in _pulling(network, pool).items():
         columns[name] = matrix @ excess

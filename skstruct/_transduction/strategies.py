@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -40,9 +41,7 @@ from skstruct._utils.types import ClassWeight
 
 STRATEGIES = ("no-edges", "labelled-subgraph", "pseudo-labels", "pooled")
 NO_EDGES, SUBGRAPH, GUESSED, POOLED = STRATEGIES
-# The standard errors by which each must beat the favourite. A pool starts from the favourite's
-# scores, and leaves them only as far as the labels say, so a wrong choice of it costs little.
-_MARGINS = (2.0, 2.0, 2.0, 1.0)
+_FEWEST_TO_POOL = 50  # held-out nodes; fewer cannot tell the worth of a dozen views from luck
 _FOLD_TOL = 1e-2  # a tighter gap changes few labels
 
 
@@ -52,6 +51,15 @@ def _as_results(scores: np.ndarray) -> dict[str, Any]:
     results |= {f"split{k}_test_score": column for k, column in enumerate(scores.T)}
     scores = scores if scores.size else np.full((len(STRATEGIES), 1), np.nan)
     return results | {"mean_test_score": scores.mean(axis=1), "std_test_score": scores.std(axis=1)}
+
+
+def _margins(n_held_out: int) -> list[float]:
+    """Return the standard errors by which each strategy must beat the favourite.
+
+    A pool starts from the favourite's scores, so a wrong choice of it costs little.
+    """
+    for_pool = 1.0 if n_held_out >= _FEWEST_TO_POOL else math.inf
+    return [for_pool if strategy == POOLED else 2.0 for strategy in STRATEGIES]
 
 
 @dataclasses.dataclass
@@ -207,9 +215,9 @@ class Trials:
                 [default_merit(one, labels[at], self.weight[at]) for one, at in zip(row, tests)]
                 for row in outcomes
             ]
-            best = clear_leader(
-                merits, STRATEGIES.index(favourite), _MARGINS, np.concatenate(tests)
-            )
+            nodes = np.concatenate(tests)
+            margins = _margins(len(np.unique(nodes)))
+            best = clear_leader(merits, STRATEGIES.index(favourite), margins, nodes)
             scores = np.array([[merit.value for merit in row] for row in merits])
             return STRATEGIES[best], _as_results(scores)
 

@@ -16,6 +16,7 @@ Arrays = dict[str, np.ndarray]
 
 AS_LOGITS = 5.0  # turns a difference of probabilities into one of logits, roughly
 LEAST_PROBABILITY = 1e-3
+REACH = 0.9  # of label spreading; other views have the near neighbours, so it can go far
 _N_RECTIFIERS = 128
 _FARTHEST = 5.0  # standard deviations
 
@@ -90,7 +91,7 @@ class Views:
         """Return each view's (n, K) scores, given the (n,) labels that are known."""
         found = self._uncentred(fitted)
         found = {name: scores - fitted[f"mean of {name}"] for name, scores in found.items()}
-        guesses = self.guesser.probabilities(fitted["guesses"], labels)
+        guesses = self.guesser.probabilities(fitted["guesses"], labels, REACH)
         return found | {"guesses": np.log(guesses + LEAST_PROBABILITY)}
 
 

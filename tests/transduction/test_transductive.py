@@ -49,27 +49,24 @@ def without_edges(graph, known):
     [None, CRFClassifier(), EGTM3NClassifier(C=0.1, tol=0.1), StableM3NClassifier(kernel="rbf")],
     ids=["default", "crf", "egt", "kernel"],
 )
-@pytest.mark.parametrize("strategy", ["auto", "pseudo-labels", "pooled"])
+@pytest.mark.parametrize("strategy", ["auto", "pooled"])
 def test_links_between_alike_nodes_help_here_and_on_a_new_graph(estimator, strategy):
     (graph, y, known), (new, new_y, _) = network(0), network(1)
     model = TransductiveClassifier(estimator, strategy=strategy).fit([graph], [known])
     baseline = np.mean(without_edges(graph, known) == y)
-    assert model.strategy_ in ("pseudo-labels", "pooled")
+    assert model.strategy_ == ("pseudo-labels" if strategy == "auto" else strategy)
     assert np.mean(model.transduction_[0] == y) > baseline + 0.1
     assert model.score([new], [new_y]) > baseline + 0.05
     assert_same_arrays(model.transduction_, model.predict([graph.replace(observed=known)]))
     assert model.estimator_.duality_gap_ <= model.estimator_.tol
 
 
-def test_links_at_random_cost_under_half_a_point_of_accuracy():
-    gains = []
-    for seed in range(8):
-        graph, y, known = network(seed, alike=1 / 3)
-        model = TransductiveClassifier().fit([graph], [known])
-        assert model.strategy_ in ("no-edges", "pooled")
-        gains.append(model.score([graph], [y]) - np.mean(without_edges(graph, known) == y))
-    assert np.median(gains) == 0
-    assert np.mean(gains) > -0.005
+@pytest.mark.parametrize("seed", range(4))
+def test_links_at_random_are_ignored(seed):
+    graph, _, known = network(seed, alike=1 / 3)
+    model = TransductiveClassifier().fit([graph], [known])
+    assert model.strategy_ == "no-edges"
+    assert_array_equal(model.predict([graph])[0], without_edges(graph, known))
 
 
 def test_without_edges_the_labels_are_those_of_a_fit_to_the_table():
