@@ -41,7 +41,8 @@ from skstruct._utils.types import ClassWeight
 
 STRATEGIES = ("no-edges", "labelled-subgraph", "pseudo-labels", "pooled")
 NO_EDGES, SUBGRAPH, GUESSED, POOLED = STRATEGIES
-_FEWEST_TO_POOL = 50  # held-out nodes; fewer cannot tell the worth of a dozen views from luck
+# Held-out nodes. Too few cannot tell the worth of a dozen views from luck, and many always can.
+_FEW, _MANY = 50, 1000
 _FOLD_TOL = 1e-2  # a tighter gap changes few labels
 
 
@@ -58,7 +59,7 @@ def _margins(n_held_out: int) -> list[float]:
 
     A pool starts from the favourite's scores, so a wrong choice of it costs little.
     """
-    for_pool = 1.0 if n_held_out >= _FEWEST_TO_POOL else math.inf
+    for_pool = math.inf if n_held_out < _FEW else 1.0 if n_held_out < _MANY else 0.0
     return [for_pool if strategy == POOLED else 2.0 for strategy in STRATEGIES]
 
 
