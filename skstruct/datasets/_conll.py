@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import pairwise
+from unicodedata import normalize
 
 import numpy as np
 
@@ -30,12 +31,12 @@ def _check_column(argument: str, column: int, table: Table) -> int:
 
 
 def _sentence_slices(rows: list[Row], sentence_column: int | None) -> list[slice]:
-    """A sentence ends at a line that holds no token, and where its column names another."""
+    """A row's name says whether it starts a sentence; without one, an empty line above it does."""
     is_first = np.diff([row.line for row in rows], prepend=-1) > 1
     if sentence_column is not None:
-        names = np.array([row.fields[sentence_column].strip() for row in rows])
+        names = np.array([normalize("NFKC", row.fields[sentence_column]).strip() for row in rows])
         named = np.flatnonzero(names != "")  # the other rows go on with the last name
-        is_first[named[1:][names[named[1:]] != names[named[:-1]]]] = True
+        is_first[named[1:]] = names[named[1:]] != names[named[:-1]]
     return [slice(*ends) for ends in pairwise([*np.flatnonzero(is_first).tolist(), len(rows)])]
 
 

@@ -49,7 +49,7 @@ def _find_columns(name: str, lines: list[str]) -> list[str]:
 
 def _fields(name: str, number: int, line: str, columns: list[str]) -> list[str]:
     """Split the line of a word, a range or an empty node."""
-    fields = line.split("\t")
+    fields = line.rstrip(" ").split("\t")
     if len(fields) != len(columns):
         raise line_error(
             name,

@@ -109,6 +109,12 @@ def test_a_sentence_may_be_named_on_its_first_row_alone(read):
     assert read(text, sentence_column=0)[1] == [["B-per", "O", "O"], ["O", "O"]]
 
 
+@pytest.mark.parametrize("stray", ["", "  ", ",,"])
+def test_a_named_sentence_goes_on_past_an_empty_row_and_a_full_width_digit(read, stray):
+    text = f"1,Ada,N\n{stray}\n1,sings,V\n１,well,A\n2,Hi,N\n"
+    assert read(text, sentence_column=0)[1] == [["N", "V", "A"], ["N"]]
+
+
 def test_positions_that_start_again_get_a_warning_and_a_column_of_flags_gets_none(read):
     with pytest.warns(UserWarning, match="column 2 seems to number"):
         read("a 1 N\nb 2 V\nc 3 N\nd 1 N\ne 2 V\n")

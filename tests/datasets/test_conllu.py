@@ -143,3 +143,8 @@ def test_read_conll_sends_what_it_would_misread_to_read_conllu(text):
 )
 def test_read_conll_reads_numbered_tokens_that_are_all_words(text):
     assert read_conll(io.StringIO(text))[1][0].tolist() == ["O", "X"]
+
+
+def test_blanks_at_the_end_of_a_line_are_not_part_of_its_last_field():
+    text = "1\tHi\thi\tINTJ\tUH\t_\t0\troot\t_\tSpaceAfter=No  \n"
+    assert read_conllu(io.StringIO(text), label="misc")[1][0].tolist() == ["SpaceAfter=No"]
