@@ -111,6 +111,12 @@ class Batch:
     def without_edges(self) -> Batch:
         return self.keep_edges(np.zeros(len(self.edges), bool))
 
+    def without_weightless_edges(self) -> Batch:
+        """Drop the edges whose features are all 0."""
+        if self.edge_features is None:
+            return self
+        return self.keep_edges(np.ravel((self.edge_features != 0).sum(axis=1)) > 0)
+
     def keep_nodes(self, keep: np.ndarray) -> Batch:
         """Take the subgraph on the nodes of a mask, without ``observed``."""
         if keep.all():

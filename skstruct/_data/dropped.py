@@ -11,6 +11,7 @@ from skstruct._utils.warn import warn
 
 _NEGLIGIBLE = 0.05  # of the links of labelled nodes; losing fewer hardly moves a fit
 _FEW = 10  # links; the bias from losing fewer is hidden by the noise of so small a sample
+_STEPS_IN_A_VOLUME = 13  # half of a voxel's neighbours
 _PATCHY = 0.01  # of the links that are kept; patches have at most that many between two labels
 
 
@@ -24,10 +25,24 @@ class Dropped(NamedTuple):
     n_kept: int  # the factors whose nodes are all labelled
     n_cut: int  # those with both labelled and unlabelled nodes
     n_borders: int  # those that are kept and have more than one label
+    n_on_grids: int  # all of them if the graphs look like images, and otherwise 0
+
+    @property
+    def kept_share(self) -> float:
+        """Return the share of the links of labelled nodes that is kept."""
+        return 2 * self.n_kept / (2 * self.n_kept + self.n_cut)
+
+
+def _are_grids(batch: Batch) -> bool:
+    """Whether the graphs have cycles, and link each node's number to others by a few steps."""
+    n_steps = len(np.unique(np.abs(batch.edges[:, 0] - batch.edges[:, 1])))
+    most_steps = min(_STEPS_IN_A_VOLUME * batch.n_graphs, len(batch.edges) / 20)
+    return len(batch.edges) > 1.5 * batch.n_nodes and 2 <= n_steps <= most_steps
 
 
 def count_dropped(batch: Batch, labels: np.ndarray) -> Dropped:
     """``labels`` is (n,), with −1 for a node that has none."""
+    batch = batch.without_weightless_edges()
     counts = np.zeros(3, np.int64)
     for factors in (batch.edges, batch.cliques.nodes if batch.cliques else ()):
         if len(factors):
@@ -38,29 +53,39 @@ def count_dropped(batch: Batch, labels: np.ndarray) -> Dropped:
             counts += list(map(np.count_nonzero, masks))
     n_factors = len(batch.edges) + batch.n_cliques
     n_labelled = int(np.count_nonzero(labels >= 0))
-    return Dropped(batch.n_nodes, n_labelled, n_factors, batch.n_cliques, *counts.tolist())
+    n_kept, n_cut, n_borders = counts.tolist()
+    n_on_grids = n_factors if _are_grids(batch) else 0
+    return Dropped(
+        batch.n_nodes, n_labelled, n_factors, batch.n_cliques, n_kept, n_cut, n_borders, n_on_grids
+    )
+
+
+def _are_scribbles(dropped: Dropped) -> bool:
+    """Whether the labels lie on grids, and in patches or away from any border."""
+    at_random = (
+        dropped.n_labelled / dropped.n_nodes
+    )  # the kept share, were labels missing at random
+    are_clustered = dropped.kept_share > min(2 * at_random, (1 + at_random) / 2)
+    most_borders = _FEW + are_clustered * _PATCHY * dropped.n_kept
+    return dropped.n_on_grids == dropped.n_factors and dropped.n_borders < most_borders
 
 
 def warn_of_bias(dropped: Dropped) -> None:
     """Warn if labelled nodes lose their neighbours, or if the links that remain are all alike."""
-    n_nodes, n_labelled, n_factors, n_cliques, n_kept, n_cut, n_borders = dropped
-    if n_cut < (_FEW if n_kept else 1):
+    n_kept, n_factors, n_cliques = dropped.n_kept, dropped.n_factors, dropped.n_cliques
+    if dropped.n_cut < (_FEW if n_kept else 1):
         return
-    kept_share = 2 * n_kept / (2 * n_kept + n_cut)  # of the links of labelled nodes
-    at_random = n_labelled / n_nodes  # what that share would be if labels were missing at random
-    are_clustered = n_kept >= 2 * _FEW and kept_share > min(2 * at_random, (1 + at_random) / 2)
-    are_patches = are_clustered and n_borders <= _PATCHY * n_kept
     factors = "edges and cliques have all their nodes labelled"
     factors = factors if n_cliques else "edges join two labelled nodes"
-    if are_patches:
+    if _are_scribbles(dropped):
         warn(
-            f"Only {n_kept} of {n_factors} {factors}, and they lie in patches, as scribbles on an "
-            "image do. They hardly show where one label ends and another begins, so fit cannot "
+            f"Only {n_kept} of {n_factors} {factors}. Like scribbles on an image, the "
+            "labels hardly show where one class ends and another begins, so fit cannot "
             "learn how much to smooth. Label some borders too; or score the nodes with any "
             "classifier, choose a table by hand, and pass both to "
             "skstruct.inference.ExactInference().solve, as the example on scribbles does."
         )
-    elif kept_share < 1 - _NEGLIGIBLE:
+    elif dropped.kept_share < 1 - _NEGLIGIBLE or not dropped.n_borders:
         cure = "LatentClassifier(CRFClassifier(), n_states=1) learns from the unlabelled nodes too"
         if not n_cliques:
             cure = (
@@ -69,6 +94,6 @@ def warn_of_bias(dropped: Dropped) -> None:
             )
         warn(
             f"Only {n_kept} of {n_factors} {factors}. fit learns from those alone, so it sees "
-            f"{kept_share:.0%} of each labelled node's neighbours, but predicts from all. That can "
-            f"bias it, and it may do worse than with no edges. {cure}."
+            f"{dropped.kept_share:.0%} of a labelled node's neighbours, but predicts from all. "
+            f"That can bias it, and it may do worse than with no edges. {cure}."
         )

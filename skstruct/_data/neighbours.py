@@ -72,7 +72,7 @@ def count_relations(relations: np.ndarray) -> int:
 
 def links_by_relation(batch: Batch, relations: np.ndarray) -> list[sp.csr_array]:
     """Return each relation's (n, n) adjacency matrix, given what ``find_relations`` found."""
-    if not (len(relations) and len(batch.edges)):
+    if batch.edge_features is None or not (len(relations) and len(batch.edges)):
         return [adjacency(batch.edges, batch.n_nodes)] * count_relations(relations)
     edges, parts, weights = _entries(batch)
     relation = relations[parts]

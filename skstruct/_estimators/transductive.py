@@ -27,10 +27,19 @@ from skstruct._utils.types import Seed
 from skstruct._utils.warn import warn
 
 
-def _predictor_of(model: GraphClassifier, strategy: str, pool: dict[str, Any] | None) -> Predictor:
+def _predictor_of(
+    model: GraphClassifier,
+    strategy: str,
+    pool: dict[str, Any] | None,
+    uses_weightless: bool = False,
+) -> Predictor:
     if pool is not None:
         return pooled_predictor(model._predictor(), pool)
-    return StrategyPredictor(**vars(model._predictor()), uses_edges=strategy != NO_EDGES)
+    return StrategyPredictor(
+        **vars(model._predictor()),
+        uses_edges=strategy != NO_EDGES,
+        uses_weightless_edges=uses_weightless,
+    )
 
 
 def _warn_if_featureless(batch: Batch) -> None:
@@ -98,8 +107,8 @@ class TransductiveClassifier(MetaEstimatorMixin, Wrapper):
     strategy_ : str
     cv_results_ : dict
         ``"strategy"``, and for each its score in ``"split<k>_test_score"``, ``"mean_test_score"``
-        and ``"std_test_score"``. The last two are NaN if nothing was compared: a strategy was
-        named, there was no edge, or no class had two labels.
+        and ``"std_test_score"``. The last two leave out folds whose score is undefined, and are NaN
+        if nothing was compared: a strategy was named, there was no edge, or labels were too few.
     estimator_ : estimator
         The final fit. With pseudo-labels, its bounds are those of the problem that has them. In a
         pool, it is the fit without edges.
@@ -187,7 +196,10 @@ class TransductiveClassifier(MetaEstimatorMixin, Wrapper):
         self.strategy_ = strategy
         self.cv_results_ = results
         self._pool = pool
+        self._uses_weightless_edges = False
         return self
 
     def _predictor(self) -> Predictor:
-        return _predictor_of(self._fitted(), self.strategy_, vars(self).get("_pool"))
+        return _predictor_of(
+            self._fitted(), self.strategy_, self._pool, self._uses_weightless_edges
+        )

@@ -85,26 +85,36 @@ def clear_leader(
 
 
 class _Replay(ClassifierMixin, BaseEstimator):
-    """Shows a scorer the held-out nodes as the rows of a table, whose predictions are made."""
+    """Shows a scorer the held-out nodes as the rows of a table, whose predictions are made.
 
-    def __init__(self, outcome: Outcome, classes: np.ndarray) -> None:
+    Its classes are those that the fold has, since a metric of scores needs a row of each.
+    """
+
+    def __init__(self, outcome: Outcome, names: np.ndarray, present: np.ndarray) -> None:
         self.outcome = outcome
-        self.classes = self.classes_ = classes
+        self.names = names
+        self.present = present
+        self.classes_ = names[present]
 
     def predict(self, X: Any) -> np.ndarray:
-        return self.classes_[self.outcome.labels]
+        return self.names[self.outcome.labels]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self.outcome.marginals
+        marginals = self.outcome.marginals[:, self.present]
+        marginals[~marginals.any(axis=1)] = 1.0
+        return marginals / marginals.sum(axis=1, keepdims=True)
 
     def decision_function(self, X: Any) -> np.ndarray:
-        return as_for_rows(self.outcome.scores)
+        return as_for_rows(self.outcome.scores[:, self.present])
 
 
 def score_by(
     scoring: Scoring, outcome: Outcome, classes: np.ndarray, truth: np.ndarray, weight: np.ndarray
 ) -> float:
-    """Apply a user's scorer to one fold. It is given weights only if they differ."""
+    """Apply a user's scorer to one fold, with weights if they differ. A single class gives NaN."""
+    present = np.unique(truth)
+    if len(present) < 2:
+        return np.nan
     rows = np.arange(len(truth))[:, None]
     given = weight if np.ptp(weight) else None
-    return score_with(scoring, _Replay(outcome, classes), rows, classes[truth], given)
+    return score_with(scoring, _Replay(outcome, classes, present), rows, classes[truth], given)

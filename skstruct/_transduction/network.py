@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from skstruct._data.batch import Batch
 from skstruct._data.labelled import Labelled
 from skstruct._data.labels import Labels
-from skstruct._transduction.surroundings import Surroundings, find_scales
+from skstruct._transduction.surroundings import Surroundings
 from skstruct._utils.parameters import check_integer
 from skstruct.model_selection import _node_folds
 
@@ -68,26 +68,24 @@ def _excess_agreement(links: sp.csr_array, labels: np.ndarray) -> tuple[float, f
     return agreement - shares @ shares, len(np.unique(sources)) ** -0.5
 
 
-def survey(data: Labelled, predicted: np.ndarray) -> tuple[Surroundings, bool]:
+def survey(
+    network: Surroundings, labels: np.ndarray, predicted: np.ndarray
+) -> tuple[Surroundings, bool]:
     """Find how alike each relation's nodes are, and whether the links clearly join alike nodes.
 
     ``predicted`` has every node's label by a fit without edges. If that gives all the unlabelled
     nodes one class, it says nothing, and links are taken to join alike nodes.
     """
-    scales = find_scales(data.batch)
-    network = Surroundings(data.batch, data.classes, scales)
-    is_hidden = data.labels < 0
-    labels = np.where(is_hidden, predicted, data.labels)
+    is_hidden = labels < 0
+    labels = np.where(is_hidden, predicted, labels)
     says_nothing = len(np.unique(predicted[is_hidden])) == 1
     if len(network.links) > 1:
         is_evidence = sp.diags_array(1.0 - (is_hidden & says_nothing))
         judged = [is_evidence @ links @ is_evidence for links in network.links]
         likeness = np.array([max(_excess_agreement(links, labels)[0], 0) for links in judged])
         if not likeness.any():  # then go by the signs of the edge features
-            likeness = np.isin(np.arange(len(likeness)), scales.relations[::2]).astype(np.float64)
-        scales = scales._replace(likeness=likeness / (likeness.max() or 1))
-        network = Surroundings(data.batch, data.classes, scales)
+            likeness = 1.0 * np.isin(np.arange(len(likeness)), network.scales.relations[::2])
+        network = network.with_likeness(likeness / (likeness.max() or 1))
     excess, error = _excess_agreement(network.alike_links, labels)
-    return network, network.alike_links.nnz > 0 and (
-        says_nothing or excess > max(_ALIKE, 2 * error)
-    )
+    are_alike = says_nothing or excess > max(_ALIKE, 2 * error)
+    return network, are_alike and network.alike_links.nnz > 0

@@ -5,19 +5,21 @@ Labels have the shape (n,), with −1 where none is known.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import softmax
 
-from skstruct._transduction.guesses import spread, with_known
+from skstruct._transduction.guesses import Guesser, spread, with_known
 from skstruct._transduction.stacking import Evidence, join, stack
 from skstruct._transduction.surroundings import Surroundings
-from skstruct._transduction.views import AS_LOGITS, LEAST_PROBABILITY, REACH, Arrays, Views
+from skstruct._transduction.views import AS_LOGITS, Arrays, Views
 
 BOLDER = 4.0  # a fit to few labels has timid scores; this factor makes 1 a usual weight for them
+_LEAST_PROBABILITY = 1e-3
+_REACH = 0.9  # of label spreading; other views have the near neighbours, so it can go far
 _N_PARTS = 3  # of the held-out nodes, each of which is scored under weights fitted to the others
 
 
@@ -35,18 +37,23 @@ class Pool(NamedTuple):
 class Fold(NamedTuple):
     """The first stage's evidence on all nodes, when the labels of ``test`` are hidden."""
 
+    network: Surroundings
     labels: np.ndarray
     test: np.ndarray
     evidence: Evidence
 
 
-def first_evidence(views: Views, fitted: Arrays, labels: np.ndarray, own: np.ndarray) -> Evidence:
-    """Return the views' scores, beside the estimator's ``own`` of shape (n, K)."""
-    scores = views.scores(fitted, labels) | {"estimator": BOLDER * own}
+def first_evidence(
+    views: Views, guesser: Guesser, fitted: Arrays, labels: np.ndarray, own: np.ndarray
+) -> Evidence:
+    """Return the views' scores, beside the guesses and the estimator's ``own`` of shape (n, K)."""
+    guesses = guesser.probabilities(fitted["guesses"], labels, _REACH)
+    scores = views.scores(fitted)
+    scores |= {"guesses": np.log(guesses + _LEAST_PROBABILITY), "estimator": BOLDER * own}
     return Evidence(scores, {"intercept": np.ones((len(own), 1))})
 
 
-def _beliefs(
+def find_beliefs(
     network: Surroundings, pool: Pool, evidence: Evidence, labels: np.ndarray
 ) -> np.ndarray:
     """Return the (n, K) probabilities of the first stage, in which known labels are certain."""
@@ -56,29 +63,25 @@ def _beliefs(
     return with_known(softmax(logits, axis=1), labels)
 
 
-def _pulling(network: Surroundings, pool: Pool) -> dict[str, sp.csr_array]:
-    """Return the (n, n) matrices that take a mean or a sum over each relation's neighbours."""
-    matrices = {}
+def _pulling(network: Surroundings, pool: Pool) -> Iterator[tuple[str, sp.csr_array, float]]:
+    """Yield a name, an (n, n) matrix and a factor, for a mean or a sum over some neighbours."""
     for number, (links, mean) in enumerate(zip(network.links, network.means)):
-        matrices[f"mean {number}"] = mean
-        matrices[f"sum {number}"] = links / np.sqrt(max(pool.degrees[number], 1))
-    return matrices
+        yield f"mean {number}", mean, 1.0
+        yield f"sum {number}", links, max(pool.degrees[number], 1) ** -0.5
 
 
 def second_evidence(
-    network: Surroundings, pool: Pool, evidence: Evidence, labels: np.ndarray
+    network: Surroundings, pool: Pool, evidence: Evidence, beliefs: np.ndarray
 ) -> Evidence:
-    """Add what the first stage believes of the other nodes to its evidence."""
-    beliefs = _beliefs(network, pool, evidence, labels)
+    """Add the (n, K) beliefs about the other nodes to the first stage's evidence."""
     excess = beliefs - pool.shares
-    smooth = spread(network, beliefs, REACH)
-    views = evidence.views | {"spread": np.log(smooth + LEAST_PROBABILITY)}
+    smooth = spread(network, beliefs, _REACH)
+    views = evidence.views | {"spread": np.log(smooth + _LEAST_PROBABILITY)}
     columns = dict(evidence.columns)
-    for name, matrix in _pulling(network, pool).items():
-        columns[name] = matrix @ excess
-    for number, mean in enumerate(network.means):
+    for name, matrix, factor in _pulling(network, pool):
+        columns[name] = factor * (matrix @ excess)
+    for number, (mean, returning) in enumerate(zip(network.means, network.returning)):
         near = columns[f"mean {number}"]
-        returning = (mean * mean.T).sum(axis=1)  # the share of two steps that end where they began
         far = mean @ near - returning[:, None] * excess
         columns[f"two hops {number}"] = 3 * far
         views[f"agreement {number}"] = AS_LOGITS * near
@@ -87,12 +90,15 @@ def second_evidence(
 
 
 def pulls_on(
-    node: int, network: Surroundings, pool: Pool, evidence: Evidence, labels: np.ndarray
+    node: int, network: Surroundings, pool: Pool, beliefs: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return a node's neighbours, and the (n_neighbours, K) scores that each gives it directly."""
-    rows = {name: matrix[[node]].toarray().T for name, matrix in _pulling(network, pool).items()}
+    rows = {
+        name: factor * matrix[[node]].toarray().T
+        for name, matrix, factor in _pulling(network, pool)
+    }
     neighbours = np.flatnonzero(sum(rows.values()))
-    excess = _beliefs(network, pool, evidence, labels)[neighbours] - pool.shares
+    excess = beliefs[neighbours] - pool.shares
     weights = pool.second
     pulls = np.zeros_like(excess)
     for name, row in rows.items():
@@ -117,6 +123,7 @@ class Stages:
         trusted: str,
     ) -> None:
         self.network = network = views.network
+        self.folds = folds
         self.trusted = trusted
         self.nodes = np.concatenate([fold.test for fold in folds])
         self.labels = labels[self.nodes]
@@ -128,11 +135,18 @@ class Stages:
         everyone = np.arange(len(self.nodes))
 
         first = self._stack(join([fold.evidence.among(fold.test) for fold in folds]), everyone)
-        pool = Pool(views.basis, {}, counts / counts.sum(), degrees, first, {})
-        self.evidence = join(
-            [second_evidence(network, pool, f.evidence, f.labels).among(f.test) for f in folds]
-        )
-        self._unfinished = pool
+        self._unfinished = Pool(views.basis, {}, counts / counts.sum(), degrees, first, {})
+        self.evidence = self._second_evidence(withheld=np.empty(0, np.intp))
+
+    def _second_evidence(self, withheld: np.ndarray) -> Evidence:
+        """Return the evidence on the held-out nodes, to which some nodes give no label."""
+        pool = self._unfinished
+        parts = []
+        for network, labels, test, evidence in self.folds:
+            beliefs = find_beliefs(network, pool, evidence, labels)
+            beliefs[withheld[labels[withheld] >= 0]] = pool.shares
+            parts.append(second_evidence(network, pool, evidence, beliefs).among(test))
+        return join(parts)
 
     def _stack(self, evidence: Evidence, rows: np.ndarray) -> Arrays:
         allowed = self.network.allowed
@@ -148,7 +162,9 @@ class Stages:
         scores = np.empty((len(part), self.network.n_labels))
         for held_out in range(_N_PARTS):
             rows = np.flatnonzero(part == held_out)
-            weights = self._stack(self.evidence, np.flatnonzero(part != held_out))
+            # A table could learn a link's two labels at one end, and repeat them at the other.
+            evidence = self._second_evidence(withheld=self.nodes[rows])
+            weights = self._stack(evidence, np.flatnonzero(part != held_out))
             scores[rows] = self.evidence.among(rows).scores(weights)
         return scores
 

@@ -14,7 +14,14 @@ from skstruct._data.labels import encode
 from skstruct._data.structure import Structure
 from skstruct._model.prediction import Predictor
 from skstruct._transduction.guesses import Guesser
-from skstruct._transduction.pool import BOLDER, Pool, first_evidence, pulls_on, second_evidence
+from skstruct._transduction.pool import (
+    BOLDER,
+    Pool,
+    find_beliefs,
+    first_evidence,
+    pulls_on,
+    second_evidence,
+)
 from skstruct._transduction.stacking import Evidence
 from skstruct._transduction.surroundings import Scales, Surroundings
 from skstruct._transduction.views import Views
@@ -22,13 +29,6 @@ from skstruct.inference import SumProductInference
 from skstruct.inference._decoding.decoder import Decoder, Job
 from skstruct.inference._decoding.observed import clamp
 from skstruct.inference._oracles.potentials import explicit, with_unaries
-
-
-def without_weightless_edges(batch: Batch) -> Batch:
-    """Drop the edges whose features are all 0."""
-    if batch.edge_features is None:
-        return batch
-    return batch.keep_edges(np.ravel((batch.edge_features != 0).sum(axis=1)) > 0)
 
 
 def unaries(job: Job) -> np.ndarray:
@@ -41,13 +41,14 @@ class StrategyPredictor(Predictor):
     """Drops the edges that say nothing, since even a table of zeros ties marginals together."""
 
     uses_edges: bool
+    uses_weightless_edges: bool
 
     def job(self, batch: Batch, alone: bool = True, structure: Structure | None = None) -> Job:
         if not (self.uses_edges or self.decoder.rules):
             batch = batch.without_edges()
-        elif not self.weights.has_edge_kernel:
+        elif not (self.weights.has_edge_kernel or self.uses_weightless_edges):
             self.weights.check_edge_columns(batch)
-            batch = without_weightless_edges(batch)
+            batch = batch.without_weightless_edges()
         return super().job(batch, alone, structure)
 
 
@@ -73,28 +74,29 @@ class PooledPredictor(StrategyPredictor):
         return bool(self.pool.degrees.any())
 
     def _evidence(self, batch: Batch, job: Job) -> tuple[Surroundings, Evidence, np.ndarray]:
-        """Return the batch's surroundings, the first stage's evidence and the observed labels."""
+        """Return the batch's surroundings, the first stage's evidence, and its (n, K) beliefs."""
         labels = np.full(batch.n_nodes, -1)
         if batch.observed is not None and batch.observed.known.any():
             labels[batch.observed.known] = encode(batch.observed.values, self.names)
         network = Surroundings(batch, self.names, self.scales)
-        views = Views(Guesser(network), self.pool.basis)
-        return network, first_evidence(views, self.pool.views, labels, unaries(job)), labels
+        views = Views(network, self.pool.basis)
+        evidence = first_evidence(views, Guesser(network), self.pool.views, labels, unaries(job))
+        return network, evidence, find_beliefs(network, self.pool, evidence, labels)
 
     def job(self, batch: Batch, alone: bool = True, structure: Structure | None = None) -> Job:
         self.weights.check_edge_columns(batch)
         job = super().job(batch, alone, structure)
         if not batch.n_nodes:
             return job
-        network, evidence, labels = self._evidence(batch, job)
-        logits = second_evidence(network, self.pool, evidence, labels).scores(self.pool.second)
+        network, evidence, beliefs = self._evidence(batch, job)
+        logits = second_evidence(network, self.pool, evidence, beliefs).scores(self.pool.second)
         theta = with_unaries(job.theta, pad_rows(logits, -np.inf))
         clamped = clamp(theta, batch, self.names)
         return job._replace(theta=clamped, unclamped=None if clamped is theta else theta)
 
     def parts(self, batch: Batch, node: int) -> PooledParts:
         job = super().job(batch)
-        network, evidence, labels = self._evidence(batch, job)
+        network, _, beliefs = self._evidence(batch, job)
         weights = self.pool.second
         values = sp.csr_array(batch.features[[node]]).toarray()[0]
         used = np.flatnonzero(values)
@@ -103,7 +105,7 @@ class PooledPredictor(StrategyPredictor):
             unaries(job)[node],
             BOLDER * float(weights["estimator"]),
             scaled * self.pool.views["features"][used],
-            *pulls_on(node, network, self.pool, evidence, labels),
+            *pulls_on(node, network, self.pool, beliefs),
         )
 
 
@@ -114,6 +116,7 @@ def pooled_predictor(plain: Predictor, stored: dict[str, Any]) -> PooledPredicto
     return PooledPredictor(
         **vars(dataclasses.replace(plain, decoder=decoder)),
         uses_edges=False,
+        uses_weightless_edges=False,
         scales=Scales(**stored["scales"]),
         pool=Pool(**stored["pool"]),
     )

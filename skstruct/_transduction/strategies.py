@@ -31,10 +31,9 @@ from skstruct._transduction.pool import Fold, Stages, first_evidence
 from skstruct._transduction.predictors import (
     StrategyPredictor,
     unaries,
-    without_weightless_edges,
 )
-from skstruct._transduction.surroundings import Surroundings
-from skstruct._transduction.views import Views
+from skstruct._transduction.surroundings import Surroundings, find_scales
+from skstruct._transduction.views import Arrays, Views
 from skstruct._tuning.scoring import Scoring
 from skstruct._utils.threads import Threads
 from skstruct._utils.types import ClassWeight
@@ -46,10 +45,16 @@ _FEW, _MANY = 50, 1000
 _FOLD_TOL = 1e-2  # a tighter gap changes few labels
 
 
+def _on_scored_folds(scores: np.ndarray) -> np.ndarray:
+    """Leave out the folds on which a score is undefined, for example for lack of a class."""
+    return scores[:, ~np.isnan(scores).any(axis=0)]
+
+
 def _as_results(scores: np.ndarray) -> dict[str, Any]:
     """Return ``cv_results_``, given (n_strategies, n_folds) scores."""
     results: dict[str, Any] = {"strategy": list(STRATEGIES)}
     results |= {f"split{k}_test_score": column for k, column in enumerate(scores.T)}
+    scores = _on_scored_folds(scores)
     scores = scores if scores.size else np.full((len(STRATEGIES), 1), np.nan)
     return results | {"mean_test_score": scores.mean(axis=1), "std_test_score": scores.std(axis=1)}
 
@@ -70,6 +75,7 @@ class _Trial:
     labels: np.ndarray  # (n,), with −1 where none may be seen
     test: np.ndarray
     own: np.ndarray | None = None  # (n, K): the unaries of the fit without edges
+    guesser: Guesser | None = None
     guess_coef: np.ndarray | None = None
 
 
@@ -86,7 +92,7 @@ class Trials:
     ) -> None:
         data = data.without_weightless()
         if spec.form.edge_kernel is None:
-            data = data._replace(batch=without_weightless_edges(data.batch))
+            data = data._replace(batch=data.batch.without_weightless_edges())
         self.data = data
         self.spec = spec
         self.predictor_of = predictor_of
@@ -107,7 +113,7 @@ class Trials:
             return labelled_subgraph(self.data, trial.labels, strategy == SUBGRAPH)
         guesses = trial.labels
         if guesses.min() < 0:
-            guesses = self.guesser.complete(self._guess_coef(trial), trial.labels)
+            guesses = self._guesser(trial).complete(self._guess_coef(trial), trial.labels)
         return with_guesses(self.data, trial.labels, guesses)
 
     def _rough_fit(self, strategy: str, trial: _Trial) -> Predictor:
@@ -115,7 +121,11 @@ class Trials:
         spec = dataclasses.replace(self.spec, effort=effort, n_jobs=None)
         data = spec.prepare(self._training(strategy, trial))
         result = fit_model(spec, data, interrupted=self.threads.interrupted)
-        return StrategyPredictor(**vars(self.predictor_of(result)), uses_edges=strategy != NO_EDGES)
+        return StrategyPredictor(
+            **vars(self.predictor_of(result)),
+            uses_edges=strategy != NO_EDGES,
+            uses_weightless_edges=False,
+        )
 
     def _own(self, trial: _Trial) -> np.ndarray:
         if trial.own is None:
@@ -124,7 +134,7 @@ class Trials:
 
     def _guess_coef(self, trial: _Trial) -> np.ndarray:
         if trial.guess_coef is None:
-            trial.guess_coef = self.guesser.fit(trial.labels, self.weight)
+            trial.guess_coef = self._guesser(trial).fit(trial.labels, self.weight)
         return trial.guess_coef
 
     @property
@@ -133,24 +143,36 @@ class Trials:
 
     @cached_property
     def _survey(self) -> tuple[Surroundings, bool]:
-        return survey(self.data, self._own(self.whole).argmax(axis=1))
+        network = Surroundings(self.data.batch, self.data.classes, find_scales(self.data.batch))
+        return survey(network, self.whole.labels, self._own(self.whole).argmax(axis=1))
 
-    @cached_property
-    def guesser(self) -> Guesser:
-        return Guesser(self._survey[0])
+    def _guesser(self, trial: _Trial) -> Guesser:
+        """A fold weighs the relations by its own labels, if there are several to weigh."""
+        network = self._survey[0]
+        if len(network.links) == 1:
+            trial = self.whole
+        if trial.guesser is None:
+            if trial is not self.whole:
+                network, _ = survey(network, trial.labels, self._own(trial).argmax(axis=1))
+            trial.guesser = Guesser(network)
+        return trial.guesser
 
     @cached_property
     def _views(self) -> Views:
-        return Views(self.guesser)
+        return Views(self._guesser(self.whole).network)
+
+    def _fit_views(self, trial: _Trial) -> Arrays:
+        fitted = self._views.fit(trial.labels, self.node_weight)
+        return fitted | {"guesses": self._guess_coef(trial)}
 
     @cached_property
     def _stages(self) -> Stages:
         views = self._views
 
         def view(trial: _Trial) -> Fold:
-            fitted = views.fit(trial.labels, self.node_weight, self._guess_coef(trial))
-            evidence = first_evidence(views, fitted, trial.labels, self._own(trial))
-            return Fold(trial.labels, trial.test, evidence)
+            guesser, fitted = self._guesser(trial), self._fit_views(trial)
+            evidence = first_evidence(views, guesser, fitted, trial.labels, self._own(trial))
+            return Fold(guesser.network, trial.labels, trial.test, evidence)
 
         # Without folds, no node is held out, and the pool is its trusted view.
         folds = self.threads.map(view, self.folds or [self.whole], long=True)
@@ -184,9 +206,11 @@ class Trials:
 
     def _outcomes(self) -> list[list[Outcome]]:
         """Return each strategy's outcome on each fold."""
-        _ = self.guesser  # made here, since the threads share it
-        jobs = [(strategy, trial) for strategy in STRATEGIES[:-1] for trial in self.folds]
-        found = self.threads.map(lambda job: self._outcome(*job), jobs, long=True)
+        self._guesser(self.whole)  # made here, since the threads share it
+        found = []
+        for strategies in ([NO_EDGES], [SUBGRAPH, GUESSED]):  # guesses need the fit without edges
+            jobs = [(strategy, trial) for strategy in strategies for trial in self.folds]
+            found += self.threads.map(lambda job: self._outcome(*job), jobs, long=True)
         n_folds = len(self.folds)
         rows = [found[start : start + n_folds] for start in range(0, len(found), n_folds)]
         return [*rows, self._pooled_outcomes()]
@@ -227,8 +251,7 @@ class Trials:
             return score_by(scoring, outcome, self.data.classes, truth, weight)
 
         scores = np.array([list(map(score, row, tests)) for row in outcomes])
-        # A score may be undefined on a fold, for example for lack of a class.
-        totals = scores[:, ~np.isnan(scores).any(axis=0)].sum(axis=1)
+        totals = _on_scored_folds(scores).sum(axis=1)
         is_tied = totals[STRATEGIES.index(favourite)] == totals.max()
         return favourite if is_tied else STRATEGIES[totals.argmax()], _as_results(scores)
 
@@ -238,8 +261,7 @@ class Trials:
 
     def stored_pool(self) -> dict[str, Any]:
         """Fit the pool, and return it as plain dicts of arrays, which name no private class."""
-        whole = self.whole
-        fitted = self._views.fit(whole.labels, self.node_weight, self._guess_coef(whole))
+        fitted = self._fit_views(self.whole)
         return {
             "scales": self._survey[0].scales._asdict(),
             "pool": self._stages.pool(fitted)._asdict(),

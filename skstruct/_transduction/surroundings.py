@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -83,6 +84,20 @@ class Surroundings:
     def means(self) -> list[sp.csr_array]:
         """For each relation, the (n, n) matrix that averages over a node's neighbours."""
         return list(map(averaging, self.links))
+
+    @cached_property
+    def returning(self) -> list[np.ndarray]:
+        """For each relation, the (n,) share of two steps of its mean that end where they began."""
+        return [(mean * mean.T).sum(axis=1) for mean in self.means]
+
+    def with_likeness(self, likeness: np.ndarray) -> Surroundings:
+        """Return a copy whose relations have another (R,) likeness. It shares all else."""
+        _ = self.features, self.returning
+        other = copy.copy(self)
+        other.scales = self.scales._replace(likeness=likeness)
+        for name in ("alike_links", "step"):
+            vars(other).pop(name, None)
+        return other
 
     @cached_property
     def alike_links(self) -> sp.csr_array:

@@ -8,15 +8,12 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.preprocessing import StandardScaler
 
-from skstruct._transduction.guesses import Guesser
 from skstruct._transduction.surroundings import Surroundings
 from skstruct._utils.memory import require_memory
 
 Arrays = dict[str, np.ndarray]
 
 AS_LOGITS = 5.0  # turns a difference of probabilities into one of logits, roughly
-LEAST_PROBABILITY = 1e-3
-REACH = 0.9  # of label spreading; other views have the near neighbours, so it can go far
 _N_RECTIFIERS = 128
 _FARTHEST = 5.0  # standard deviations
 
@@ -24,9 +21,8 @@ _FARTHEST = 5.0  # standard deviations
 class Views:
     """The views of one batch. ``basis`` is what they keep of the training graphs; None finds it."""
 
-    def __init__(self, guesser: Guesser, basis: Arrays | None = None) -> None:
-        self.guesser = guesser
-        self.network = guesser.network
+    def __init__(self, network: Surroundings, basis: Arrays | None = None) -> None:
+        self.network = network
         _require_memory(self.network)
         profiles = self.network.profiles()
         self.basis = _find_basis(self.network, profiles) if basis is None else basis
@@ -66,7 +62,7 @@ class Views:
         system = LinearOperator((len(right), len(right)), multiply, dtype=np.float64)
         return cg(system, right, rtol=1e-2, maxiter=100)[0].reshape(shape)
 
-    def fit(self, labels: np.ndarray, weight: np.ndarray, guess_coef: np.ndarray) -> Arrays:
+    def fit(self, labels: np.ndarray, weight: np.ndarray) -> Arrays:
         """Return each view's weights, given (n,) labels with −1 for none, and their weights."""
         nodes = np.flatnonzero(labels >= 0)
         weight = weight[nodes] / weight[nodes].mean()
@@ -80,19 +76,17 @@ class Views:
         fitted["profile"] = scipy.linalg.solve(system, (weight * rows.T) @ targets, assume_a="pos")
         for name, scores in self._uncentred(fitted).items():
             fitted[f"mean of {name}"] = np.average(scores[nodes], axis=0, weights=weight)
-        return fitted | {"guesses": guess_coef}
+        return fitted
 
     def _uncentred(self, fitted: Arrays) -> Arrays:
         features = self.network.features
         scores = {name: mixer @ (features @ fitted[name]) for name, mixer in self.mixers.items()}
         return scores | {"profile": self.profiles @ fitted["profile"]}
 
-    def scores(self, fitted: Arrays, labels: np.ndarray) -> Arrays:
-        """Return each view's (n, K) scores, given the (n,) labels that are known."""
+    def scores(self, fitted: Arrays) -> Arrays:
+        """Return each view's (n, K) scores."""
         found = self._uncentred(fitted)
-        found = {name: scores - fitted[f"mean of {name}"] for name, scores in found.items()}
-        guesses = self.guesser.probabilities(fitted["guesses"], labels, REACH)
-        return found | {"guesses": np.log(guesses + LEAST_PROBABILITY)}
+        return {name: scores - fitted[f"mean of {name}"] for name, scores in found.items()}
 
 
 def _require_memory(network: Surroundings) -> None:

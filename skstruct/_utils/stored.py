@@ -18,6 +18,8 @@ def _from_format_2(kind: type, state: State) -> State:
     if "hops" in state:  # NeighborFeatures ignored the edge features
         state |= {"weighted": False, "_relations": np.empty(0, np.int64)}
         state["_edge_feature_names"] = None
+    if "transduction_" in state:  # it was fitted with the edges whose features are all 0
+        state |= {"_pool": None, "_uses_weightless_edges": True}
     # A search predicted with its own values of these, and not with its model's.
     if "best_estimator_" in state:
         for name in ("forbidden_pairs", "n_jobs"):

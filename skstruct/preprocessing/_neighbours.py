@@ -136,10 +136,14 @@ class NeighborFeatures(LinkTransformer, auto_wrap_output_keys=None):  # type: ig
         name = type(self).__name__
         width = 0 if batch.edge_features is None else batch.n_tables
         if width != (fitted := len(self._relations) // 2):
-            raise ValueError(
+            fault = (
                 f"X[{locate(batch.edge_starts, 0)[0]}] has {width or 'no'} edge_features, but "
                 f"{name} was fitted with {fitted} edge features."
             )
+            cure = "If they are not weights or types of link, fit with weighted=False."
+            if width:
+                raise ValueError(f"{fault} {cure}")
+            warn(f"{fault} So each edge counts in every relation, with a weight of 1. {cure}")
         check_names(batch.edge_feature_names, self._edge_feature_names, batch, name)
         return batch
 

@@ -50,6 +50,28 @@ def test_scribbles_point_to_a_table_that_is_set_by_hand(thickness, connectivity)
     assert "Transductive" not in str(caught[0].message)
 
 
+def test_scribbles_of_which_no_two_pixels_touch_are_scribbles_too():
+    strokes = np.ma.masked_all((40, 40), int)
+    strokes[range(15), range(15)] = 0
+    strokes[range(15), range(25, 40)] = 1
+    with pytest.warns(UserWarning, match="Only 0 of.*scribbles"):
+        CRFClassifier().fit([Graph.grid(np.arange(1600).reshape(40, 40) / 1600)], [strokes.ravel()])
+
+
+def test_long_runs_of_labels_in_sequences_point_to_the_latent_model():
+    y = np.ma.masked_array(np.arange(600) // 200, np.arange(600) >= 250)
+    rows = np.eye(3)[y.data]
+    with pytest.warns(UserWarning, match="LatentClassifier"):
+        CRFClassifier().fit([rows[:200], rows[200:]] * 12, [y[:200], y[200:]] * 12)
+
+
+def test_losing_edges_of_weight_0_biases_nothing():
+    graph, known = network(0.5)
+    is_kept = ~known.mask[graph.edges].any(axis=1)
+    model = CRFClassifier().fit([graph.replace(edge_features=1.0 * is_kept[:, None])], [known])
+    assert model.duality_gap_ <= model.tol
+
+
 def test_cliques_point_to_the_model_that_takes_them():
     graph, known = network(0.6)
     with pytest.warns(UserWarning, match="edges and cliques.*no edges. LatentClassifier"):

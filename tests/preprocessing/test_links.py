@@ -85,8 +85,12 @@ def test_edge_features_unlike_those_of_the_fit_are_named():
     graph = Graph(FEATURES, EDGES, pd.DataFrame({"friend": [1.0] * 6, "foe": [0, 0, 0, 1, 1, 1]}))
     step = NeighborFeatures(1).fit([graph])
     assert step.get_feature_names_out()[-1] == "hop1__foe__x2"
-    with pytest.raises(ValueError, match=r"X\[0\] has no edge_features.*fitted with 2"):
-        step.transform([Graph(FEATURES, EDGES)])
+    with pytest.raises(ValueError, match=r"X\[0\] has 6 edge_features.*with 2.*weighted=False"):
+        step.transform([Graph(FEATURES, EDGES, np.eye(6))])
+    with pytest.warns(UserWarning, match="each edge counts in every relation"):
+        [bare] = step.transform([Graph(FEATURES, EDGES)])
+    [ones] = step.transform([Graph(FEATURES, EDGES, np.ones((6, 2)))])
+    assert_allclose(bare.features, ones.features)
     with pytest.raises(ValueError, match=r"'foe' where .* 'friend'"):
         step.transform([graph.replace(edge_features=graph.edge_features[["foe", "friend"]])])
     with pytest.warns(UserWarning, match=r"X\[1\].edge_features has a negative value in column 0"):

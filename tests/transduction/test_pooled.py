@@ -16,7 +16,6 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 from skstruct import CRFClassifier, Graph, StableM3NClassifier, TransductiveClassifier
 from skstruct._data.batch import pack
 from skstruct._transduction.choice import Outcome, default_merit
-from skstruct._transduction.guesses import Guesser
 from skstruct._transduction.stacking import Evidence, stack
 from skstruct._transduction.surroundings import Surroundings, find_scales
 from skstruct._transduction.views import AS_LOGITS, Views
@@ -201,6 +200,41 @@ def test_a_scorer_gives_the_folds_scores_and_its_best_mean_wins(scoring):
     assert model.strategy_ == STRATEGIES[results["mean_test_score"].argmax()]
 
 
+def test_many_types_of_link_at_random_raise_no_strategys_score():
+    scores = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        kinds = np.eye(30)[rng.integers(30, size=900)]
+        graph = Graph(rng.normal(size=(300, 4)), rng.integers(300, size=(900, 2)), kinds)
+        known = np.ma.masked_array(rng.integers(2, size=300), rng.random(300) > 0.9)
+        scores.append(TransductiveClassifier().fit([graph], [known]).cv_results_["mean_test_score"])
+    assert np.mean(scores, axis=0).max() < 0.54
+
+
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "roc_auc_ovr", "f1_macro"])
+@pytest.mark.parametrize("has_third_class", [False, True])
+def test_a_scorer_copes_with_a_class_that_some_folds_lack(scoring, has_third_class):
+    graph, _, known = ring_of_fraud(0, n_nodes=200)
+    if has_third_class:
+        known[np.flatnonzero(~known.mask)[0]] = 2
+    else:
+        known[np.flatnonzero(known.filled(0))[2:]] = np.ma.masked
+    model = TransductiveClassifier(CRFClassifier(), scoring=scoring)
+    scores = model.fit([graph.replace(observed=None)], [known]).cv_results_["mean_test_score"]
+    assert scores[STRATEGIES.index(model.strategy_)] == scores.max()
+
+
+def test_a_model_of_format_2_keeps_its_edges_of_weight_0():
+    graph, _, known = friends_and_foes(0)
+    graph = graph.replace(edge_features=graph.edge_features[:, :1])
+    model = TransductiveClassifier(strategy="pseudo-labels").fit([graph], [known])
+    state = model.__getstate__() | {"_skstruct_format": 2}
+    del state["_pool"], state["_uses_weightless_edges"], state["strategy"], state["scoring"]
+    model = TransductiveClassifier.__new__(TransductiveClassifier)
+    model.__setstate__(state)
+    assert_same_arrays(model.predict_proba([graph]), model.estimator_.predict_proba([graph]))
+
+
 def test_a_pool_is_not_scored_on_the_labels_that_weighed_it():
     """With labels at random, no honest score is far above chance."""
     scores = []
@@ -240,8 +274,8 @@ def test_a_view_of_the_neighbours_is_scikit_learns_ridge_on_their_mean_features(
     graph, y, known = friends_and_foes(0)
     batch = pack([graph.replace(features=np.random.default_rng(0).normal(size=(400, 9)))])
     network = Surroundings(batch, np.arange(2), find_scales(batch))
-    views, labels, weight = Views(Guesser(network)), known.filled(-1), 1.0 + y
-    found = views.scores(views.fit(labels, weight, np.zeros((10, 2))), labels)["neighbours 1"]
+    views, labels, weight = Views(network), known.filled(-1), 1.0 + y
+    found = views.scores(views.fit(labels, weight))["neighbours 1"]
     rows, train = network.means[1] @ network.features, ~known.mask
     ridge = Ridge(float(views.basis["square_length"]))
     ridge.fit(rows[train], AS_LOGITS * np.eye(2)[y[train]], weight[train] / weight[train].mean())
