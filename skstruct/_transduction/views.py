@@ -28,8 +28,9 @@ class Views:
         self.basis = _find_basis(self.network, profiles) if basis is None else basis
         standard = (profiles - self.basis["centre"]) / self.basis["deviation"]
         standard = standard.clip(-_FARTHEST, _FARTHEST)
-        rectified = np.maximum(standard @ self.basis["directions"] + self.basis["shifts"], 0)
-        self.profiles = np.column_stack([standard, rectified])
+        rectified = standard @ self.basis["directions"]
+        rectified += self.basis["shifts"]
+        self.profiles = np.column_stack([standard, np.maximum(rectified, 0, out=rectified)])
         # For each ridge view of the features, the (n, n) matrix that mixes their rows.
         self.mixers = {"features": sp.eye_array(len(profiles), format="csr")}
         for number, mean in enumerate(self.network.means):
@@ -71,9 +72,12 @@ class Views:
         fitted = {}
         for name, mixer in self.mixers.items():
             fitted[name] = self._fit_features(mixer[nodes], weight, targets)
-        rows = self.profiles[nodes] - np.average(self.profiles[nodes], axis=0, weights=weight)
-        system = (weight * rows.T) @ rows + np.eye(rows.shape[1])
-        fitted["profile"] = scipy.linalg.solve(system, (weight * rows.T) @ targets, assume_a="pos")
+        root = np.sqrt(weight)[:, None]
+        rows = self.profiles[nodes]
+        rows -= weight @ rows / weight.sum()
+        rows *= root
+        system = rows.T @ rows + np.eye(rows.shape[1])
+        fitted["profile"] = scipy.linalg.solve(system, rows.T @ (root * targets), assume_a="pos")
         for name, scores in self._uncentred(fitted).items():
             fitted[f"mean of {name}"] = np.average(scores[nodes], axis=0, weights=weight)
         return fitted
