@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import random_data
-from sklearn import clone, config_context
+from sklearn import clone, config_context, get_config
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -70,6 +70,12 @@ def test_the_labels_of_a_graph_of_weight_zero_change_no_score():
     assert_allclose(found, step.fit_transform(X[:1], y[:1])[0].features)
 
 
+def explicit_routing(is_enabled=True):
+    """From 1.10 on, scikit-learn's estimators ask for weights unbidden, unless told not to."""
+    unbidden = {"enable_metadata_auto_requests"} & set(get_config())
+    return config_context(enable_metadata_routing=is_enabled, **dict.fromkeys(unbidden, False))
+
+
 def scaled_regression():
     return make_pipeline(StandardScaler(), LogisticRegression())
 
@@ -85,7 +91,7 @@ def expected_coef(X, y, weights):
 )
 def test_weights_reach_the_last_step_of_a_pipeline(wrap, routing):
     (X, y), weights = random_data(0, "forest", n_nodes=20), [1.0, 2, 9]
-    with config_context(enable_metadata_routing=routing), warnings.catch_warnings():
+    with explicit_routing(routing), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The scoring")  # a search's scores stay unweighted
         step = NodeScores(wrap(scaled_regression()), cv=2)
         step.fit_transform(X, y, sample_weight=weights)
@@ -108,7 +114,7 @@ def test_weights_reach_the_last_step_of_a_pipeline(wrap, routing):
 )
 def test_under_routing_the_requests_decide(inner, own, name, is_weighted):
     (X, y), weights = random_data(0, "forest", n_nodes=20), np.array([1.0, 2, 9])
-    with config_context(enable_metadata_routing=True):
+    with explicit_routing():
         classifier = scaled_regression()
         classifier[0].set_fit_request(sample_weight=False)
         classifier[1].set_fit_request(sample_weight=inner)
@@ -119,7 +125,7 @@ def test_under_routing_the_requests_decide(inner, own, name, is_weighted):
 
 
 def test_under_routing_weights_that_nobody_asked_for_or_declined_are_refused():
-    with config_context(enable_metadata_routing=True):
+    with explicit_routing():
         last = CRFClassifier().set_fit_request(sample_weight=True)
         with pytest.raises(UnsetMetadataPassedError, match="NodeScores"):
             model = make_pipeline(NodeScores(LogisticRegression()), last)

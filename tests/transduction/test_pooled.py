@@ -288,7 +288,7 @@ def test_stacking_finds_scikit_learns_table_and_gives_a_misleading_view_no_weigh
     y = rng.integers(3, size=300)
     columns = np.eye(3)[y] + rng.normal(size=(300, 3))
     weights = stack(Evidence({"wrong": -np.eye(3)[y]}, {"x": columns}), y, np.ones(300), None, "")
-    expected = LogisticRegression(C=0.1, fit_intercept=False, tol=1e-8).fit(columns, y)
+    expected = LogisticRegression(fit_intercept=False, tol=1e-8).fit(columns, y, np.full(300, 0.1))
     assert weights["wrong"] == 0
     assert_allclose(weights["x"], expected.coef_.T, atol=5e-3)
 

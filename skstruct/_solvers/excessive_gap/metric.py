@@ -131,6 +131,7 @@ class Metric(ABC):
         is_affordable &= self.n_columns * self.size**2 <= _MOST_NUMBERS
         by_column = is_affordable and self.n_columns > 2 and passes > 1
         moments, totals = self._measure(by_column)
+        self.bases = moments  # frees the last bases, before eigh takes room for its work
         values, self.bases = np.linalg.eigh(moments)
         values = np.maximum(values, 1e-14 * values[:, -1:]).T
         self.values = values if by_column else values * (totals / totals.sum())
