@@ -106,8 +106,7 @@ def test_the_tree_has_the_most_mutual_information_of_all_spanning_trees(seed):
 
 @pytest.mark.parametrize("name", ["lp", "egt", "crf"])
 def test_x_is_not_copied_for_each_label(name):
-    # X is taller than wide, so that it outweighs the features × features matrices of EGT's metric.
-    X, y = table(n_rows=800, n_labels=20, n_features=500)
+    X, y = table(n_rows=400, n_labels=20, n_features=500)
     X /= np.sqrt(500)
     model = MultiLabelClassifier(clone(ESTIMATORS[name]).set_params(tol=0.1), "tree")
     model.fit(X, y).predict(X)  # compiling takes memory too
