@@ -194,13 +194,17 @@ def test_accuracy_on_a_published_split(data_dir, name, floor):
 
 
 @pytest.mark.long
-@pytest.mark.filterwarnings("ignore:Only .* edges join two labelled nodes")
-@pytest.mark.parametrize(
-    "model", [TransductiveClassifier(), make_pipeline(NeighborFeatures(), CRFClassifier())]
-)
-def test_neighbours_features_find_the_mines(data_dir, model):
+def test_the_default_finds_the_mines(data_dir):
     graph, y, test = published(data_dir, "minesweeper")
-    model.fit([graph], [graph.observed])
+    model = TransductiveClassifier().fit([graph], [graph.observed])
+    assert roc_auc_score(y[test], model.predict_proba([graph])[0][test, 1]) >= 0.89
+
+
+@pytest.mark.long
+def test_neighbours_features_find_the_mines(data_dir):
+    graph, y, test = published(data_dir, "minesweeper")
+    with pytest.warns(UserWarning, match="edges join two labelled nodes"):
+        model = make_pipeline(NeighborFeatures(), CRFClassifier()).fit([graph], [graph.observed])
     assert roc_auc_score(y[test], model.predict_proba([graph])[0][test, 1]) >= 0.89
 
 
