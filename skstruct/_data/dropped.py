@@ -62,9 +62,8 @@ def count_dropped(batch: Batch, labels: np.ndarray) -> Dropped:
 
 def _are_scribbles(dropped: Dropped) -> bool:
     """Whether the labels lie on grids, and in patches or away from any border."""
-    at_random = (
-        dropped.n_labelled / dropped.n_nodes
-    )  # the kept share, were labels missing at random
+    # This would be the kept share if labels were missing at random.
+    at_random = dropped.n_labelled / dropped.n_nodes
     are_clustered = dropped.kept_share > min(2 * at_random, (1 + at_random) / 2)
     most_borders = _FEW + are_clustered * _PATCHY * dropped.n_kept
     return dropped.n_on_grids == dropped.n_factors and dropped.n_borders < most_borders

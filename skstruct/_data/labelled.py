@@ -39,6 +39,11 @@ class Labelled(NamedTuple):
         weight = np.repeat(self.graph_weight, self.sizes)
         return np.bincount(self.labels.ravel() + 1, weight, len(self.classes) + 1)[1:]
 
+    def without_unlabelled(self) -> Labelled:
+        """Keep the subgraph of the labelled nodes."""
+        known = self.labels >= 0
+        return self._replace(batch=self.batch.keep_nodes(known), labels=self.labels[known])
+
     def without_weightless(self) -> Labelled:
         """Empty the graphs whose weight is 0."""
         keep = np.repeat(self.graph_weight > 0, np.diff(self.batch.node_starts))
@@ -126,7 +131,6 @@ def read_labelled(
 ) -> Labelled:
     """Keep the subgraph of the labelled nodes."""
     data = read_partly_labelled(X, y, sample_weight, estimator)
-    known = data.labels >= 0
-    if not known.all():
+    if (data.labels < 0).any():
         warn_of_bias(count_dropped(data.batch, data.labels))
-    return data._replace(batch=data.batch.keep_nodes(known), labels=data.labels[known])
+    return data.without_unlabelled()

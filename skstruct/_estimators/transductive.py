@@ -28,15 +28,15 @@ from skstruct._utils.warn import warn
 
 
 def _predictor_of(
-    model: GraphClassifier,
+    plain: Predictor,
     strategy: str,
     pool: dict[str, Any] | None,
     uses_weightless: bool = False,
 ) -> Predictor:
     if pool is not None:
-        return pooled_predictor(model._predictor(), pool)
+        return pooled_predictor(plain, pool)
     return StrategyPredictor(
-        **vars(model._predictor()),
+        **vars(plain),
         uses_edges=strategy != NO_EDGES,
         uses_weightless_edges=uses_weightless,
     )
@@ -148,8 +148,9 @@ class TransductiveClassifier(MetaEstimatorMixin, Wrapper):
     def _default_estimator(self) -> GraphClassifier:
         return StableM3NClassifier(directed=False)
 
-    def _rough_predictor(self, result: FitResult) -> Predictor:
-        return self._new_estimator()._adopt(result)._predictor(is_rough=True)
+    def _rough_predictor(self, result: FitResult, strategy: str) -> Predictor:
+        plain = self._new_estimator()._adopt(result)._predictor(is_rough=True)
+        return _predictor_of(plain, strategy, None)
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> TransductiveClassifier:
         """Choose a strategy, fit the estimator by it, and label the rest of the nodes.
@@ -185,7 +186,7 @@ class TransductiveClassifier(MetaEstimatorMixin, Wrapper):
             estimator._adopt(trials.final_fit(strategy))
             pool = trials.stored_pool() if strategy == POOLED else None
 
-        predictor = _predictor_of(estimator, strategy, pool)
+        predictor = _predictor_of(estimator._predictor(), strategy, pool)
         with Threads(estimator.n_jobs) as threads:
             job = predictor.job(observing(data, data.labels))
             filled = data.classes[predictor.decoder.labels(job, threads)]
@@ -201,5 +202,5 @@ class TransductiveClassifier(MetaEstimatorMixin, Wrapper):
 
     def _predictor(self) -> Predictor:
         return _predictor_of(
-            self._fitted(), self.strategy_, self._pool, self._uses_weightless_edges
+            super()._predictor(), self.strategy_, self._pool, self._uses_weightless_edges
         )

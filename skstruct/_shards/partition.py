@@ -93,8 +93,7 @@ def read_partition(items: Iterable[Any], index: int) -> tuple[Labelled | None, R
         weight = check_sample_weight([*weights, 1.0], len(X) + 1)[:-1]  # all may be 0 here
         data = label_graphs(batch, values, known, np.unique(values), weight)
     dropped = count_dropped(batch, data.labels)
-    data = data._replace(batch=batch.keep_nodes(known), labels=data.labels[known])
-    data = data.without_weightless()
+    data = data.without_unlabelled().without_weightless()
     summary = summarize(data, Structure.of_batch(data.batch), data.class_counts())
     return data, Report(index, summary, dropped, len(batch.edges), _digest(data))
 

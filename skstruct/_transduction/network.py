@@ -32,9 +32,8 @@ def observing(data: Labelled, labels: np.ndarray) -> Batch:
 
 
 def labelled_subgraph(data: Labelled, labels: np.ndarray, has_edges: bool) -> Labelled:
-    known = labels >= 0
     batch = data.batch if has_edges else data.batch.without_edges()
-    return data._replace(batch=batch.keep_nodes(known), labels=labels[known])
+    return data._replace(batch=batch, labels=labels).without_unlabelled()
 
 
 def with_guesses(data: Labelled, labels: np.ndarray, guesses: np.ndarray) -> Labelled:

@@ -28,10 +28,7 @@ from skstruct._transduction.network import (
     with_guesses,
 )
 from skstruct._transduction.pool import Fold, Stages, first_evidence
-from skstruct._transduction.predictors import (
-    StrategyPredictor,
-    unaries,
-)
+from skstruct._transduction.predictors import unaries
 from skstruct._transduction.surroundings import Surroundings, find_scales
 from skstruct._transduction.views import Arrays, Views
 from skstruct._tuning.scoring import Scoring
@@ -80,14 +77,14 @@ class _Trial:
 
 
 class Trials:
-    """Serves one fit. ``predictor_of`` turns a fold's result into a predictor."""
+    """Serves one fit. ``predictor_of`` turns a fold's result and its strategy into a predictor."""
 
     def __init__(
         self,
         data: Labelled,
         spec: ModelSpec,
         class_weight: ClassWeight,
-        predictor_of: Callable[[FitResult], Predictor],
+        predictor_of: Callable[[FitResult, str], Predictor],
         threads: Threads,
     ) -> None:
         data = data.without_weightless()
@@ -121,11 +118,7 @@ class Trials:
         spec = dataclasses.replace(self.spec, effort=effort, n_jobs=None)
         data = spec.prepare(self._training(strategy, trial))
         result = fit_model(spec, data, interrupted=self.threads.interrupted)
-        return StrategyPredictor(
-            **vars(self.predictor_of(result)),
-            uses_edges=strategy != NO_EDGES,
-            uses_weightless_edges=False,
-        )
+        return self.predictor_of(result, strategy)
 
     def _own(self, trial: _Trial) -> np.ndarray:
         if trial.own is None:
@@ -190,8 +183,7 @@ class Trials:
             labels = scores.final.argmax(axis=1)
             if decoder.rules or decoder.wants_map:
                 labels = decoder.labels(job, threads)
-        marginals = marginals[trial.test] * np.exp(decoder.class_shift(len(self.data.classes)))
-        marginals /= marginals.sum(axis=1, keepdims=True)
+        marginals = decoder.weigh_classes(marginals[trial.test])
         return Outcome(labels[trial.test], marginals, scores.final[trial.test])
 
     def _pooled_outcomes(self) -> list[Outcome]:

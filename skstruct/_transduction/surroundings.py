@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from skstruct._data.batch import Batch
 from skstruct._data.neighbours import averaging, find_relations, links_by_relation
+from skstruct._model.weights.linear import as_dense
 from skstruct._utils.types import Matrix
 
 _CONSTANT = 0.3  # the feature that gives measurements an intercept
@@ -34,15 +35,11 @@ def _column_scales(features: Matrix) -> tuple[np.ndarray | None, np.ndarray]:
     if not n_columns:
         return None, np.empty(0)
     if (features != 0).sum() > 0.5 * n_rows * n_columns:
-        scaler = StandardScaler().fit(_dense(features))
+        scaler = StandardScaler().fit(as_dense(features))
         return scaler.mean_, 1 / (scaler.scale_ * np.sqrt(n_columns))
     largest = abs(sp.csr_array(features)).max(axis=0).toarray().ravel()
     cap = 3 * np.median(largest[largest > 0]) if largest.any() else 1.0
     return None, 1 / np.maximum(largest, cap)
-
-
-def _dense(matrix: Matrix) -> np.ndarray:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
 def find_scales(batch: Batch) -> Scales:
@@ -71,7 +68,7 @@ class Surroundings:
             return np.empty(features.shape)
         if centre is None:
             return sp.csr_array(sp.csr_array(features) @ sp.diags_array(factor))
-        scaled = (_dense(features) - centre) * factor
+        scaled = (as_dense(features) - centre) * factor
         return np.column_stack([scaled, np.full(len(scaled), _CONSTANT)])
 
     @cached_property
@@ -122,7 +119,7 @@ class Surroundings:
         features = self.batch.features
         own = np.log1p(np.reshape((features != 0).sum(axis=1), (-1, 1)))
         if features.shape[1] * (1 + 2 * len(self.links)) <= _MOST_AVERAGED:
-            own = np.column_stack([own, _dense(features)])
+            own = np.column_stack([own, as_dense(features)])
         blocks = [own]
         for links, mean in zip(self.links, self.means):
             degree = np.log1p(links.sum(axis=1))

@@ -47,7 +47,7 @@ class Views:
         features = self.network.features
         shape = (features.shape[1], targets.shape[1])
         penalty = self.basis["square_length"]
-        forward, backward = mixer, mixer.T
+        backward = mixer.T
         columns = features.T
 
         def correlate(values: np.ndarray) -> np.ndarray:
@@ -55,7 +55,7 @@ class Views:
             return (columns @ (backward @ (weight[:, None] * centred))).ravel()
 
         def multiply(coef: np.ndarray) -> np.ndarray:
-            return correlate(forward @ (features @ coef.reshape(shape))) + penalty * coef
+            return correlate(mixer @ (features @ coef.reshape(shape))) + penalty * coef
 
         right = correlate(targets)
         if not right.any():

@@ -124,6 +124,10 @@ class Decoder:
     def marginals(self, job: Job, threads: Threads) -> np.ndarray:
         """Return the (n_nodes, K) marginals, under the class weights."""
         marginals = self._infer(job, self.oracle(job, threads), self.backend.accuracy)
+        return self.weigh_classes(marginals)
+
+    def weigh_classes(self, marginals: np.ndarray) -> np.ndarray:
+        """Multiply (n_nodes, K) marginals by the class weights and normalise them, in place."""
         if self.class_weight is not None:
             marginals *= self.class_weight
         marginals /= marginals.sum(axis=1, keepdims=True)  # rounding could leave one above 1
