@@ -1,0 +1,1 @@
+"""CRFsuite's model files."""
