@@ -14,7 +14,7 @@ BUILD_REQUIREMENTS = ["numba==0.68.1", "numpy>=2"]
 OBJECTS = Path("build", "loops")  # shared by all versions of Python, and kept for the next build
 LOOPS = Extension(
     "_skstruct_loops",
-    ["build_tools/extension.c"],
+    ["build_tools/extension.c", "build_tools/tokens.c"],
     define_macros=[("Py_LIMITED_API", "0x030A0000")],
     libraries=["m"],
     py_limited_api=True,
@@ -30,7 +30,7 @@ class CopyAfresh(build_py):
 
 
 class BuildLoops(build_ext):
-    """Brings the loops' objects up to date, and links them with extension.c if any has changed."""
+    """Brings the loops' objects up to date, and links them with the C files if any has changed."""
 
     def build_extension(self, extension: Extension) -> None:
         import numpy

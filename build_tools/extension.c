@@ -164,7 +164,13 @@ static PyObject *select_avx2(PyObject *module, PyObject *is_wanted) {
     return PyBool_FromLong(uses_avx2);
 }
 
-static PyMethodDef methods[] = {METHODS {"select_avx2", select_avx2, METH_O}, {NULL}};
+PyObject *look_up_tokens(PyObject *module, PyObject *arguments); /* in tokens.c */
+
+static PyMethodDef methods[] = {
+    METHODS {"select_avx2", select_avx2, METH_O},
+    {"look_up_tokens", look_up_tokens, METH_VARARGS},
+    {NULL},
+};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_skstruct_loops", NULL, -1, methods};
 
 PyMODINIT_FUNC PyInit__skstruct_loops(void) {

@@ -25,6 +25,8 @@ from skstruct._transduction.predictors import PooledParts, PooledPredictor
 from skstruct._utils.parameters import check_integer
 from skstruct._utils.threads import Threads
 from skstruct._utils.types import Matrix
+from skstruct.crfsuite import CRF
+from skstruct.crfsuite._inspection import SentenceReader, as_classifier
 from skstruct.graph import Graph
 from skstruct.inference._decoding.scores import pulls_on, share_out
 from skstruct.inference._decoding.states import ByClass
@@ -34,7 +36,10 @@ __all__ = ["NodeExplanation", "explain_node", "permutation_importance", "top_fea
 
 
 def _unwrap(model: BaseEstimator) -> tuple[list[Any], Classifier]:
-    steps, classifier = unwrap(model, "_predictor")
+    steps, classifier = unwrap(model, "_predictor", "_free_model")
+    if isinstance(classifier, CRF):
+        tagger = classifier._free_model
+        return [*steps, SentenceReader(tagger)], as_classifier(tagger)
     check_is_fitted(classifier)
     return steps, classifier
 
@@ -60,8 +65,9 @@ def top_features(model: BaseEstimator, n: int = 10) -> dict[Any, list[tuple[str,
     Parameters
     ----------
     model : estimator
-        A fitted linear classifier, or a pipeline, a frozen estimator or a refitted search that ends
-        in one. A pipeline gives the names of its transformed features.
+        A fitted linear classifier or :class:`skstruct.crfsuite.CRF`, or a pipeline, a frozen
+        estimator or a refitted search that ends in one. A pipeline gives the names of its
+        transformed features.
     n : int, default=10
 
     Returns
@@ -173,6 +179,11 @@ def _number_of(node: Any, ids: Sequence[Any]) -> int:
 
 def _read_sample(steps: list[Any], model: Classifier, sample: Any) -> tuple[Batch, Sequence[Any]]:
     """Take one sample through the transformers; also return the ids of its nodes."""
+    if steps and isinstance(steps[-1], SentenceReader):
+        X = [sample]
+        for step in steps:
+            X = step.transform(X)
+        return pack(X), range(X[0].n_nodes)
     if isinstance(model, MultiLabelClassifier):
         is_table = len(getattr(sample, "shape", ())) == 2 or np.ndim(sample) == 2
         X = sample if is_table else [sample]
@@ -231,12 +242,13 @@ def explain_node(model: BaseEstimator, graph: Any, node: Any) -> NodeExplanation
     Parameters
     ----------
     model : estimator
-        A fitted classifier, or a pipeline, a frozen estimator or a refitted search that ends in
-        one.
+        A fitted classifier or :class:`skstruct.crfsuite.CRF`, or a pipeline, a frozen estimator or
+        a refitted search that ends in one.
     graph : Graph
         One sample, as the model's ``predict`` would take it, with any known labels ``observed``.
         A 2-d array is a chain, unless the model is a classifier that was fitted without edges.
         For a multi-label model it is one row, whose nodes are the labels, of the classes 0 and 1.
+        For a ``crfsuite.CRF`` it is one sentence, and only features that have weights are listed.
     node : int or str
         An integer is a position among the nodes. Anything else is an id that
         :meth:`~skstruct.Graph.from_pandas` or :meth:`~skstruct.Graph.from_networkx` was given.

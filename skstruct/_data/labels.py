@@ -208,20 +208,22 @@ def encode(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return np.array([position.get(label, -1) for label in distinct.tolist()], np.int32)[inverse]
 
 
-def check_sample_weight(sample_weight: ArrayLike | None, n_graphs: int) -> np.ndarray:
-    """Return one finite, non-negative weight for each graph."""
+def check_sample_weight(
+    sample_weight: ArrayLike | None, n_graphs: int, sample: str = "graph"
+) -> np.ndarray:
+    """Return one finite, non-negative weight for each graph, which errors call ``sample``."""
     if sample_weight is None:
         return np.ones(n_graphs)
     try:
         weights = np.array(np.asarray(sample_weight), dtype=np.float64)
     except (TypeError, ValueError) as error:
-        raise ValueError("sample_weight must hold one number for each graph.") from error
+        raise ValueError(f"sample_weight must hold one number for each {sample}.") from error
     if weights.ndim == 0:
         weights = np.full(n_graphs, weights)
     if weights.shape != (n_graphs,):
         raise ValueError(
-            f"sample_weight has shape {weights.shape}, but there are {n_graphs} graphs. "
-            "Give one weight for each graph, not for each node."
+            f"sample_weight has shape {weights.shape}, but there are {n_graphs} {sample}s. "
+            f"Give one weight for each {sample}, not for each node."
         )
     wrong = ~(np.isfinite(weights) & (weights >= 0))
     if wrong.any():
@@ -230,5 +232,7 @@ def check_sample_weight(sample_weight: ArrayLike | None, n_graphs: int) -> np.nd
             "finite and not negative."
         )
     if n_graphs and not weights.any():
-        raise ValueError("sample_weight is zero for every graph; at least one must be positive.")
+        raise ValueError(
+            f"sample_weight is zero for every {sample}; at least one must be positive."
+        )
     return weights

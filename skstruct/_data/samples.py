@@ -120,6 +120,12 @@ def starts_of(sizes: Sequence[int] | np.ndarray) -> np.ndarray:
     return starts
 
 
+def positions(starts: np.ndarray, counts: np.ndarray, step: int = 1) -> np.ndarray:
+    """List, for each of (n,) runs in turn, ``count`` positions from its start, ``step`` apart."""
+    before = starts_of(counts)
+    return np.repeat(starts - step * before[:-1], counts) + step * np.arange(before[-1])
+
+
 def split_rows(values: Any, starts: np.ndarray) -> list[Any]:
     """Cut a flat array into one slice a graph."""
     return [values[start:stop] for start, stop in pairwise(starts.tolist())]

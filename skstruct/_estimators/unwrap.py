@@ -12,27 +12,27 @@ from sklearn.utils.validation import check_is_fitted
 from skstruct._estimators.multi_label import MultiLabelClassifier
 
 
-def unwrap(model: Any, attribute: str) -> tuple[list[Any], Any]:
-    """Return the transformers that X goes through, and the fitted model with some attribute."""
+def unwrap(model: Any, *attributes: str) -> tuple[list[Any], Any]:
+    """Return the transformers that X goes through, and the model with one of some attributes."""
     if isinstance(model, FrozenEstimator):
-        return unwrap(model.estimator, attribute)
+        return unwrap(model.estimator, *attributes)
     if isinstance(model, Pipeline):
         steps = [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
-        inner_steps, inner = unwrap(model[-1], attribute)
+        inner_steps, inner = unwrap(model[-1], *attributes)
         return steps + inner_steps, inner
     if hasattr(model, "best_estimator_"):
-        return unwrap(model.best_estimator_, attribute)
-    if hasattr(model, attribute):
+        return unwrap(model.best_estimator_, *attributes)
+    if any(hasattr(model, attribute) for attribute in attributes):
         return [], model
     if hasattr(model, "estimator_"):  # another library's wrapper, such as one that selects features
-        steps, inner = unwrap(model.estimator_, attribute)
+        steps, inner = unwrap(model.estimator_, *attributes)
         return [model] * hasattr(model, "transform") + steps, inner
     if isinstance(model, BaseEstimator):
         check_is_fitted(model)
     raise TypeError(
         "Pass one of skstruct's classifiers, or a pipeline, a frozen estimator or a refitted "
         f"search that ends in one; got a {type(model).__name__}"
-        + ("." if attribute.startswith("_") else f", which has no {attribute}.")
+        + ("." if attributes[0].startswith("_") else f", which has no {attributes[0]}.")
     )
 
 

@@ -123,4 +123,6 @@ def alternate(
             bar.update()
             if is_done:
                 break
-    return describe_fit(spec, loop.objective, loop.fit), as_history(loop.rounds), is_done
+        labelled_share = float(np.mean(problem.data.labels >= 0))
+        result = describe_fit(spec, loop.objective, loop.fit, labelled_share)
+    return result, as_history(loop.rounds), is_done

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skstruct._fitting.posterior import find_posterior
 from skstruct._fitting.rounding import minimize_with_rounding
 from skstruct._fitting.spec import ModelSpec
 from skstruct._model.objective import Objective
+from skstruct._model.prior import Posterior
 from skstruct._model.training import TrainingData
 from skstruct._solvers.base import Solver
 from skstruct._solvers.loop import Fit
@@ -34,10 +36,13 @@ class FitResult(NamedTuple):
     attributes: dict[str, object]  # those of a fitted classifier, by name
     shortfall: str | None  # why the gap is above tol, to follow the model's name
     state: FitState | None = None
+    posterior: Posterior | None = None
 
 
-def describe_fit(spec: ModelSpec, objective: Objective, fit: Fit) -> FitResult:
-    """Turn the end of a minimisation into what a classifier keeps."""
+def describe_fit(
+    spec: ModelSpec, objective: Objective, fit: Fit, labelled_share: float = 1.0
+) -> FitResult:
+    """Turn the end of a minimisation into what a classifier keeps. Its threads must be open."""
     summary, weights = objective.data.summary, objective.weights
     attributes = weights.export(fit.weights) | {
         "classes_": summary.classes,
@@ -58,7 +63,11 @@ def describe_fit(spec: ModelSpec, objective: Objective, fit: Fit) -> FitResult:
         "_has_offsets": summary.has_offsets or None,
     }
     attributes |= {name: value for name, value in optional.items() if value is not None}
-    return FitResult(attributes, explain_shortfall(fit, objective, spec.effort.tol))
+    shortfall = explain_shortfall(fit, objective, spec.effort.tol)
+    if not spec.wants_posterior:
+        return FitResult(attributes, shortfall)
+    posterior = find_posterior(objective, fit.weights, labelled_share)
+    return FitResult(attributes, shortfall, posterior=posterior)
 
 
 def fit_model(
@@ -87,7 +96,7 @@ def fit_model(
                 if state.solver is not None and type(state.solver) in kinds:
                     solvers[: kinds.index(type(state.solver)) + 1] = [state.solver]
         fit = minimize_with_rounding(solvers, objective, spec.effort, began, start)
-    result = describe_fit(spec, objective, fit)
+        result = describe_fit(spec, objective, fit)
     if state is None:
         return result
     return result._replace(state=FitState(None, problem, fit.solver, fit.weights))

@@ -9,6 +9,7 @@ from skstruct._data.labelled import Labelled
 from skstruct._model.criteria import Criterion
 from skstruct._model.objective import Objective
 from skstruct._model.penalty import Penalty
+from skstruct._model.prior import Posterior, PriorPenalty
 from skstruct._model.training import LocalData, TrainingData
 from skstruct._model.weights.form import Form
 from skstruct._solvers.base import Solver
@@ -30,6 +31,9 @@ class ModelSpec:
     solvers: Callable[[Objective], list[Solver]]  # the first to run, and any that may take over
     effort: Effort
     n_jobs: int | None = None
+    # These two are for a CRF with linear weights.
+    prior: Posterior | None = None  # that of the data which was fitted before
+    wants_posterior: bool = False
 
     def __post_init__(self) -> None:
         check_number("C", self.C, above=0)
@@ -45,6 +49,9 @@ class ModelSpec:
         return prepared
 
     def objective(self, data: TrainingData, threads: Threads) -> Objective:
-        penalty = Penalty(data.weights, self.l1_ratio)
+        if self.prior is None:
+            penalty = Penalty(data.weights, self.l1_ratio)
+        else:
+            penalty = PriorPenalty(data.weights, self.l1_ratio, self.C, self.prior)
         term = data.term(self.C, penalty.unit, self.backend, threads)
         return Objective(penalty, term, self.C / penalty.unit)

@@ -37,6 +37,11 @@ class FeatureSizes(NamedTuple):
     column_squares: np.ndarray  # (n_features,): the sum of each feature's squares
 
 
+def label_moments(marginals: np.ndarray) -> np.ndarray:
+    """Return the sums of (n, padded K) marginals, and of their squares, as (2, padded K)."""
+    return np.stack([marginals.sum(axis=0), np.einsum("ij,ij->j", marginals, marginals)])
+
+
 class DataTerm(ABC):
     """C Σ s_g ξ_g, for graphs that are in this process or spread over a cluster.
 
@@ -122,7 +127,7 @@ class LocalTerm(DataTerm):
         has a cost must keep its true labels.
         """
         truth = Truth.of(loss, self.truth.factor_costs, self.workspace)
-        return LocalTerm(self.summary, self.workspace, truth, self.kappa, oracle or self.oracle)
+        return type(self)(self.summary, self.workspace, truth, self.kappa, oracle or self.oracle)
 
     def smoothed(self, temperature: float) -> LocalTerm:
         # The truth's sums stay as they are, since a labelling has no entropy.
@@ -188,6 +193,16 @@ class LocalTerm(DataTerm):
     def largest_score(self, w: np.ndarray, accuracy: Accuracy) -> float:
         """Return the upper bound of ``infer``, without the work of finding w(μ)."""
         return self._run_oracle(w, accuracy)[1]
+
+    def add_node_variances(self, out: np.ndarray) -> np.ndarray:
+        """Add the variances of linear node features, under the last marginals, to a vector.
+
+        Returns the ``label_moments`` of those marginals.
+        """
+        sink = self.workspace.sink
+        if self.weights.is_linear:
+            self.nodes.add_variances(out, sink)
+        return label_moments(sink.marginals)
 
     def mark(self) -> None:
         """Remember where the last inference ended."""

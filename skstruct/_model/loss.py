@@ -46,6 +46,15 @@ def class_weights(
     return weights
 
 
+def refuse_balanced(class_weight: ClassWeight) -> None:
+    """For ``partial_fit``, which never sees the counts of all the classes."""
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        raise ValueError(
+            "class_weight='balanced' would follow each batch's own counts in partial_fit. Pass a "
+            "dict, such as one from sklearn.utils.compute_class_weight on a sample of the labels."
+        )
+
+
 def apply_weights(data: Labelled, weights: np.ndarray | None) -> tuple[Labelled, np.ndarray]:
     """Fold (K,) class weights into the graphs' weights and an (n_nodes,) scale of their nodes.
 

@@ -17,6 +17,11 @@ class Penalty:
     for each entry of an attractive table that has the wrong sign.
     """
 
+    # A prior gives each weight its own value of these three; see ``PriorPenalty``.
+    start: np.ndarray | None = None  # where the penalty is least, unless that is at 0
+    curvature: np.ndarray | float = 0.0  # of the loss of earlier data
+    precision: np.ndarray | float = 1.0
+
     def __init__(self, weights: Weights, l1_ratio: float) -> None:
         self.weights = weights
         self.ridge = float(l1_ratio < 1)
@@ -24,6 +29,17 @@ class Penalty:
         self.threshold = l1_ratio / self.unit
         self.signed, self.signs = weights.edges.signs()  # the weights that keep a sign
         self.is_quadratic = not (self.threshold or len(self.signed))
+
+    def ridge_at(self, places: np.ndarray) -> np.ndarray | float:
+        """Return the second derivative at some places of a vector."""
+        return self.ridge
+
+    def forces(self, v: np.ndarray) -> np.ndarray:
+        """Return what pulls on each weight at 0, given a dual vector: here, that vector itself.
+
+        The gradient of all of J but its L1 term is ridge · w less these.
+        """
+        return v
 
     def clip(self, w: np.ndarray) -> np.ndarray:
         """Zero the entries of the wrong sign, in place."""

@@ -11,6 +11,7 @@ import numpy as np
 from skstruct._data.labelled import Labelled
 from skstruct._data.samples import locate
 from skstruct._data.summary import DataSummary, summarize
+from skstruct._model.chain_term import ChainTerm
 from skstruct._model.criteria import Criterion
 from skstruct._model.data_term import DataTerm, LocalTerm
 from skstruct._model.loss import apply_weights, make_factor_costs, make_loss
@@ -84,7 +85,8 @@ class LocalData(TrainingData):
         workspace.check_scale(C)
         truth = Truth.of(self.loss, self.factor_costs, workspace)
         oracle = backend.oracle(workspace.scope)
-        return LocalTerm(self.summary, workspace, truth, backend.kappa, oracle)
+        kind = ChainTerm if self.features.nodes.is_compact else LocalTerm
+        return kind(self.summary, workspace, truth, backend.kappa, oracle)
 
     def place_of_negative(self, column: int) -> str:
         edges, _ = (self.features.edges.matrix()[:, [column]] < 0).nonzero()

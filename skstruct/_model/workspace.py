@@ -13,6 +13,7 @@ from skstruct._compiled.algebra.layout import padding
 from skstruct._compiled.graphs.loss import FactorCosts, Loss
 from skstruct._compiled.graphs.potentials import Sink
 from skstruct._compiled.toolchain.simd import zeros
+from skstruct._model.weights.chain_blocks import ChainBlocks
 from skstruct._model.weights.maps import FeatureMap
 from skstruct._utils.threads import Threads
 from skstruct._utils.warn import warn
@@ -86,7 +87,8 @@ class Workspace:
 
     @cached_property
     def sink(self) -> Sink:
-        sink = self.new_sink(self.scope.structure.n_nodes)
+        """With compact weights it has no marginals, since each block of chains has its own."""
+        sink = self.new_sink(0 if self.features.nodes.is_compact else self.scope.structure.n_nodes)
         if self.scope.memory is None:
             return sink
         return sink._replace(marginals=self.scope.memory.setdefault("marginals", sink.marginals))
@@ -105,6 +107,11 @@ class Workspace:
         """The oracle that adds an entropy to a backend that has none."""
         assert self.backend.smoother is not None
         return self.backend.smoother(self.scope)
+
+    @cached_property
+    def chain_blocks(self) -> ChainBlocks:
+        """The nodes' features as a ``ChainTerm`` reads them."""
+        return ChainBlocks(self.features.nodes, self.scope.threads.n_parts)
 
     def total(self, per_graph: np.ndarray) -> float:
         """Return C Σ s_g · value, for an (n_graphs,) array of values."""

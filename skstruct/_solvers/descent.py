@@ -29,9 +29,10 @@ class Descent:
     """The line search of L-BFGS, which also sets how exact inference is."""
 
     def __init__(self, objective: Objective, follows_marginals: bool) -> None:
+        penalty = objective.penalty
         self.directions: Directions = (
             OrthantDirections(objective)
-            if objective.penalty.threshold or objective.weights.is_restricted
+            if penalty.threshold or objective.weights.is_restricted or penalty.start is not None
             else SmoothDirections(objective, follows_marginals)
         )
         self.max_sweeps = _FIRST_SWEEPS
@@ -42,7 +43,8 @@ class Descent:
         """Go on until no descent is left. ``allowed`` is the first error of inference in J."""
         directions = self.directions
         v = objective.weights.zeros()
-        directions.begin(None if start is None else objective.penalty.clipped(start))
+        penalty = objective.penalty
+        directions.begin(penalty.start if start is None else penalty.clipped(start))
         value = math.inf  # J at the point from which steps are tried, give or take the error
         error = slope = size = 0.0
         failures = 0

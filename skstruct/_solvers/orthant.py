@@ -1,7 +1,8 @@
 """The directions of L-BFGS under an L1 penalty (after Andrew and Gao, 2007).
 
 Within an orthant the penalty is smooth. Only the free weights take part: those that are not 0, or
-are pulled harder than the threshold. So an iteration's algebra shrinks with the model.
+are pulled harder than the threshold. So an iteration's algebra shrinks with the model. The weights
+are taken one by one, so this also serves a restricted set of them, and a prior.
 """
 
 from __future__ import annotations
@@ -35,7 +36,7 @@ class OrthantDirections:
         self.penalty = objective.penalty
         memory = 30 if weights.size < 2000 else 10  # pairs of a step and its change of gradient
         objective.data.require_memory("L-BFGS", 2 * memory + 8, LocalTerm.inference_size)
-        self.variances = Variances(objective.data, power=0.6, factor=3.0)
+        self.variances = Variances(objective.data, 0.6, 3.0, self.penalty.precision)
         self.w = weights.zeros()
         self.listed = np.empty(weights.size + 1, np.int64)
         self.pairs: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=memory)
@@ -56,18 +57,18 @@ class OrthantDirections:
         self.w[self.free] = np.where(crosses, 0.0, moved)
         return self.w
 
-    def _gradient(self, v: np.ndarray) -> np.ndarray:
+    def _gradient(self, forces: np.ndarray) -> np.ndarray:
         """Return the gradient of all but the L1 term, at the free weights."""
-        return self.penalty.ridge * self.w[self.free] - v[self.free]
+        return self.penalty.ridge_at(self.free) * self.w[self.free] - forces[self.free]
 
     def is_rising(self, v: np.ndarray) -> bool:
-        slopes = self._gradient(v) + self.penalty.threshold * self.sign
+        slopes = self._gradient(self.penalty.forces(v)) + self.penalty.threshold * self.sign
         return bool(np.sum(slopes * (self.w[self.free] - self.at)) > 0)
 
-    def _list_free(self, v: np.ndarray) -> None:
+    def _list_free(self, forces: np.ndarray) -> None:
         """A weight that comes free has 0 in the pairs."""
         before, place = self.free, self.listed
-        self.free = place[: list_free(self.w, v, self.penalty.threshold, place)].copy()
+        self.free = place[: list_free(self.w, forces, self.penalty.threshold, place)].copy()
         place[self.free], place[before] = len(before), np.arange(len(before))
         source = np.full(padded(len(self.free) + 1), len(before))
         source[: len(self.free)] = place[self.free]
@@ -76,13 +77,14 @@ class OrthantDirections:
             self.pairs.append((step.take(source), change.take(source)))
 
     def accept(self, objective: Objective, v: np.ndarray, has_moved: bool) -> float:
+        forces = self.penalty.forces(v)
         if has_moved:
-            pair = self.w[self.free] - self.at, self._gradient(v) - self.gradient
+            pair = self.w[self.free] - self.at, self._gradient(forces) - self.gradient
             self.pairs.append((_padded(pair[0]), _padded(pair[1])))
-        v[self.penalty.stuck(self.w, v)] = 0.0
-        self._list_free(v)
+        forces[self.penalty.stuck(self.w, forces)] = 0.0
+        self._list_free(forces)
         self.variances.follow(objective.data)
-        self.at, self.gradient = self.w[self.free], self._gradient(v)
+        self.at, self.gradient = self.w[self.free], self._gradient(forces)
         is_zero = self.at == 0
         self.sign = np.sign(self.at - is_zero * self.gradient)
         slopes = self.gradient + self.penalty.threshold * self.sign

@@ -101,11 +101,9 @@ def weight_variances(term: LocalTerm) -> np.ndarray:
     It is 0 in a kernel's block, whose entries are not features.
     """
     result, sink, block = term.weights.zeros(), term.workspace.sink, term.edges.block
-    if term.weights.is_linear:
-        term.nodes.add_variances(result, sink)
+    sums, squares = term.add_node_variances(result)
     # An edge's entry varies about as much as its two labels do, wherever they are likely.
-    squares = np.einsum("ij,ij->j", sink.marginals, sink.marginals)
-    by_label = 1 - (squares / np.maximum(sink.marginals.sum(axis=0), TINY))[: block.n_labels]
+    by_label = 1 - (squares / np.maximum(sums, TINY))[: block.n_labels]
     by_pair = pad_rows(np.add.outer(by_label, by_label)[None])
     tables = block.of(result)
     tables += np.abs(sink.edge_totals) * typical_sizes(term.edges.matrix()) * by_pair
@@ -156,11 +154,14 @@ class Variances(Preconditioner):
     """A diagonal inverse for many features, in which each weight has its own variance.
 
     The whole diagonal would overcorrect features that come together, so a power of it is taken.
-    That is done in each feature's own unit, so that its size is corrected in full.
+    That is done in each feature's own unit, so that its size is corrected in full. So is the
+    ``precision`` of a prior, which is truly diagonal.
     """
 
-    def __init__(self, data: DataTerm, power: float, factor: float) -> None:
-        self.units = feature_units(data)
+    def __init__(
+        self, data: DataTerm, power: float, factor: float, precision: np.ndarray | float = 1.0
+    ) -> None:
+        self.units = np.maximum(feature_units(data), precision)
         self.power = power
         self.factor = factor
         self.count = 0

@@ -1,59 +1,38 @@
-"""The estimator."""
+"""sklearn-crfsuite's estimator: its parameters, and the ways to fit it."""
 
 from __future__ import annotations
 
-import dataclasses
-import math
-import pickle
 import time
-from collections.abc import Callable
-from functools import cached_property, partial
-from types import SimpleNamespace
-from typing import Any, cast
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
-from sklearn.utils.validation import check_is_fitted
+from numpy.typing import ArrayLike
 
-from skstruct._data.samples import starts_of
-from skstruct._fitting.driver import fit_model
-from skstruct._fitting.spec import ModelSpec
-from skstruct._model.criteria import Likelihood, MaxMargin
-from skstruct._model.weights.form import Form
-from skstruct._model.weights.linear import LinearKind
-from skstruct._solvers.choice import only
-from skstruct._solvers.frank_wolfe import FrankWolfe
-from skstruct._solvers.loop import Effort
-from skstruct._utils.parameters import check_flag, check_integer, check_number, check_option
-from skstruct._utils.stored import StoredEstimator, narrowest, publish
-from skstruct.crfsuite._features import Vocabulary, as_sentences
-from skstruct.crfsuite._labels import check_lengths, read_sentences
-from skstruct.crfsuite._tagger import ChainModel, Tagger
-from skstruct.crfsuite._training import (
-    ImpatientLbfgs,
-    find_support,
-    read_training,
-    warn_of_large_feature,
-)
-from skstruct.crfsuite.metrics import flat_accuracy_score
-from skstruct.crfsuite.utils import flatten
-from skstruct.inference import LPInference, SumProductInference
-
-_CRFS, _M3NS = ("lbfgs", "l2sgd"), ("ap", "pa", "arow")
-_LEAST_PENALTY = 1e-9  # stands in for none, under which there may be no optimum
+from skstruct._data.labels import check_sample_weight
+from skstruct._utils.stored import publish
+from skstruct._utils.types import ClassWeight, LabelPairs
+from skstruct.crfsuite._base import ChainEstimator
+from skstruct.crfsuite._corpus import Chains, Corpus
+from skstruct.crfsuite._files.model import FilePath, check_writable
+from skstruct.crfsuite._settings import Settings, read_settings
+from skstruct.crfsuite._training import Learned, train
+from skstruct.crfsuite._weights import PairValues
+from skstruct.inference._decoding.rules import check_forbidden_pairs
 
 
-def _or(value: Any, default: Any) -> Any:
-    return default if value is None else value
+def _read_chains(X: Any, y: Any, sample_weight: ArrayLike | None, classes: list[Any]) -> Chains:
+    corpus = Corpus.of(X, y)
+    return corpus.chains(check_sample_weight(sample_weight, len(corpus), "sentence"), classes)
 
 
-class CRF(StoredEstimator):
+class CRF(ChainEstimator):
     """A tagger of sentences with sklearn-crfsuite's interface.
 
     ``X`` is a list of sentences, each a list of tokens, and ``y`` a list of lists of strings. A
     token is a list of feature names or a dict. In a dict, a number or a boolean is its key's value,
     a string makes the feature ``"key:string"``, and a nested dict, list or set has ``"key:"`` put
-    before each of its names.
+    before each of its names. A feature that a token repeats has the sum of its values.
 
     The fit minimises the loss, summed over sentences, plus c1 · ‖w‖₁ + c2 · ‖w‖². Every parameter
     that is None takes the default given here.
@@ -61,10 +40,13 @@ class CRF(StoredEstimator):
     Parameters
     ----------
     algorithm : {"lbfgs", "l2sgd", "ap", "pa", "arow"}, default="lbfgs"
-        The first two train the CRF, by L-BFGS. The others train the M³N, by Frank-Wolfe.
+        The first two train the CRF, by L-BFGS. The others train the M³N, by Frank-Wolfe. Capitals
+        serve too, as do ``"averaged-perceptron"`` and ``"passive-aggressive"``.
     min_freq : float, default=0
         A feature has a weight for a label only if its values on that label's tokens sum to at least
-        this, and two labels only if they follow each other this often.
+        this, and two labels only if they follow each other this often. So values that may be
+        negative, such as those of word vectors, need a negative ``min_freq`` like -1e9; at 0 they
+        lose about half of their weights, as they do in CRFsuite.
     all_possible_states, all_possible_transitions : bool, default=False
         Give weights also to the pairs that never occur, unless ``min_freq`` is above 0.
     c1 : float, default=0
@@ -83,21 +65,31 @@ class CRF(StoredEstimator):
         See ``c2``.
     verbose : bool, default=False
         Show a progress bar, and the accuracy on ``X_dev``.
-    model_filename, trainer_cls : None
-        Anything else is refused. Store a model with pickle or joblib.
+    model_filename : str or path, default=None
+        A file in CRFsuite's format. :meth:`fit` writes it, and a model that has not been fitted
+        opens it on first use.
+    trainer_cls : None
+        Anything else is refused.
     num_memories, linesearch, max_linesearch, pa_type, error_sensitive, averaging, variance, gamma
         No effect.
     calibration_eta, calibration_rate, calibration_samples, calibration_candidates
         No effect.
     calibration_max_trials, keep_tempfiles
         No effect.
+    class_weight : dict or "balanced", default=None
+        It acts in the fit, so the weights and a saved file carry it. The CRF learns to multiply a
+        label's odds at each token by its weight, and the M³N weighs each token's loss.
+    forbidden_pairs : list of (label, next label), default=None
+        Pairs that no predicted tagging has. ``(None, a)`` means that a may not start a sentence,
+        and ``(a, None)`` that it may not end one. They have no effect on the fit.
     n_jobs : int, default=None
         Threads for the fit.
 
     Attributes
     ----------
     objective_, dual_objective_, duality_gap_ : float
-        True bounds on the objective above, and their relative difference.
+        True bounds on the objective above, and their relative difference. If some tokens have no
+        label the objective is not convex, and the lower bound is that of the fit's last round.
     n_iter_ : int
     history_ : dict of ndarray
         As in :class:`~skstruct.CRFClassifier`.
@@ -110,8 +102,6 @@ class CRF(StoredEstimator):
     >>> crf.predict([[{"word": "Rome", "title": True}, {"word": "sleeps"}]])
     [['B-LOC', 'O']]
     """
-
-    _not_stored = ("_model", "_tagger", "_features")
 
     def __init__(
         self,
@@ -140,10 +130,12 @@ class CRF(StoredEstimator):
         variance: float | None = None,
         gamma: float | None = None,
         verbose: bool = False,
-        model_filename: str | None = None,
+        model_filename: FilePath | None = None,
         keep_tempfiles: bool = False,
         trainer_cls: type | None = None,
         *,
+        class_weight: ClassWeight = None,
+        forbidden_pairs: LabelPairs = None,
         n_jobs: int | None = None,
     ) -> None:
         self.algorithm = algorithm
@@ -174,200 +166,138 @@ class CRF(StoredEstimator):
         self.model_filename = model_filename
         self.keep_tempfiles = keep_tempfiles
         self.trainer_cls = trainer_cls
+        self.class_weight = class_weight
+        self.forbidden_pairs = forbidden_pairs
         self.n_jobs = n_jobs
 
-    def _refuse_files(self) -> None:
-        if self.model_filename is not None:
-            raise ValueError(
-                f"model_filename is {self.model_filename!r}, but skstruct neither reads nor writes "
-                "CRFsuite's model files. Leave it out, fit, and store the model with pickle."
-            )
+    def _settings(self) -> Settings:
+        """Check all the parameters, before any data is read."""
         if self.trainer_cls is not None:
             raise ValueError(
                 "trainer_cls has nothing to replace here; leave it out, and see history_."
             )
+        check_forbidden_pairs(self.forbidden_pairs)
+        return read_settings(vars(self))
 
-    def _spec(self, n_tokens: int, is_crf: bool) -> ModelSpec:
-        """Return the model that the parameters describe, with a weight for every pair."""
-        c1 = check_number("c1", _or(self.c1, 0))
-        c = check_number("c", _or(self.c, 1), above=0)
-        usual = 1 if is_crf else min(n_tokens, 5000) / 1000 / c
-        c2 = check_number("c2", _or(self.c2, usual), above=None if is_crf else 0)
-        whole = max(c1 + 2 * c2, _LEAST_PENALTY)
-        count = math.ceil(check_number("max_iterations", _or(self.max_iterations, 0)))
-        tol = check_number("epsilon", _or(self.epsilon, 3e-4 if is_crf else 0.05))
-        solvers = only(FrankWolfe)
-        if is_crf:
-            period = check_integer("period", _or(self.period, 10), least=0)
-            delta = check_number("delta", _or(self.delta, 1e-5))
-            solvers = only(partial(ImpatientLbfgs, period, delta))
-        return ModelSpec(
-            criterion=Likelihood() if is_crf else MaxMargin(),
-            C=1 / whole,
-            l1_ratio=c1 / whole,
-            form=Form(LinearKind()),
-            backend=(SumProductInference() if is_crf else LPInference())._abilities(1.0),
-            solvers=solvers,
-            effort=Effort(tol, count or (5000 if is_crf else 100), bool(self.verbose)),
-            n_jobs=self.n_jobs,
-        )
+    def _adopt(
+        self, classes: list[Any], names: list[str], learned: Learned, bounds: dict[str, Any]
+    ) -> None:
+        self._forget()
+        self._keep(classes, names, learned.weights)
+        if learned.curvature is not None:
+            self._curvature = learned.curvature.packed(np.float32)
+        if learned.pull is not None:
+            self._pull = learned.pull.packed(np.float32)
+        self.__dict__.update(bounds)
+        self._accuracy = None
 
-    def _flag(self, name: str) -> bool:
-        value = _or(getattr(self, name), False)
-        return check_flag(name, bool(value) if value in (0, 1) else value)
+    def _fit_chains(self, settings: Settings, chains: Chains, began: float) -> None:
+        """Start afresh, and keep nothing of the pairs whose weight ends at 0."""
+        (weights, curvature, _), bounds = train(settings, chains, None, began)
+        used = np.flatnonzero(np.diff(weights.states.indptr))
+        if curvature is not None:
+            states = curvature.states.multiply(weights.states.astype(bool))
+            curvature = curvature._replace(states=states.tocsr()).of_features(used)
+        learned = Learned(weights.of_features(used), curvature)
+        self._adopt(chains.classes, [chains.names[j] for j in used.tolist()], learned, bounds)
 
-    def fit(self, X: Any, y: Any, X_dev: Any = None, y_dev: Any = None) -> CRF:
-        """Train on lists of sentences and of their labels, and return self.
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        X_dev: Any = None,
+        y_dev: Any = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> CRF:
+        """Train on sentences and their labels, and write ``model_filename`` if that is set.
 
-        ``X_dev`` and ``y_dev`` are scored once, at the end, into ``training_log_.last_iteration``.
+        Parameters
+        ----------
+        X : iterable of sentences
+            Each is encoded as it comes, so a generator saves the memory of its dicts.
+        y : iterable of lists of labels
+            A sentence's labels may be one string, if each is a letter. None or NaN marks a token
+            whose label is unknown; the CRF then sums over its labels, and the M³N takes the best.
+        X_dev, y_dev : like X and y, default=None
+            They are scored once, at the end, into ``training_log_.last_iteration``.
+        sample_weight : array-like of shape (n_sentences,), default=None
+            A weight of 2 counts as the sentence twice, for ``min_freq`` too.
+
+        Returns
+        -------
+        self
         """
         began = time.perf_counter()
-        self._refuse_files()
-        min_freq = check_number("min_freq", _or(self.min_freq, 0), least=-math.inf)
-        flags = self._flag("all_possible_states"), self._flag("all_possible_transitions")
+        settings = self._settings()
+        if self.model_filename is not None:
+            check_writable(self.model_filename)
         if (X_dev is None) != (y_dev is None):
             raise ValueError("Pass both X_dev and y_dev, or neither.")
-        if X_dev is not None:
-            X_dev, y_dev = as_sentences(X_dev, "X_dev"), read_sentences(y_dev, "y_dev")
-            check_lengths(list(map(len, X_dev)), "X_dev", y_dev, "y_dev")
-            Vocabulary([]).encode(X_dev, "X_dev[{}]".format)
-        data, classes, names = read_training(X, y)
-        is_crf = check_option("algorithm", _or(self.algorithm, "lbfgs"), _CRFS + _M3NS) in _CRFS
-        spec = self._spec(len(data.labels), is_crf)
-        spec = dataclasses.replace(spec, form=Form(find_support(data, is_crf, min_freq, *flags)))
-        cast(sp.csr_array, data.batch.features).eliminate_zeros()
-        fit: dict[str, Any] = fit_model(spec, spec.prepare(data), began=began).attributes
-        states = sp.csr_array(fit["coef_"].T)
-        used = np.flatnonzero(np.diff(states.indptr))
-        states = states[used]
-        for name in self._not_stored:
-            self.__dict__.pop(name, None)
-        self._classes = classes
-        self._names = [names[j] for j in used.tolist()]
-        self._table = fit["pairwise_coef_"][0]
-        self._states = states.data, *map(narrowest, (states.indices, np.diff(states.indptr)))
-        # CRFsuite's objective is ours over C.
-        self.objective_ = fit["objective_"] / spec.C
-        self.dual_objective_ = fit["dual_objective_"] / spec.C
-        self.duality_gap_ = fit["duality_gap_"]
-        self.n_iter_ = fit["n_iter_"]
-        self.history_ = {
-            k: v / spec.C if "objective" in k else v for k, v in fit["history_"].items()
-        }
-        if not is_crf and not self.max_iterations and self.duality_gap_ > 0.5:
-            warn_of_large_feature(data, names)
-        self._accuracy = self.score(X_dev, y_dev) if X_dev else None
-        if self.verbose and X_dev:
-            print(f"Accuracy on X_dev: {self._accuracy:.4f}")
+        held_out = Corpus() if X_dev is None else Corpus.of(X_dev, y_dev, "X_dev", "y_dev")
+        self._fit_chains(settings, _read_chains(X, y, sample_weight, []), began)
+        if held_out.labels:
+            self._accuracy = self.score(*held_out.sentences(np.ones(len(held_out), bool)))
+            if self.verbose:
+                print(f"Accuracy on X_dev: {self._accuracy:.4f}")
+        if self.model_filename is not None:
+            self.save(self.model_filename)
         return self
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_classes")
-
     @cached_property
-    def _model(self) -> ChainModel:
-        if not self.__sklearn_is_fitted__():
-            self._refuse_files()
-            check_is_fitted(self)
-        data, labels, counts = self._states
-        shape = len(self._names), len(self._classes)
-        states = sp.csr_array((data, labels.astype(np.int32), starts_of(counts)), shape)
-        return ChainModel(self._classes, self._names, states, self._table)
+    def _rows(self) -> dict[str, int]:
+        """The position of each feature. A stream keeps it from one batch to the next."""
+        return {name: row for row, name in enumerate(getattr(self, "_names", ()))}
 
-    @cached_property
-    def _tagger(self) -> Tagger:
-        return Tagger(self._model)
+    def _learned(self, n_features: int, n_labels: int) -> list[PairValues]:
+        """Return the three parts of what is known so far, with room for new features and labels."""
+        parts = [PairValues.zeros(n_features, n_labels)] * 3
+        if hasattr(self, "_classes"):
+            stored = (self._states, self._table), *map(vars(self).get, ("_curvature", "_pull"))
+            for index, packed in enumerate(stored):
+                if packed is not None:
+                    parts[index] = PairValues.unpacked(*packed).grown(n_features, n_labels)
+        return parts
 
-    def predict(self, X: Any) -> list[list[Any]]:
-        """Return the likeliest tagging of each sentence, as a list of lists."""
-        return flatten(map(self._model.labels, self._model.in_chunks(as_sentences(X))))
+    def partial_fit(self, X: Any, y: Any, *, sample_weight: ArrayLike | None = None) -> CRF:
+        """Go on from the present model with one more batch, which may have new features and labels.
 
-    def predict_single(self, xseq: Any) -> list[Any]:
-        """Return the likeliest tagging of one sentence."""
-        return self._model.labels(self._tagger.set(xseq))[0]
+        The model may come from a fit, a pickle or ``model_filename``, or there may be none yet.
+        The batch is fitted under a Gaussian prior that sums up the earlier data, so give each
+        sentence once. ``objective_`` and the bounds are those of that batch's own problem, and say
+        nothing of the distance to one fit on all the data. ``min_freq`` counts within the batch.
+        ``model_filename`` is not written; call :meth:`save`. It needs the CRF, and ``c2`` above 0.
 
-    def predict_marginals(self, X: Any) -> list[list[dict[Any, float]]]:
-        """Return a dict of each label's probability, for each token of each sentence."""
-        return flatten(map(self._model.marginals, self._model.in_chunks(as_sentences(X))))
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in :meth:`fit`.
 
-    def predict_marginals_single(self, xseq: Any) -> list[dict[Any, float]]:
-        """Return a dict of each label's probability, for each token of one sentence."""
-        return self._model.marginals(self._tagger.set(xseq))[0]
-
-    def labelling_log_proba(self, X: Any, y: Any) -> list[float]:
-        """Return the log probability of each sentence's whole tagging; −∞ if a label is unknown.
-
-        Like the marginals, it is a fitted probability only for ``"lbfgs"`` and ``"l2sgd"``.
+        Returns
+        -------
+        self
         """
-        model, sentences, y = self._model, as_sentences(X), read_sentences(y, "y")
-        check_lengths(list(map(len, sentences)), "X", y, "y")
-        taggings = iter(y)
-        return flatten(model.log_proba(part, taggings) for part in model.in_chunks(sentences))
+        began = time.perf_counter()
+        settings = self._settings()
+        settings.require_incremental()
+        is_first = not self.__sklearn_is_fitted__()
+        if not is_first:
+            self._require_weights()
+        chains = _read_chains(X, y, sample_weight, [] if is_first else self._classes)
 
-    def score(self, X: Any, y: Any) -> float:
-        """Return the share of tokens whose label is right."""
-        return flat_accuracy_score(y, self.predict(X))
+        row_of, names = self._rows, [] if is_first else self._names
+        new_names = [name for name in chains.names if name not in row_of]
+        new_rows = {name: row for row, name in enumerate(new_names, len(names))}
+        rows = np.array([row_of.get(name, new_rows.get(name)) for name in chains.names], int)
+        before = self._learned(len(names) + len(new_names), len(chains.classes))
+        prior = None if is_first else Learned(*(part.of_features(rows) for part in before))
+        learned, bounds = train(settings, chains, prior, began)
 
-    def _fitted(self, read: Callable[[], Any]) -> Any:
-        self._refuse_files()
-        return read() if self.__sklearn_is_fitted__() else None
-
-    @property
-    def classes_(self) -> list[Any] | None:
-        """The labels, in order of first appearance. This and those below are None before a fit."""
-        return self._fitted(lambda: list(self._classes))
-
-    @property
-    def attributes_(self) -> list[str] | None:
-        """The features that have a weight other than 0."""
-        return self._fitted(lambda: list(self._names))
-
-    @property
-    def num_attributes_(self) -> int | None:
-        """The length of ``attributes_``."""
-        return self._fitted(lambda: len(self._names))
-
-    @property
-    def state_features_(self) -> dict[tuple[str, Any], float] | None:
-        """The weights other than 0, by (feature, label)."""
-        return self._fitted(lambda: self._features[0])
-
-    @property
-    def transition_features_(self) -> dict[tuple[Any, Any], float] | None:
-        """The weights other than 0, by (label, next label)."""
-        return self._fitted(lambda: self._features[1])
-
-    @cached_property
-    def _features(self) -> tuple[dict, dict]:
-        return self._model.state_features(), self._model.transition_features()
-
-    @property
-    def size_(self) -> int | None:
-        """The bytes of the model's pickle."""
-        return self._fitted(lambda: len(pickle.dumps(self)))
-
-    @property
-    def tagger_(self) -> Tagger | None:
-        """Has ``set``, ``tag``, ``probability``, ``marginal``, ``labels`` and ``info``.
-
-        The methods for a single sentence also ``set`` it.
-        """
-        return self._fitted(lambda: self._tagger)
-
-    @property
-    def training_log_(self) -> SimpleNamespace | None:
-        """Has ``iterations`` and ``last_iteration``: dicts of ``num``, ``loss`` and ``time``."""
-        return self._fitted(self._log)
-
-    def _log(self) -> SimpleNamespace:
-        history = self.history_
-        columns = history["iteration"], history["objective"], np.diff(history["time"], prepend=0)
-        rows = zip(*(column.tolist() for column in columns))
-        steps = [dict(zip(("num", "loss", "time"), row)) for row in rows]
-        steps[-1]["active_features"] = len(self._states[0]) + int(np.count_nonzero(self._table))
-        if self._accuracy is not None:
-            steps[-1]["item_accuracy_float"] = self._accuracy
-        return SimpleNamespace(iterations=steps, last_iteration=steps[-1])
+        after = Learned(*map(PairValues.updated, before, [rows] * 3, learned))  # type: ignore[arg-type]
+        self._adopt(chains.classes, names + new_names, after, bounds)
+        row_of.update(new_rows)
+        self._rows = row_of
+        return self
 
 
 publish(CRF, "skstruct.crfsuite")

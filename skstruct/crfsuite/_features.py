@@ -1,40 +1,31 @@
-"""From python-crfsuite's forms of features to a sparse matrix.
-
-Nearly every feature is a string or a boolean in a flat dict. Looking up its key and then its value
-gives its column, with no name to build. Other forms are flattened to names first.
-"""
+"""From python-crfsuite's forms of features to numbered columns."""
 
 from __future__ import annotations
 
-import itertools
 import numbers
 import reprlib
-import struct
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set, Sized
-from contextlib import suppress
-from itertools import chain
-from typing import Any, NamedTuple, cast
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import Any, cast
 
 import numpy as np
+import scipy.sparse as sp
 
-from skstruct._data.features import LARGEST_FEATURE
-from skstruct._data.frames import is_frame
+from skstruct._compiled.tagging.tokens import (
+    CODES_PER_COLUMN,
+    ONE,
+    REAL,
+    Scope,
+    Tokens,
+    look_up_tokens,
+)
+from skstruct._data.batch import MAX_ITEMS
+from skstruct._data.features import LARGEST_FEATURE, is_moderate
 
-_LISTS = {list, tuple, set, frozenset}
-_NUMBERS = (float, int, np.bool_, numbers.Real)
-_MOST_KEYS = 10_000  # before a closed vocabulary stops remembering those that it lacks
-_NO_CODES: dict[object, int] = {}
-
-
-class Tokens(NamedTuple):
-    """The arrays of a CSR matrix with a row for each token. Values of 0 are listed too."""
-
-    indptr: np.ndarray
-    indices: np.ndarray
-    data: np.ndarray
+_NUMBERS = (float, int, np.floating, np.bool_, numbers.Real)
+_MOST_SCOPES = 10_000  # within one; beyond that, a closed vocabulary does not remember empty ones
 
 
-def as_text(text: object, place: str) -> str:
+def as_text(text: object, place: str = "A token") -> str:
     if isinstance(text, str):
         return str.__str__(text)
     if not isinstance(text, bytes):
@@ -54,20 +45,26 @@ def _is_number(value: object) -> bool:
         return False
 
 
-def _flattened(features: object, prefix: str, place: str) -> Iterator[tuple[str, float]]:
-    """The name and the value of each feature of a token, or of a part of it."""
+def _is_nested(value: object) -> bool:
+    """Whether this could be a dict of features, or a list of their names."""
+    if isinstance(value, np.ndarray):
+        return value.ndim == 1 and value.dtype.kind in "USO"
+    return not isinstance(value, (str, bytes)) and np.iterable(value)
+
+
+def _check_part(features: object, place: str) -> None:
+    """Raise an error at the first fault in a token, or in a dict or a list within it."""
     if not isinstance(features, Mapping):
-        yield from ((prefix + as_text(name, place), 1.0) for name in cast(Iterable, features))
+        for name in cast(Iterable, features):
+            as_text(name, place)
         return
     for key, value in features.items():
-        name = prefix + as_text(key, f"A key of {place}")
+        as_text(key, f"A key of {place}")
         if isinstance(value, (str, bytes)):
-            yield f"{name}:{as_text(value, f'{place}[{key!r}]')}", 1.0
-        elif _is_number(value):
-            yield name, float(value)
-        elif isinstance(value, (Mapping, list, tuple, Set)):
-            yield from _flattened(value, f"{name}:", f"{place}[{key!r}]")
-        else:
+            as_text(value, f"{place}[{key!r}]")
+        elif _is_nested(value):
+            _check_part(value, f"{place}[{key!r}]")
+        elif not _is_number(value):
             cure = "Leave a missing feature out, and give each number of a vector its own key."
             raise (ValueError if isinstance(value, _NUMBERS) else TypeError)(
                 f"{place}[{key!r}] is {reprlib.repr(value)}, but a feature's value must be a "
@@ -75,112 +72,110 @@ def _flattened(features: object, prefix: str, place: str) -> Iterator[tuple[str,
             )
 
 
-def _flat_token(token: object, place: str) -> list[tuple[str, float]]:
-    if isinstance(token, (str, bytes)) or not np.iterable(token):
-        raise TypeError(
-            f"{place} is {reprlib.repr(token)}, but a token must be a dict of features or a list "
-            "of strings. X is a list of sentences, and each of those a list of tokens."
-        )
-    return list(_flattened(token, "", place))
+def _check_sentence(sentence: list[Any], place: str) -> None:
+    """Raise an error that names the first fault in a sentence. This is slow."""
+    for index, token in enumerate(sentence):
+        if not _is_nested(token):
+            raise TypeError(
+                f"{place}[{index}] is {reprlib.repr(token)}, but a token must be a dict of "
+                "features or a list of strings. X is a list of sentences, and each of those a list "
+                "of tokens."
+            )
+        _check_part(token, f"{place}[{index}]")
 
 
-def as_sentence(sentence: Any, place: str) -> Sequence[Any]:
-    if type(sentence) is list:
-        return sentence
-    if type(sentence).__name__ == "ItemSequence":  # python-crfsuite's own
-        return sentence.items()
-    if isinstance(sentence, (str, bytes, Mapping, Set)) or not np.iterable(sentence):
-        raise TypeError(
-            f"{place} is {reprlib.repr(sentence)}, but a sentence must be a list of tokens. For "
-            "one sentence, pass [sentence] or use predict_single."
-        )
-    return list(sentence)
+def no_tokens() -> Tokens:
+    return Tokens(bytearray(), bytearray(), bytearray())
 
 
-def as_sentences(X: Any, name: str = "X") -> list[Sequence[Any]]:
-    if isinstance(X, (str, bytes, Mapping)) or is_frame(X) or not np.iterable(X):
-        raise TypeError(f"{name} must be a list of sentences; got a {type(X).__name__}.")
-    return [s if type(s) is list else as_sentence(s, f"{name}[{i}]") for i, s in enumerate(X)]
-
-
-def _starts(tokens: Sequence[Sized]) -> np.ndarray:
-    return np.fromiter(itertools.accumulate(map(len, tokens), initial=0), np.int64, len(tokens) + 1)
+def as_arrays(tokens: Tokens) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """View the ends, the codes and the reals. The tokens cannot grow while a view of them lives."""
+    ends, codes, reals = tokens
+    return np.frombuffer(ends, np.int64), np.frombuffer(codes, np.int32), np.frombuffer(reals)
 
 
 class Vocabulary:
-    """The column of each feature. One made from names is closed, and has a spare last column.
+    """Numbers the names of features from 1, and keeps column 0 for those that it does not know.
 
-    A code is 2 · (column + 1) plus a value of 0 or 1, or −1 − column for any other value.
+    One that is made from some names is closed, and threads may share it. Otherwise it takes in
+    every name that it meets. A name is looked up by its parts, in nested scopes, and never built.
     """
 
     def __init__(self, names: Sequence[str] | None = None) -> None:
-        self.columns = {name: column for column, name in enumerate(names or ())}
-        self.is_open = names is None
-        self.codes: dict[object, dict[object, int]] = {}  # by key, then by value
-        for name, column in self.columns.items():
-            at = -1
-            while (at := name.find(":", at + 1)) >= 0:
-                self.codes.setdefault(name[:at], {})[name[at + 1 :]] = 2 * column + 3
+        codes = {name: CODES_PER_COLUMN * column for column, name in enumerate(names or (), 1)}
+        self.root = Scope("", codes, {})
+        self.unknown = None if names is None else 0
+        # A name may be split at any of its colons, since a key may have colons of its own.
+        self._by_prefix: dict[str, dict[str, int]] = {}
+        for name, code in codes.items():
+            cut = 0
+            while cut := name.find(":", cut) + 1:
+                self._by_prefix.setdefault(name[:cut], {})[name[cut:]] = code
 
-    def _column(self, name: str) -> int:
-        look_up = self.columns.setdefault if self.is_open else self.columns.get
-        return look_up(name, len(self.columns))
+    def names(self) -> list[str]:
+        return list(self.root.codes)
 
-    def _new_code(self, key: object, value: Any, others: list[float]) -> int:
-        """Raises TypeError at anything that is not flat and sound."""
-        if type(key) is not str:
-            raise TypeError
-        if type(value) is str:
-            code = 2 * self._column(f"{key}:{value}") + 3
-        elif not _is_number(value):
-            raise TypeError
-        elif value in (0, 1):
-            code = 2 * self._column(key) + 2 + int(value)
-        else:
-            others.append(value)
-            return -1 - self._column(key)
-        if self.is_open or key in self.columns or len(self.codes) < _MOST_KEYS:
-            self.codes.setdefault(key, {})[value] = code
+    def add(self, scope: Scope, name: object) -> int:
+        rest = as_text(name)
+        if self.unknown is not None:
+            return scope.codes.get(rest, self.unknown)
+        codes = self.root.codes
+        code = codes.setdefault(scope.prefix + rest, CODES_PER_COLUMN * (len(codes) + 1))
+        scope.codes[rest] = code
         return code
 
-    def _of_flat_dicts(self, tokens: list[dict]) -> tuple[np.ndarray, np.ndarray]:
-        unknown = 0 if self.is_open else 2 * len(self.columns) + 2
-        by_key, new_code, nothing = self.codes, self._new_code, _NO_CODES
-        others: list[float] = []
-        found = [
-            by_key.get(key, nothing).get(value)
-            or (type(value) is str is type(key) and unknown)
-            or new_code(key, value, others)
-            for token in tokens
-            for key, value in token.items()
-        ]
-        codes = np.frombuffer(struct.pack(f"{len(found)}i", *found), np.intc)  # the quickest way
-        indices, data = (codes >> 1) - 1, (codes & 1).astype(np.float64)
-        if others:
-            other = codes < 0
-            indices[other], data[other] = -1 - codes[other], others
-        return indices, data
+    def enter(self, scope: Scope, key: object) -> Scope:
+        key = as_text(key)
+        prefix = f"{scope.prefix}{key}:"
+        inner = scope.inner.get(key) or Scope(prefix, self._by_prefix.get(prefix, {}), {})
+        if self.unknown is None or inner.codes or len(scope.inner) < _MOST_SCOPES:
+            scope.inner[key] = inner
+        return inner
 
-    def _of_names(self, names: list[str]) -> np.ndarray:
-        if self.is_open:
-            return np.fromiter(map(self._column, names), np.int32, len(names))
-        spare = itertools.repeat(len(self.columns))
-        return np.fromiter(map(self.columns.get, names, spare), np.int32, len(names))
+    def as_plain(self, value: Any) -> object:
+        if isinstance(value, (str, bytes)):
+            return as_text(value)
+        if isinstance(value, _NUMBERS):
+            return float(value)
+        if not _is_nested(value):
+            raise TypeError
+        if isinstance(value, Set):  # its order would differ from one process to the next
+            return sorted(map(as_text, value))
+        return dict(value) if isinstance(value, Mapping) else list(value)
 
-    def encode(self, sentences: Sequence[Sequence[Any]], place: Callable[[int], str]) -> Tokens:
-        """``place`` names a sentence, given its position among these."""
-        tokens = list(chain.from_iterable(sentences))
-        kinds = set(map(type, tokens))
-        if kinds == {dict}:
-            with suppress(TypeError):
-                return Tokens(_starts(tokens), *self._of_flat_dicts(tokens))
-        if kinds <= _LISTS and set(map(type, names := list(chain.from_iterable(tokens)))) <= {str}:
-            return Tokens(_starts(tokens), self._of_names(names), np.ones(len(names)))
-        flat = [
-            _flat_token(token, f"{place(i)}[{t}]")
-            for i, sentence in enumerate(sentences)
-            for t, token in enumerate(sentence)
-        ]
-        pairs = list(chain.from_iterable(flat))
-        values = np.array([value for _, value in pairs], np.float64)
-        return Tokens(_starts(flat), self._of_names([name for name, _ in pairs]), values)
+    def read(self, sentence: list[Any], place: str, out: Tokens) -> None:
+        """Append a sentence's tokens to ``out``, or leave that as it was and raise an error."""
+        sizes = len(out.ends), len(out.codes), len(out.reals)
+        try:
+            look_up_tokens(self, sentence, out)
+            if len(out.reals) > sizes[2] and not is_moderate(np.frombuffer(out.reals[sizes[2] :])):
+                raise ValueError(f"{place} has a value that is NaN or far too large.")
+        except BaseException as error:
+            for array, size in zip(out, sizes):
+                del array[size:]
+            if isinstance(error, (TypeError, ValueError, OverflowError)):
+                try:
+                    _check_sentence(sentence, place)
+                except (TypeError, ValueError) as named:
+                    raise named from None
+            raise
+
+    def as_matrix(self, tokens: Tokens) -> sp.csr_array:
+        """Return the (tokens, names) values, but for unknown features. Values of 0 are listed.
+
+        A feature that a token repeats has the sum of its values.
+        """
+        ends, codes, reals = as_arrays(tokens)
+        kinds = np.remainder(codes, CODES_PER_COLUMN, dtype=np.int8, casting="unsafe")
+        values = (kinds == ONE).astype(np.float64)
+        values[kinds == REAL] = reals
+        columns = codes // CODES_PER_COLUMN
+        starts = np.append(0, ends).astype(np.int32 if len(codes) <= MAX_ITEMS else np.int64)
+        n_names = len(self.root.codes)
+        if self.unknown is None:
+            columns -= 1
+            matrix = sp.csr_array((values, columns, starts), (len(ends), n_names))
+        else:
+            matrix = sp.csr_array((values, columns, starts), (len(ends), n_names + 1))[:, 1:]
+        matrix.sum_duplicates()
+        return matrix

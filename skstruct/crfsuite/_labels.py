@@ -2,49 +2,91 @@
 
 from __future__ import annotations
 
-import itertools
 import reprlib
-from collections.abc import Hashable, Mapping, Set
+from collections.abc import Hashable, Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from skstruct._data.frames import is_missing
+from skstruct._data.samples import object_array
 from skstruct.crfsuite._features import as_text
 
+_PLAIN = {str, int, type(None)}
 
-def _as_list(items: Any, place: str, what: str) -> list[Any]:
+
+class BySentence(list):
+    """A list with an item for each sentence, which numpy takes for a 1-d array of objects.
+
+    So ``cross_val_predict`` can join such lists, and a mask or a list of positions can index one.
+    """
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        if dtype is None or np.dtype(dtype) == object:
+            return object_array(self)
+        return np.array(list(self), dtype)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return BySentence(super().__getitem__(index))
+        if isinstance(index, (list, range)) or getattr(index, "ndim", 0):
+            return BySentence(object_array(self)[np.asarray(index) if len(index) else []])
+        return super().__getitem__(index)
+
+    def tolist(self) -> list[Any]:
+        return list(self)
+
+
+def _require_list(items: Any, place: str, what: str) -> None:
     if isinstance(items, (str, bytes, Mapping, Set)) or not np.iterable(items):
         raise TypeError(f"{place} must be a list of {what}; got {reprlib.repr(items)}.")
-    return items.tolist() if isinstance(items, np.ndarray) else list(items)
 
 
 def _read_label(label: Any, place: str) -> Hashable:
+    if is_missing(label):
+        return None
     label = label.item() if isinstance(label, np.generic) else label
     if isinstance(label, bytes):
         return as_text(label, place)
     if not isinstance(label, (str, int)):
-        raise ValueError(f"{place} is {reprlib.repr(label)}, but a label must be a string.")
+        raise ValueError(
+            f"{place} is {reprlib.repr(label)}, but a label must be a string, or None for a token "
+            "that has none."
+        )
     return label
 
 
-def read_sentences(y: Any, name: str) -> list[list[Any]]:
-    """Give each sentence's labels as a list of plain strings or integers."""
-    y = _as_list(y, name, "lists of labels")
-    y = [t if type(t) is list else _as_list(t, f"{name}[{i}]", "labels") for i, t in enumerate(y)]
-    if set(map(type, itertools.chain.from_iterable(y))) <= {str, int}:
-        return y
-    return [
-        [_read_label(label, f"{name}[{i}][{t}]") for t, label in enumerate(labels)]
-        for i, labels in enumerate(y)
-    ]
+def read_tagging(labels: Any, place: str) -> list[Any]:
+    """List one sentence's labels as strings, integers or None. A string has a label a letter."""
+    if type(labels) is not list:
+        if not isinstance(labels, str):
+            _require_list(labels, place, "labels")
+        labels = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
+    if _PLAIN.issuperset(map(type, labels)):
+        return labels
+    return [_read_label(label, f"{place}[{index}]") for index, label in enumerate(labels)]
+
+
+def each_tagging(y: Any, name: str) -> Iterator[list[Any]]:
+    _require_list(y, name, "lists of labels")
+    return (read_tagging(labels, f"{name}[{index}]") for index, labels in enumerate(y))
+
+
+def check_length(size: int, source: str, labels: list[Any], place: str) -> None:
+    if len(labels) != size:
+        raise ValueError(f"{source} has {size} tokens, but {place} has {len(labels)} labels.")
 
 
 def check_lengths(sizes: list[int], source: str, y: list[list[Any]], name: str) -> None:
     if len(y) != len(sizes):
         raise ValueError(f"{source} has {len(sizes)} sentences, but {name} has {len(y)}.")
     for index, (size, labels) in enumerate(zip(sizes, y)):
-        if len(labels) != size:
-            raise ValueError(
-                f"{source}[{index}] has {size} tokens, but {name}[{index}] has "
-                f"{len(labels)} labels."
-            )
+        check_length(size, f"{source}[{index}]", labels, f"{name}[{index}]")
+
+
+def require_complete(labels: list[Any], place: str) -> None:
+    if None in labels:
+        raise ValueError(
+            f"{place}[{labels.index(None)}] is missing, but this needs a label for each token."
+        )

@@ -1,183 +1,150 @@
-"""Tag sentences with a sparse chain model."""
+"""python-crfsuite's tagger."""
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache, partial
-from itertools import pairwise
+from contextlib import closing
 from types import SimpleNamespace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
-import numpy as np
-import scipy.sparse as sp
-
-from skstruct._compiled.algebra.layout import pad_rows, padding
-from skstruct._compiled.algebra.rows import NO_VALUES, PLAIN, Rows
-from skstruct._compiled.graphs.ordering import Forest
-from skstruct._compiled.graphs.potentials import Potentials
-from skstruct._compiled.graphs.ragged import ragged_scores, ragged_scratch
-from skstruct._compiled.graphs.stopping import NEVER
-from skstruct._compiled.toolchain.simd import padded
-from skstruct._compiled.trees.max_product import MaxWork, max_product
-from skstruct._compiled.trees.sum_product import sum_product, sum_work
-from skstruct._data.samples import starts_of
-from skstruct._model.weights.supported import lay_out
-from skstruct.crfsuite._features import Vocabulary, as_sentence
-from skstruct.crfsuite._labels import check_lengths, read_sentences
-from skstruct.inference._oracles.potentials import make_sink
-
-T = TypeVar("T")
-_CHUNK = 2**18  # scores at a time
-_ONE_TABLE = Rows(PLAIN, np.zeros(1, np.int32))
-
-
-def _chains(sizes: Sequence[int]) -> tuple[Forest, Rows]:
-    """Chains whose roots are their last tokens, and all of whose edges are edge 0."""
-    lengths = np.array([size for size in sizes if size], np.int64)
-    starts = starts_of(lengths)
-    node = np.arange(starts[-1], dtype=np.int32)
-    parent = (node + 1 - starts[:-1].repeat(lengths)).astype(np.int32)
-    parent[starts[1:] - 1] -= 1
-    return Forest(starts, node, parent, 0 * node, np.ones(len(node), bool)), Rows(PLAIN, node)
-
-
-@lru_cache(maxsize=256)
-def _short_chain(size: int) -> tuple[Forest, Rows]:
-    return _chains([size])
-
-
-def _place(first: int, index: int) -> str:
-    return f"X[{first + index}]"
-
-
-class Scored(NamedTuple):
-    """Some sentences, with the potentials of their tokens."""
-
-    sizes: list[int]
-    forest: Forest
-    theta: Potentials
-
-    def dealt_out(self, values: list[T]) -> list[list[T]]:
-        if len(self.sizes) == 1:
-            return [values]
-        starts = itertools.accumulate(self.sizes, initial=0)
-        return [values[start:stop] for start, stop in pairwise(starts)]
-
-
-class ChainModel:
-    """The weights as compiled code reads them. Threads may share one."""
-
-    def __init__(
-        self, classes: list[Any], names: list[str], states: sp.csr_array, transitions: np.ndarray
-    ) -> None:
-        self.classes, self.names, self.states, self.transitions = (
-            classes,
-            names,
-            states,
-            transitions,
-        )
-        self.vocabulary, self.width = Vocabulary(names), padded(len(classes))
-        (spans, labels), places = lay_out(states, self.width)
-        self.arrays = np.vstack([spans, [0, 0]]), labels, np.zeros(len(labels))
-        self.arrays[2][places] = states.data
-        self.edges = _ONE_TABLE, pad_rows(transitions[None]), padding(len(classes))
-
-    def score(self, sentences: Sequence[Sequence[Any]], place: Callable[[int], str]) -> Scored:
-        sizes, tokens = list(map(len, sentences)), self.vocabulary.encode(sentences, place)
-        is_short = len(sizes) == 1 and sizes[0] < 256
-        forest, rows = _short_chain(sizes[0]) if is_short else _chains(sizes)
-        unary = np.empty((len(rows.row), self.width))
-        ragged_scores(*tokens, *self.arrays, *ragged_scratch(len(tokens.data)), unary)
-        return Scored(sizes, forest, Potentials(len(self.classes), rows, unary, *self.edges))
-
-    def in_chunks(self, sentences: list[Sequence[Any]]) -> Iterator[Scored]:
-        first = count = 0
-        for last, sentence in enumerate(sentences, 1):
-            count += len(sentence) * self.width
-            if count >= _CHUNK or last == len(sentences):
-                yield self.score(sentences[first:last], partial(_place, first))
-                first, count = last, 0
-
-    def labels(self, scored: Scored) -> list[list[Any]]:
-        (sizes, forest, theta), n_trees = scored, len(scored.forest.starts) - 1
-        labels = np.empty(len(forest.node), np.int32)
-        size = max(sizes)  # the arrays need not be aligned, for which one sentence would pay
-        scratch = np.empty((size, self.width)), np.empty(self.width), NO_VALUES
-        work = MaxWork(*scratch, np.empty(size, np.int32), NEVER)
-        max_product(theta, forest, (0, n_trees), work, np.empty(n_trees), labels)
-        return scored.dealt_out(list(map(self.classes.__getitem__, labels.tolist())))
-
-    def _sum_product(self, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
-        """Each token's marginal, and log Z of each sentence that is not empty."""
-        sizes, forest, theta = scored
-        sink = make_sink(len(forest.node), theta.n_labels, _ONE_TABLE)
-        values, work = (
-            np.empty(len(forest.starts) - 1),
-            sum_work(max(sizes), theta.n_labels, self.width, True, NEVER),
-        )
-        sum_product(theta, forest, (0, len(values)), work, 1.0, values, sink)
-        return sink.marginals[:, : theta.n_labels], values
-
-    def marginals(self, scored: Scored) -> list[list[dict[Any, float]]]:
-        rows = self._sum_product(scored)[0].tolist()
-        return scored.dealt_out([dict(zip(self.classes, row)) for row in rows])
-
-    def log_proba(self, scored: Scored, taggings: Iterable[list[Any]]) -> list[float]:
-        """Of one tagging for each sentence. A label that the model lacks has no chance."""
-        position = {label: index for index, label in enumerate(self.classes)}
-        log_z, results, first = iter(self._sum_product(scored)[1].tolist()), [], 0
-        for size, tagging in zip(scored.sizes, taggings):
-            labels = np.array([position.get(label, -1) for label in tagging], int)
-            score = scored.theta.node_table[np.arange(first, first + size), labels].sum()
-            score += self.transitions[labels[:-1], labels[1:]].sum() - (next(log_z) if size else 0)
-            results.append(min(float(score), 0.0) if (labels >= 0).all() else -math.inf)
-            first += size
-        return results
-
-    def state_features(self) -> dict[tuple[str, Any], float]:
-        states = self.states.tocoo()
-        entries = zip(states.row.tolist(), states.col.tolist(), states.data.tolist())
-        return {(self.names[j], self.classes[k]): weight for j, k, weight in entries}
-
-    def transition_features(self) -> dict[tuple[Any, Any], float]:
-        classes, pairs = self.classes, np.argwhere(self.transitions).tolist()
-        return {(classes[a], classes[b]): float(self.transitions[a, b]) for a, b in pairs}
+from skstruct._utils.stored import publish
+from skstruct.crfsuite._decoding import ChainModel, Scored
+from skstruct.crfsuite._files.model import FilePath, as_path, parse_model, read_model
+from skstruct.crfsuite._labels import check_length, read_tagging, require_complete
 
 
 class Tagger:
-    """What scripts use of python-crfsuite's tagger: ``set`` a sentence, then ask about it."""
+    """Tags one sentence at a time with a model file, as python-crfsuite's ``Tagger`` does.
 
-    def __init__(self, model: ChainModel) -> None:
-        self._model = model
-        self.set([])
+    It keeps the last sentence that it was given, and :meth:`probability` and :meth:`marginal` are
+    about that one. Threads may share a tagger as long as they only call ``tag(xseq)``.
 
-    def set(self, xseq: Any) -> Scored:
-        self._scored = scored = self._model.score([as_sentence(xseq, "xseq")], lambda _: "xseq")
-        self._marginals: list[dict[Any, float]] | None = None
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from skstruct.crfsuite import CRF, Tagger
+    >>> sentence = [{"word": "Quito"}, {"word": "wakes"}]
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "places.crfsuite")
+    ...     CRF().fit([sentence], [["B-LOC", "O"]]).save(path)
+    ...     tagger = Tagger()
+    ...     _ = tagger.open(path)
+    >>> tagger.tag(sentence), tagger.marginal("B-LOC", 0) > 0.5
+    (['B-LOC', 'O'], True)
+    """
+
+    _opened: ChainModel | None = None
+    _scored: Scored | None = None
+    _marginals: list[dict[Any, float]] | None = None
+
+    def _use(self, model: ChainModel | None, scored: Scored | None = None) -> None:
+        self._opened = model
+        self._scored = scored
+        self._marginals = None
+
+    def _with_model(self, model: ChainModel) -> Tagger:
+        """Take a model, and keep the sentence. Its scores must be those of the same weights."""
+        self._opened = model
+        return self
+
+    def _take(self, model: ChainModel, xseq: Any) -> Scored:
+        """Take a model and a sentence, and return its scores, which no other thread can replace."""
+        scored = model.score_one(xseq)
+        self._use(model, scored)
         return scored
 
-    def tag(self, xseq: Any = None) -> list[Any]:
-        return self._model.labels(self._scored if xseq is None else self.set(xseq))[0]
+    @property
+    def _model(self) -> ChainModel:
+        if self._opened is None:
+            raise ValueError("The tagger is not opened. Call open with the name of a model file.")
+        return self._opened
 
-    def probability(self, yseq: Any) -> float:
-        taggings = read_sentences([yseq], "[yseq]")
-        check_lengths(self._scored.sizes, "[xseq]", taggings, "[yseq]")
-        return math.exp(self._model.log_proba(self._scored, taggings)[0])
+    @property
+    def _sentence(self) -> Scored:
+        return self._scored or self._model.score_one([])
 
-    def marginal(self, y: Any, pos: int) -> float:
-        self._marginals = self._marginals or self._model.marginals(self._scored)[0]
-        return self._marginals[pos][y]
+    def open(self, name: FilePath) -> closing[Tagger]:
+        """Read a model file, and return a context manager that closes the tagger at its end.
+
+        A damaged file is a ``ValueError``, and leaves the tagger as it was.
+        """
+        self._use(ChainModel(read_model(name)))
+        return closing(self)
+
+    def open_inmemory(self, value: bytes) -> closing[Tagger]:
+        """Do as :meth:`open` does, given the bytes of a model file."""
+        self._use(ChainModel(parse_model(bytes(memoryview(value)), "The model in memory")))
+        return closing(self)
+
+    def close(self) -> None:
+        """Let go of the model."""
+        self._use(None)
 
     def labels(self) -> list[Any]:
+        """Return the model's labels."""
         return list(self._model.classes)
 
-    def info(self) -> SimpleNamespace:
+    def set(self, xseq: Any) -> None:
+        """Take a sentence, which is a list of tokens; see :class:`CRF` for their forms."""
+        self._take(self._model, xseq)
+
+    def tag(self, xseq: Any = None) -> list[Any]:
+        """Return the likeliest tagging of a sentence, by default the last one."""
         model = self._model
+        return model.labels(self._sentence if xseq is None else self._take(model, xseq))[0]
+
+    def probability(self, yseq: Any) -> float:
+        """Return the probability of a tagging of the last sentence; 0 if a label is unknown."""
+        scored, labels = self._sentence, read_tagging(yseq, "yseq")
+        check_length(scored.sizes[0], "xseq", labels, "yseq")
+        require_complete(labels, "yseq")
+        return math.exp(self._model.log_proba(scored, [labels])[0])
+
+    def marginal(self, y: Any, pos: int) -> float:
+        """Return the probability that token ``pos`` of the last sentence has the label y."""
+        marginals = self._marginals or self._model.marginals(self._sentence)[0]
+        self._marginals = marginals
+        if not -len(marginals) <= pos < len(marginals):
+            raise IndexError(f"pos is {pos}, but the sentence has {len(marginals)} tokens.")
+        if y not in marginals[pos]:
+            raise KeyError(f"{y!r} is not among the model's labels {self.labels()}.")
+        return marginals[pos][y]
+
+    def info(self) -> SimpleNamespace:
+        """Return the model's contents, as five dicts.
+
+        ``state_features`` has the weights by (feature, label), and ``transitions`` has them by
+        (label, next label). ``labels`` and ``attributes`` give each name its number, and ``header``
+        has ``num_labels`` and ``num_attrs``; those numbers are strings, as in python-crfsuite.
+        """
+        weights = self._model.weights
         return SimpleNamespace(
-            labels={label: str(index) for index, label in enumerate(model.classes)},
-            attributes={name: str(index) for index, name in enumerate(model.names)},
-            transitions=model.transition_features(),
-            state_features=model.state_features(),
+            header={"num_labels": str(len(weights.classes)), "num_attrs": str(len(weights.names))},
+            labels={label: str(index) for index, label in enumerate(weights.classes)},
+            attributes={name: str(index) for index, name in enumerate(weights.names)},
+            transitions=weights.transition_features(),
+            state_features=weights.state_features(),
         )
+
+    def dump(self, filename: FilePath | None = None) -> None:
+        """Print :meth:`info` in the layout of CRFsuite's dump, or write it to a file in UTF-8."""
+        info = self.info()
+        sections = {
+            "FILEHEADER": [f"{key}: {value}" for key, value in info.header.items()],
+            "LABELS": [f"{number:>5}: {label}" for label, number in info.labels.items()],
+            "ATTRIBUTES": [f"{number:>5}: {name}" for name, number in info.attributes.items()],
+            "TRANSITIONS": [f"(1) {a} --> {b}: {w:f}" for (a, b), w in info.transitions.items()],
+            "STATE_FEATURES": [
+                f"(0) {name} --> {label}: {w:f}" for (name, label), w in info.state_features.items()
+            ],
+        }
+        text = ""
+        for title, lines in sections.items():
+            text += f"{title} = {{\n" + "".join(f"  {line}\n" for line in lines) + "}\n\n"
+        if filename is None:
+            print(text, end="")
+        else:
+            as_path(filename).write_text(text, "utf-8", "surrogateescape")
+
+
+publish(Tagger, "skstruct.crfsuite")

@@ -1,74 +1,54 @@
-"""CRFsuite's set of weights and its stopping rule, around skstruct's solvers."""
+"""Fit a tagger: CRFsuite's set of weights and its stopping rule, around skstruct's solvers."""
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections import deque
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
-from skstruct._data.batch import MAX_ITEMS, Batch, chain_edges
 from skstruct._data.labelled import Labelled
-from skstruct._data.odd_labels import warn_of_odd_labels
-from skstruct._data.samples import starts_of
+from skstruct._data.offsets import Offsets
+from skstruct._fitting.alternation import LatentProblem, alternate
+from skstruct._fitting.driver import FitResult, fit_model
+from skstruct._fitting.spec import ModelSpec
+from skstruct._model.criteria import Likelihood, MaxMargin
+from skstruct._model.loss import class_weights
 from skstruct._model.objective import Objective
-from skstruct._model.weights.blocks import require_tables
+from skstruct._model.prior import Posterior
+from skstruct._model.weights.form import Form
 from skstruct._model.weights.supported import SupportedKind
 from skstruct._solvers.base import Step
+from skstruct._solvers.choice import only
+from skstruct._solvers.frank_wolfe import FrankWolfe
 from skstruct._solvers.lbfgs import Lbfgs
-from skstruct._utils.memory import require_memory
+from skstruct._solvers.loop import Effort
 from skstruct._utils.warn import warn
-from skstruct.crfsuite._features import Vocabulary, as_sentences
-from skstruct.crfsuite._labels import check_lengths, read_sentences
-from skstruct.crfsuite.utils import flatten
+from skstruct.crfsuite._corpus import Chains
+from skstruct.crfsuite._settings import Settings
+from skstruct.crfsuite._weights import PairValues
+from skstruct.inference import LPInference, SumProductInference
+
+_LEAST_PENALTY = 1e-9  # stands in for none, under which there may be no optimum
+_MOST_ROUNDS = 200  # of a fit to partly labelled sentences
 
 
-def read_training(X: Any, y: Any) -> tuple[Labelled, list[Any], list[str]]:
-    """The chains, their labels in order of first appearance, and the names of their columns."""
-    sentences, taggings, vocabulary = as_sentences(X), read_sentences(y, "y"), Vocabulary()
-    sizes = list(map(len, sentences))
-    check_lengths(sizes, "X", taggings, "y")
-    if not any(sizes):
-        raise ValueError("X has no tokens, so there is nothing to learn from.")
-    indptr, indices, data = vocabulary.encode(sentences, "X[{}]".format)
-    names, starts = list(vocabulary.columns), starts_of(sizes)
-    indptr = indptr.astype(np.int32) if indptr[-1] <= MAX_ITEMS else indptr
-    features = sp.csr_array((data, indices, indptr), (starts[-1], max(len(names), 1)))
-    position = {label: k for k, label in enumerate(dict.fromkeys(flatten(taggings)))}
-    labels = np.fromiter(map(position.__getitem__, flatten(taggings)), np.int32)
-    warn_of_odd_labels([label for label in position if isinstance(label, str)], "y")
-    batch, classes = Batch(features, starts, *chain_edges(starts)), np.arange(len(position))
-    return Labelled(batch, classes, labels, np.ones(len(sizes))), list(position), names
+class Learned(NamedTuple):
+    """The three parts of a ``Posterior``, over named features. An M³N has only its weights."""
+
+    weights: PairValues
+    curvature: PairValues | None = None
+    pull: PairValues | None = None
 
 
-def find_support(
-    data: Labelled, is_crf: bool, min_freq: float, all_states: bool, all_transitions: bool
-) -> SupportedKind:
-    """A weight needs its pair to occur, if only with the value 0, and to sum to ``min_freq``."""
-    features = cast(sp.csr_array, data.batch.features)
-    labels, n_labels = data.labels, len(data.classes)
-    require_tables(n_labels, 1, has_edges=len(data.batch.edges) > 0)
-    one_hot = sp.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
-    sums = one_hot @ features
-    if all_states and min_freq <= 0:
-        job = f"all_possible_states for {sums.shape[1]:,} features and {n_labels:,} labels"
-        require_memory(12 * math.prod(sums.shape), job, "Leave it off, or use fewer features.")
-        states = sp.csr_array(min_freq <= sums.toarray().T)
-    else:
-        pattern = (np.ones(features.nnz, bool), features.indices, features.indptr)
-        label, column = (one_hot.astype(bool) @ sp.csr_array(pattern, features.shape)).nonzero()
-        sums.sort_indices()
-        found = np.ravel(sums[label, column]) if len(label) else np.empty(0)
-        keep = found >= min_freq
-        states = sp.csr_array((keep[keep], (column[keep], label[keep])), sums.shape[::-1])
-    counts = np.zeros((n_labels, n_labels))
-    np.add.at(counts, tuple(labels[data.batch.edges].T), 1)
-    transitions = (counts >= min_freq) & ((counts > 0) | all_transitions)
-    return SupportedKind(states, transitions, is_ragged=is_crf)
+class Trained(NamedTuple):
+    learned: Learned  # over the features and the classes of the chains
+    bounds: dict[str, Any]  # the attributes that tell how the fit went, in CRFsuite's units
 
 
 class ImpatientLbfgs(Lbfgs):
@@ -76,7 +56,8 @@ class ImpatientLbfgs(Lbfgs):
 
     def __init__(self, period: int, delta: float) -> None:
         super().__init__()
-        self.period, self.delta = period, delta
+        self.period = period
+        self.delta = delta
 
     def steps(
         self, objective: Objective, start: np.ndarray | None, tol: float, max_iter: int
@@ -90,13 +71,102 @@ class ImpatientLbfgs(Lbfgs):
                     return
 
 
-def warn_of_large_feature(data: Labelled, names: list[str]) -> None:
+def _support(settings: Settings, data: Labelled, prior: list[PairValues]) -> SupportedKind:
+    """A pair has a weight if the data calls for one, or if it had one before."""
+    states, transitions = settings.support.states(data), settings.support.transitions(data)
+    for values in prior:
+        states = states + values.states.astype(bool)
+        transitions = transitions | (values.transitions != 0)
+    return SupportedKind(states, transitions, is_compact=settings.is_crf)
+
+
+def _weigh_classes(settings: Settings, chains: Chains) -> np.ndarray | None:
+    """Return the (K,) class weights, if there are any."""
+    names = np.fromiter(chains.classes, object)
+    weights = class_weights(settings.class_weight, names, chains.data.class_counts())
+    if weights is not None and settings.is_crf and not weights.all():
+        raise ValueError(
+            f"class_weight is 0 for {names[weights.argmin()]!r}, but a CRF's must be above 0. To "
+            "leave a label's tokens out of the fit, give them the label None."
+        )
+    return weights
+
+
+def _with_handicaps(data: Labelled, weights: np.ndarray) -> Labelled:
+    """Lower each label's scores, in the fit alone, by the logarithm of its weight.
+
+    The model makes up for that, and so multiplies the label's odds by its weight.
+    """
+    n_tokens, n_labels = len(data.labels), len(weights)
+    values = np.broadcast_to(-np.log(weights), (n_tokens, n_labels))
+    offsets = Offsets(values, np.zeros(n_tokens, np.int32), [n_labels])
+    return data._replace(batch=dataclasses.replace(data.batch, offsets=offsets))
+
+
+def _spec(settings: Settings, n_tokens: int, kind: SupportedKind) -> ModelSpec:
+    """Return the model without class weights or a prior. Its J is C times CRFsuite's objective."""
+    whole = max(settings.c1 + 2 * settings.ridge(n_tokens), _LEAST_PENALTY)
+    is_crf = settings.is_crf
+    return ModelSpec(
+        criterion=Likelihood() if is_crf else MaxMargin(),
+        C=1 / whole,
+        l1_ratio=settings.c1 / whole,
+        form=Form(kind),
+        backend=(SumProductInference() if is_crf else LPInference())._abilities(1.0),
+        solvers=only(
+            (lambda: ImpatientLbfgs(settings.period, settings.delta)) if is_crf else FrankWolfe
+        ),
+        effort=Effort(settings.epsilon, settings.most_passes, settings.verbose),
+        n_jobs=settings.n_jobs,
+        wants_posterior=is_crf,
+    )
+
+
+def _run(spec: ModelSpec, data: Labelled, began: float) -> FitResult:
+    """Fit, summing or maximising over the labels of the tokens that have none."""
+    if data.labels.min() >= 0:
+        return fit_model(spec, spec.prepare(data), began=began)
+    problem = LatentProblem(spec, data, data.classes, began)
+    result, history, _ = alternate(problem, [data.labels], _MOST_ROUNDS)
+    rounds = {"history_": history, "n_iter_": int(history["inner_n_iter"].sum())}
+    return result._replace(attributes=result.attributes | rounds)
+
+
+def _warn_of_large_feature(chains: Chains) -> None:
     """For a Frank-Wolfe fit that ended far from its optimum, if that is why."""
-    features = cast(sp.csr_array, data.batch.features)
+    features = cast(sp.csr_array, chains.data.batch.features)
     if (sizes := np.abs(features.data)).max(initial=0) > 10:
-        name = names[features.indices[sizes.argmax()]]
+        name = chains.names[features.indices[sizes.argmax()]]
         warn(
             f"The fit ended far from its optimum, held back by {name!r}, which reaches "
             f"{sizes.max():.3g}. Scale that feature to about 1, or use algorithm='lbfgs'.",
             ConvergenceWarning,
         )
+
+
+def train(settings: Settings, chains: Chains, prior: Learned | None, began: float) -> Trained:
+    """Fit some chains, under a prior over their features and classes if one is given."""
+    data = chains.data
+    parts = [values for values in prior or () if values is not None]
+    spec = _spec(settings, len(data.labels), _support(settings, data, parts))
+    cast(sp.csr_array, data.batch.features).eliminate_zeros()
+    if parts:
+        posterior = Posterior(*(values.as_attributes() for values in parts))
+        spec = dataclasses.replace(spec, prior=posterior)
+    if (weights := _weigh_classes(settings, chains)) is not None:
+        if settings.is_crf:
+            data = _with_handicaps(data, weights)
+        else:
+            spec = dataclasses.replace(spec, criterion=MaxMargin(dict(enumerate(weights))))
+
+    result = _run(spec, data, began)
+    found: dict[str, Any] = result.attributes
+    if not settings.is_crf and not settings.max_iterations and found["duality_gap_"] > 0.5:
+        _warn_of_large_feature(chains)
+    bounds = {name: found[name] for name in ("duality_gap_", "n_iter_")}
+    bounds |= {name: found[name] / spec.C for name in ("objective_", "dual_objective_")}
+    bounds["history_"] = {
+        key: values / spec.C if "objective" in key else values
+        for key, values in found["history_"].items()
+    }
+    return Trained(Learned(*map(PairValues.of_attributes, result.posterior or [found])), bounds)

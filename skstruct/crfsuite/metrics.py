@@ -1,13 +1,15 @@
-"""Scores of lists of taggings."""
+"""Scores of lists of taggings. They leave out the tokens whose true label is None."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import metrics
 
-from skstruct.crfsuite._labels import check_lengths, read_sentences
+from skstruct._data.labels import check_sample_weight
+from skstruct.crfsuite._labels import check_lengths, each_tagging, require_complete
 from skstruct.crfsuite.utils import flatten
 
 __all__ = [
@@ -22,24 +24,34 @@ __all__ = [
 
 
 def _paired(y_true: Any, y_pred: Any) -> tuple[list[list[Any]], list[list[Any]]]:
-    true, found = read_sentences(y_true, "y_true"), read_sentences(y_pred, "y_pred")
+    true, found = list(each_tagging(y_true, "y_true")), list(each_tagging(y_pred, "y_pred"))
     check_lengths(list(map(len, true)), "y_true", found, "y_pred")
+    for index, (labels, predicted) in enumerate(zip(true, found)):
+        require_complete(predicted, f"y_pred[{index}]")
+        if None in labels:
+            true[index] = [label for label in labels if label is not None]
+            found[index] = [guess for guess, label in zip(predicted, labels) if label is not None]
     return true, found
 
 
-def _flat(y_true: Any, y_pred: Any) -> Iterator[list[Any]]:
-    return map(flatten, _paired(y_true, y_pred))
+def _flat(y_true: Any, y_pred: Any) -> list[list[Any]]:
+    return list(map(flatten, _paired(y_true, y_pred)))
 
 
-def flat_accuracy_score(y_true: Any, y_pred: Any) -> float:
-    """Return the share of tokens whose label is right.
+def flat_accuracy_score(
+    y_true: Any, y_pred: Any, *, sample_weight: ArrayLike | None = None
+) -> float:
+    """Return the share of tokens whose label is right. ``sample_weight`` is for the sentences.
 
     Examples
     --------
     >>> flat_accuracy_score([["B", "I"], ["O", "O"]], [["B", "B"], ["O", "O"]])
     0.75
     """
-    return float(metrics.accuracy_score(*_flat(y_true, y_pred)))
+    true, found = _paired(y_true, y_pred)
+    weight = check_sample_weight(sample_weight, len(true), "sentence")
+    weight = np.repeat(weight, list(map(len, true)))
+    return float(metrics.accuracy_score(flatten(true), flatten(found), sample_weight=weight))
 
 
 def flat_precision_score(y_true: Any, y_pred: Any, **kwargs: Any) -> Any:

@@ -25,6 +25,11 @@ def entry(function: Function) -> Function:
     return jit.on_first_use(function)
 
 
+def ported_to_c(function: Function) -> Function:
+    """Declare plain Python of which the extension has a copy in C. Otherwise it runs as it is."""
+    return getattr(MODE.extension, function.__name__) if MODE.extension else function
+
+
 def routine(function: Function) -> Function:
     """Declare a function that only compiled code calls."""
     return function if MODE.extension else jit.compiled(function, is_callee=True)

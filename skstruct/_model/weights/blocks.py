@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Protocol
+from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import ClassVar, Protocol, cast
 
 import numpy as np
 
@@ -133,7 +135,6 @@ class TableBlock(Block):
         if np.shape(getattr(stored, "pairwise_coef_", ())) != shape:
             return False
         self.of(w)[...] = pad_rows(stored.pairwise_coef_)[: self.n_rows]
-        self.tie(self.of(w))
         return True
 
 
@@ -172,4 +173,16 @@ class Weights:
     def load(self, stored: Stored) -> np.ndarray | None:
         """Return a classifier's weights as a vector, if it has some that suit this space."""
         w = self.zeros()
-        return w if all(block.load(stored, w) for block in self.blocks) else None
+        if not all(block.load(stored, w) for block in self.blocks):
+            return None
+        self.edges.tie(self.edges.of(w))
+        return w
+
+    def lay_out(self, attributes: Mapping[str, object]) -> np.ndarray:
+        """Undo ``export`` for linear weights. Tables keep their values, whatever their symmetry."""
+        stored = cast(Stored, SimpleNamespace(classes_=np.arange(self.n_labels), **attributes))
+        vector = self.zeros()
+        for block in self.blocks:
+            is_loaded = not block.n_rows or block.load(stored, vector)
+            assert is_loaded
+        return vector

@@ -69,6 +69,7 @@ class NodeMap(ABC):
     n_visited_rows: int  # of the node table that a coordinate solver is handed
     largest_item = math.inf  # the most nodes that a coordinate solver may update together
     greatest_exact_step = math.inf  # of C · ‖x‖², beyond which rounding can spoil the bounds
+    is_compact = False  # whether the block lists only some weights, and so is not a table
     is_high_dimensional = True  # whether the nodes span about as many directions as they number
 
     @cached_property

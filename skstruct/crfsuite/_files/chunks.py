@@ -53,9 +53,3 @@ class Chunk:
         self.require_within(starts.min(initial=0), starts.max(initial=0) + 4)
         windows = sliding_window_view(np.frombuffer(self.content, np.uint8), 4)
         return windows[starts].view(WORD).ravel().astype(np.int64)
-
-
-def positions(starts: np.ndarray, counts: np.ndarray, step: int) -> np.ndarray:
-    """List, for each of (n,) runs in turn, ``count`` positions from its start, ``step`` apart."""
-    before = np.cumsum(counts) - counts
-    return np.repeat(starts - step * before, counts) + step * np.arange(counts.sum())

@@ -17,10 +17,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from skstruct._data.features import is_moderate
-from skstruct._data.samples import starts_of
+from skstruct._data.samples import positions, starts_of
 from skstruct._model.weights.blocks import require_tables
 from skstruct.crfsuite._files import names
-from skstruct.crfsuite._files.chunks import Chunk, DamageError, as_words, positions, require
+from skstruct.crfsuite._files.chunks import Chunk, DamageError, as_words, require
 from skstruct.crfsuite._weights import ChainWeights
 
 FilePath = str | bytes | os.PathLike[str]

@@ -14,8 +14,8 @@ import struct
 
 import numpy as np
 
-from skstruct._data.samples import starts_of
-from skstruct.crfsuite._files.chunks import Chunk, as_words, positions, require
+from skstruct._data.samples import positions, starts_of
+from skstruct.crfsuite._files.chunks import Chunk, as_words, require
 from skstruct.crfsuite._files.hashing import lookup3
 
 TAG = b"CQDB"
