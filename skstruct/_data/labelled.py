@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,10 +108,32 @@ def list_classes(values: np.ndarray) -> np.ndarray:
     return classes
 
 
+def _with_classes(values: np.ndarray, given: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Add other classes to the labels of y, unless numpy would turn their numbers into strings."""
+    if not len(values):
+        return values
+    for name, classes in given.items():
+        ours, theirs = values[:1].tolist()[0], classes[:1].tolist()[0]
+        if isinstance(ours, str) != isinstance(theirs, str):
+            raise ValueError(
+                f"y holds labels such as {ours!r}, but {name} holds {theirs!r}. Labels must be all "
+                "strings or all numbers."
+            )
+        values = np.concatenate([classes, values])
+    return values
+
+
 def read_partly_labelled(
-    X: Any, y: Any, sample_weight: ArrayLike | None, estimator: BaseEstimator
+    X: Any,
+    y: Any,
+    sample_weight: ArrayLike | None,
+    estimator: BaseEstimator,
+    more_classes: Mapping[str, np.ndarray] | None = None,
 ) -> Labelled:
-    """Keep every node, with −1 for the label of one that has none."""
+    """Keep every node, with −1 for the label of one that has none.
+
+    ``more_classes`` has classes that y may lack, under the names of their sources.
+    """
     if is_table(X):
         table, values = read_labelled_table(estimator, X, y)
         check_classification_targets(values)
@@ -119,7 +142,7 @@ def read_partly_labelled(
     else:
         batch = pack(as_samples(X))
         values, known = flatten_labels(y, np.diff(batch.node_starts))
-    classes = list_classes(values)
+    classes = list_classes(_with_classes(values, more_classes or {}))
     require_evidence(batch.features.shape[1], batch.first_without_offsets() is None)
     warn_of_odd_labels(classes.tolist(), "y")
     weight = check_sample_weight(sample_weight, batch.n_graphs)
@@ -127,10 +150,14 @@ def read_partly_labelled(
 
 
 def read_labelled(
-    X: Any, y: Any, sample_weight: ArrayLike | None, estimator: BaseEstimator
+    X: Any,
+    y: Any,
+    sample_weight: ArrayLike | None,
+    estimator: BaseEstimator,
+    more_classes: Mapping[str, np.ndarray] | None = None,
 ) -> Labelled:
     """Keep the subgraph of the labelled nodes."""
-    data = read_partly_labelled(X, y, sample_weight, estimator)
+    data = read_partly_labelled(X, y, sample_weight, estimator, more_classes)
     if (data.labels < 0).any():
         warn_of_bias(count_dropped(data.batch, data.labels))
     return data.without_unlabelled()

@@ -208,6 +208,15 @@ def encode(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return np.array([position.get(label, -1) for label in distinct.tolist()], np.int32)[inverse]
 
 
+def read_classes(classes: Any) -> np.ndarray:
+    """Check the argument ``classes``, and return its labels in the plain dtype that they share."""
+    is_listing = np.iterable(classes) and not isinstance(classes, (str, bytes))
+    values = np.fromiter(classes if is_listing else (), object)
+    if not len(values) or not _is_known(values).all():
+        raise ValueError(f"classes must be a list of labels; got {classes!r}.")
+    return _narrow(values, "classes")
+
+
 def check_sample_weight(
     sample_weight: ArrayLike | None, n_graphs: int, sample: str = "graph"
 ) -> np.ndarray:

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skstruct._data.labelled import read_labelled
 from skstruct._estimators.classifier import Classifier
+from skstruct._estimators.incremental import as_stored
 from skstruct._fitting.driver import FitResult, FitState, fit_model
 from skstruct._fitting.spec import ModelSpec
 from skstruct._model.criteria import Criterion, MaxMargin
@@ -70,6 +71,8 @@ _OPTIONAL = (
     "feature_names_in_",
     "class_weight_",
     "_has_offsets",
+    "_curvature",
+    "_pull",
 )
 
 
@@ -174,6 +177,10 @@ class GraphClassifier(Classifier):
             raise ValueError("l1_ratio needs edge_kernel=None, since it acts on explicit weights.")
         return spec
 
+    def _own_spec(self) -> ModelSpec:
+        """Return the model of this estimator's own ``fit``, which may do more than a wrapper's."""
+        return self._spec()
+
     def _check_for_prediction(self) -> Abilities:
         check_number("cache_size", self.cache_size, above=0)
         count_parts(self.n_jobs)
@@ -202,18 +209,20 @@ class GraphClassifier(Classifier):
         self
         """
         began = time.perf_counter()
-        spec = self._spec()
+        spec = self._own_spec()
         data = spec.prepare(read_labelled(X, y, sample_weight, self))
         # The state is taken out first, since an interrupted solver leaves it half updated.
         state = self.__dict__.pop("_warm", FitState())
         state = state._replace(start=data.weights.load(self)) if self.warm_start else None
         return self._adopt(fit_model(spec, data, state, began=began))
 
-    def _adopt(self: Self, result: FitResult) -> Self:
+    def _adopt(self: Self, result: FitResult, is_in_stream: bool = False) -> Self:
         """Become the fitted model that a result describes, and warn if it fell short."""
         for name in _OPTIONAL:
             self.__dict__.pop(name, None)
         self.__dict__.update(result.attributes)
+        if result.posterior is not None:
+            self.__dict__.update(as_stored(result.posterior, is_in_stream or not self.l1_ratio))
         if result.state is not None:
             self._warm = result.state
         if result.shortfall is not None:

@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
+import dataclasses
+import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.metaestimators import available_if
 
+from skstruct._data.labelled import read_labelled
+from skstruct._data.labels import read_classes
 from skstruct._estimators.base import GraphClassifier, default_backend
 from skstruct._estimators.docs import public_classifier
+from skstruct._estimators.incremental import Increment
+from skstruct._fitting.driver import fit_model
+from skstruct._fitting.spec import ModelSpec
 from skstruct._model.criteria import Likelihood
+from skstruct._model.loss import refuse_balanced
 from skstruct._model.objective import Objective
 from skstruct._solvers.base import Solver
 from skstruct._solvers.choice import only
@@ -132,6 +142,70 @@ class CRFClassifier(GraphClassifier):
 
     def _criterion(self) -> Likelihood:
         return Likelihood(self.class_weight)
+
+    def _is_linear(self) -> bool:
+        return self.kernel == "linear" and self.edge_kernel is None
+
+    def _own_spec(self) -> ModelSpec:
+        return dataclasses.replace(self._spec(), wants_posterior=self._is_linear())
+
+    def _offers_partial_fit(self) -> bool:
+        if not self._is_linear():
+            raise AttributeError(
+                "partial_fit needs kernel='linear' and no edge_kernel, since a kernel would have "
+                "to keep every batch."
+            )
+        return True
+
+    @available_if(_offers_partial_fit)
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> CRFClassifier:
+        """Go on from the present model, if there is one, with one more batch of graphs.
+
+        The batch is fitted under a Gaussian prior that sums up the earlier data, so give each graph
+        once. ``objective_`` and the bounds are those of that batch's own problem, and say nothing
+        of the distance to one fit on all the data. A model with a kernel has no such method, and
+        ``l1_ratio`` must be below 1.
+
+        Parameters
+        ----------
+        X : sequence of Graph, or any other form that :meth:`fit` takes
+            Its nodes have the model's features, and may have new ones after those.
+        y : sequence of array-like
+            A label that the model lacks becomes a new class.
+        classes : array-like, default=None
+            Classes to have even if y lacks them. Earlier batches tell nothing against a class
+            that was unknown to them, so list all that you know of in the first call.
+        sample_weight : array-like of shape (n_graphs,), default=None
+
+        Returns
+        -------
+        self
+        """
+        began = time.perf_counter()
+        spec = self._own_spec()
+        refuse_balanced(self.class_weight)
+        if spec.l1_ratio == 1:
+            raise ValueError("partial_fit needs l1_ratio below 1, since its prior is a Gaussian.")
+        is_first = not hasattr(self, "classes_")
+        if not (is_first or (hasattr(self, "coef_") and hasattr(self, "pairwise_coef_"))):
+            raise ValueError("This model was fitted with a kernel, so partial_fit cannot go on.")
+        more = {} if classes is None else {"classes": read_classes(classes)}
+        more |= {} if is_first else {"the model": self.classes_}
+        data = read_labelled(X, y, sample_weight, self, more)
+        if is_first:
+            result = fit_model(spec, spec.prepare(data), began=began)
+        else:
+            increment = Increment(self, data)
+            spec = dataclasses.replace(spec, prior=increment.prior())
+            result = increment.merged(fit_model(spec, spec.prepare(increment.data), began=began))
+        self.__dict__.pop("_warm", None)
+        return self._adopt(result, is_in_stream=True)
 
     def labelling_log_proba(self, X: Any, y: Any) -> np.ndarray:
         """Return log p(y | x) for each graph, given its observed labels.

@@ -62,9 +62,15 @@ class ChainTerm(LocalTerm):
 
         All of a chain's unaries are read before the first of its marginals is written.
         """
-        unaries = Rows(PLAIN, part.block.common.row), sink.marginals
-        pairwise = part.edges, self.edges.block.of(w), self.workspace.padding
-        theta = Potentials(self.weights.n_labels, *unaries, *pairwise, part.loss)
+        theta = Potentials(
+            n_labels=self.weights.n_labels,
+            nodes=Rows(PLAIN, part.block.common.row),
+            node_table=sink.marginals,
+            edges=part.edges,
+            edge_table=self.edges.block.of(w),
+            padding=self.workspace.padding,
+            loss=part.loss,
+        )
         values = part.oracle.run(theta, self.kappa, sink, _EXACT).upper
         return float(np.sum(values * part.weight[part.block.structure.node_starts[:-1]]))
 

@@ -42,7 +42,7 @@ def narrowest(counts: np.ndarray) -> np.ndarray:
 
 def _thinned(value: object) -> State | None:
     """A large array that is mostly zeros, as its other entries and the steps between them."""
-    if type(value) is not np.ndarray or value.dtype != np.float64 or value.size < 64:
+    if type(value) is not np.ndarray or value.dtype.char not in "fd" or value.size < 64:
         return None
     if np.count_nonzero(value) > 0.7 * value.size:
         return None
@@ -55,7 +55,7 @@ def _thinned(value: object) -> State | None:
 def _filled(
     shape: tuple[int, ...], order: Literal["F", "C"], steps: np.ndarray, values: np.ndarray
 ) -> np.ndarray:
-    flat = np.zeros(math.prod(shape))
+    flat = np.zeros(math.prod(shape), values.dtype)
     flat[np.cumsum(steps, dtype=np.int64)] = values
     return flat.reshape(shape, order=order)
 

@@ -30,7 +30,7 @@ class BySentence(list):
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return BySentence(super().__getitem__(index))
-        if isinstance(index, (list, range)) or getattr(index, "ndim", 0):
+        if isinstance(index, (list, range)) or getattr(index, "ndim", 0) > 0:
             return BySentence(object_array(self)[np.asarray(index) if len(index) else []])
         return super().__getitem__(index)
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from skstruct._compiled.algebra.rows import Rows, gather, scatter
-from skstruct._compiled.graphs.potentials import Sink, residual
+from skstruct._compiled.algebra.products import add_sparse_outer, sparse_sum
+from skstruct._compiled.algebra.rows import Rows
+from skstruct._compiled.algebra.vectors import scale_into, total
+from skstruct._compiled.graphs.potentials import Sink
 from skstruct._compiled.toolchain.arrays import Floats1D, Floats2D, Ints1D
 from skstruct._compiled.toolchain.decorators import entry
 from skstruct._compiled.toolchain.simd import LANES, load, store
@@ -25,7 +27,8 @@ def add_entries(
 def score_block(rows: Rows, table: Floats2D, out: Floats2D) -> None:
     """Set out = features · table, for sparse rows. ``out`` is (nodes, padded K)."""
     for node in range(len(out)):
-        gather(rows, table, node, out[node])
+        first, last = rows.indptr[node], rows.indptr[node + 1]
+        sparse_sum(out[node], table, rows.data[first:last], rows.indices[first:last])
 
 
 @entry
@@ -34,11 +37,19 @@ def collect_block(rows: Rows, table: Floats2D, truth: Ints1D, sink: Sink) -> Non
 
     ``truth`` is (nodes,). If it is empty, they become the variances weight · μ(1 − μ) instead.
     """
-    for node in range(len(sink.marginals)):
-        marginal = sink.marginals[node]
+    # Each step has a loop of its own, since a CPU stalls at a vector just after one lane is set.
+    marginals = sink.marginals
+    for node in range(len(truth)):
+        marginals[node, truth[node]] = 0.0
+    for node in range(len(marginals)):
+        marginal = marginals[node]
         if len(truth):
-            residual(marginal, marginal, truth[node])
+            scale_into(marginal, -sink.weight[node], marginal)
+            marginal[truth[node]] = -total(marginal)  # 1 − μ would round a small residual away
         else:
             for k in range(0, len(marginal), LANES):
-                store(marginal, k, load(marginal, k) * (1.0 - load(marginal, k)))
-        scatter(rows, table, node, sink.weight[node], marginal)
+                mass = load(marginal, k)
+                store(marginal, k, sink.weight[node] * mass * (1.0 - mass))
+    for node in range(len(marginals)):
+        first, last = rows.indptr[node], rows.indptr[node + 1]
+        add_sparse_outer(table, rows.data[first:last], rows.indices[first:last], marginals[node])

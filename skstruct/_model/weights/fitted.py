@@ -121,6 +121,11 @@ class FittedWeights(ABC):
         check_names(cliques.feature_names, model._clique_feature_names, batch, name)
         return CliquePotentials(clique_rows(cliques), self._clique_table)
 
+    def check_factor_columns(self, batch: Batch) -> None:
+        """Hold a batch's edges and cliques to those of the fit."""
+        self.check_edge_columns(batch)
+        self._clique_part(batch)
+
     def potentials(self, batch: Batch, alone: bool = True) -> Potentials:
         """Check a batch against the model, and score it. ``alone`` says that no other follows."""
         batch = check_columns(batch, self.model)

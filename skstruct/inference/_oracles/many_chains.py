@@ -58,7 +58,7 @@ class ManyChains:
             return None
         top = scores.max()
         table, zero = np.exp((scores - top) / temperature), scores == 0
-        is_sparse = 2 * zero.sum() > zero.size and scores.min() > -_DEEPEST * temperature
+        is_sparse = 8 * zero.sum() > zero.size and scores.min() > -_DEEPEST * temperature
         base = float(table.flat[zero.argmax()]) if is_sparse else 0.0
         transfers = _transfer(table.T, base), _transfer(table, base)
         values = top * np.maximum(chains.length - 1, 0)
