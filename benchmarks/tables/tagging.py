@@ -3,6 +3,7 @@
 import gzip
 import pickle
 from collections.abc import Iterator
+from functools import partial
 
 from benchmarks.datasets import data_file
 from benchmarks.processes import Result, run_task, scratch
@@ -11,6 +12,12 @@ from skstruct import precompile
 
 # The columns of a CoNLL-U line that make a tag; None is CoNLL-2000.
 TASKS = {"17 tags": [3], "49 tags": [4], "217 tags": [3, 5], "CoNLL-2000": None}
+WORK = {
+    "Fit, with the same arguments": "fit",
+    "One sentence, labels": "labels",
+    "One sentence, marginals": "marginals",
+    "The whole test set": "whole",
+}
 
 
 def read(name: str, columns: list[int] | None) -> list[list[tuple[str, str | None, str]]]:
@@ -26,6 +33,11 @@ def read(name: str, columns: list[int] | None) -> list[list[tuple[str, str | Non
     ]
 
 
+def faster(key: str, ours: Result, peer: Result) -> str:
+    times = " / ".join(format_seconds(side[key]) for side in (ours, peer))
+    return f"**{peer[key] / ours[key]:.1f}×**: {times}"
+
+
 def compare(columns: list[int] | None) -> dict[str, str]:
     """Return the cells of one column of the table."""
     names = [f"ud_ewt/en_ewt-ud-{part}.conllu" for part in ("dev", "test")]
@@ -33,37 +45,35 @@ def compare(columns: list[int] | None) -> dict[str, str]:
     data = scratch() / "sentences.pickle"
     data.write_bytes(pickle.dumps([read(name, columns) for name in names]))
 
-    task = "peers.run_tagger.measure"
-    peer = run_task(
-        task, peer="sklearn-crfsuite", package="sklearn_crfsuite", data=data, max_iterations=100
-    )
-    ours = run_task(task, package="skstruct.crfsuite", data=data, max_iterations=100)
+    task = partial(run_task, "peers.run_tagger.measure", data=data)
+    runs = {
+        form: (
+            task(package="skstruct.crfsuite", nested=form == "nested"),
+            task(peer="sklearn-crfsuite", package="sklearn_crfsuite", nested=form == "nested"),
+        )
+        for form in ("flat", "nested")
+    }
+    ours, peer = runs["flat"]
     passed = [k for k, loss in enumerate(ours["losses"], 1) if loss <= peer["losses"][-1]]
-    count = min(passed, default=100)
-    short = run_task(task, package="skstruct.crfsuite", data=data, max_iterations=count)
-
-    def faster(key: str, side: Result = ours) -> str:
-        times = " / ".join(format_seconds(one[key]) for one in (side, peer))
-        return f"**{peer[key] / side[key]:.1f}×**: {times}"
-
-    to_objective = f"{faster('fit', short)}\n{count} iterations"
-    return {
-        "Fit, to its objective": to_objective if passed else "none: skstruct fell short of it",
-        "Fit, with the same arguments": faster("fit"),
+    cells = {"Fit, to its objective, flat": "none: skstruct fell short of it"}
+    if passed:
+        short = task(package="skstruct.crfsuite", nested=False, max_iterations=passed[0])
+        cells = dict.fromkeys(cells, f"{faster('fit', short, peer)}\n{passed[0]} iterations")
+    for work, key in WORK.items():
+        cells |= {f"{work}, {form}": faster(key, *sides) for form, sides in runs.items()}
+    for form, sides in runs.items():
+        sizes = " / ".join(format_bytes(side["added"]) for side in sides)
+        cells[f"Memory added by a fit from a generator, {form}"] = sizes
+    return cells | {
         "Objective": f"{ours['losses'][-1]:.1f} / {peer['losses'][-1]:.1f}",
         "Accuracy": f"{ours['accuracy']:.4f} / {peer['accuracy']:.4f}",
         "Pickle": f"{ours['size'] / 1e6:.2f} / {peer['size'] / 1e6:.2f} MB",
-        "Memory added by the fit": f"{format_bytes(ours['added'])} / {format_bytes(peer['added'])}",
-        "and once, to load the code": " / ".join(format_bytes(r["loading"]) for r in (short, peer)),
-        "One sentence, labels": faster("labels"),
-        "One sentence, marginals": faster("marginals"),
-        "The whole test set": faster("whole"),
     }
 
 
 def tagging() -> Iterator[Row]:
     """Run one tagging script with skstruct.crfsuite and with sklearn-crfsuite."""
-    precompile()  # Otherwise the compiler's memory would count as that of loading the code.
+    precompile()  # Otherwise the compiler's memory would hide that of the fit.
     columns = {task: compare(tag_columns) for task, tag_columns in TASKS.items()}
     for work in next(iter(columns.values())):
         yield {"skstruct / CRFsuite": work} | {task: columns[task][work] for task in columns}

@@ -120,6 +120,7 @@ class GraphClassifier(Classifier):
     clique_coef_: np.ndarray
     n_clique_features_in_: int
     _clique_feature_names: np.ndarray | None
+    class_weight_: np.ndarray
     n_features_in_: int
     n_edge_features_in_: int
     _layout: tuple[int, int]

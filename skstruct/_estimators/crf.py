@@ -189,7 +189,7 @@ class CRFClassifier(GraphClassifier):
         """
         began = time.perf_counter()
         spec = self._own_spec()
-        refuse_balanced(self.class_weight)
+        refuse_balanced(self.class_weight, "partial_fit")
         if spec.l1_ratio == 1:
             raise ValueError("partial_fit needs l1_ratio below 1, since its prior is a Gaussian.")
         is_first = not hasattr(self, "classes_")
@@ -201,7 +201,7 @@ class CRFClassifier(GraphClassifier):
         if is_first:
             result = fit_model(spec, spec.prepare(data), began=began)
         else:
-            increment = Increment(self, data)
+            increment = Increment(self, data, spec.C)
             spec = dataclasses.replace(spec, prior=increment.prior())
             result = increment.merged(fit_model(spec, spec.prepare(increment.data), began=began))
         self.__dict__.pop("_warm", None)

@@ -14,7 +14,7 @@ from skstruct._data.batch import Batch, check_columns, check_names
 from skstruct._data.labelled import Labelled
 from skstruct._data.samples import starts_of
 from skstruct._fitting.driver import FitResult
-from skstruct._model.prior import Posterior
+from skstruct._model.prior import ASSUMED_CURVATURE, Posterior
 from skstruct._model.weights.blocks import Stored
 from skstruct._model.weights.linear import FittedLinear, as_dense
 from skstruct._utils.warn import warn
@@ -42,14 +42,15 @@ def as_stored(posterior: Posterior, keeps_zeros: bool) -> dict[str, np.ndarray]:
     return {"_curvature": curvature} | ({"_pull": pull} if pull.any() else {})
 
 
-def _read_stored(model: Stored) -> list[Arrays]:
-    """Return the three parts of a model's posterior. One that it does not have is 0."""
+def _read_stored(model: Stored, C: float) -> list[Arrays]:
+    """Return the three parts of a model's posterior, with stand-ins for those that it lacks."""
     mode = {name: as_dense(getattr(model, name)) for name in _WEIGHTS if hasattr(model, name)}
     starts = starts_of([values.size for values in mode.values()])
+    curvature = getattr(model, "_curvature", None)
+    if curvature is None:
+        curvature = ASSUMED_CURVATURE / C * (_flat(mode) != 0)
     parts = [mode]
-    for attribute in ("_curvature", "_pull"):
-        flat = getattr(model, attribute, None)
-        flat = np.zeros(starts[-1], np.float32) if flat is None else flat
+    for flat in (curvature, getattr(model, "_pull", np.zeros(starts[-1], np.float32))):
         spans = zip(mode, itertools.pairwise(starts))
         parts.append({n: flat[a:b].reshape(mode[n].shape, order="F") for n, (a, b) in spans})
     return parts
@@ -91,14 +92,14 @@ def _check_batch(model: Stored, batch: Batch) -> None:
 class Increment:
     """One batch for a fitted model. Of sparse features, only those that it has take part."""
 
-    def __init__(self, model: Stored, data: Labelled) -> None:
+    def __init__(self, model: Stored, data: Labelled, C: float) -> None:
         batch = data.batch
         _check_batch(model, batch)
         self.model = model
         self.batch = batch
         n_features = batch.features.shape[1]
         labels = np.searchsorted(data.classes, model.classes_)
-        stored = _read_stored(model)
+        stored = _read_stored(model, C)
         self.parts = [_grown(part, labels, len(data.classes), n_features) for part in stored]
         self.columns: np.ndarray | slice = slice(None)
         if sp.issparse(batch.features):

@@ -46,12 +46,12 @@ def class_weights(
     return weights
 
 
-def refuse_balanced(class_weight: ClassWeight) -> None:
-    """For ``partial_fit``, which never sees the counts of all the classes."""
+def refuse_balanced(class_weight: ClassWeight, source: str) -> None:
+    """Require explicit class weights, for a source of weights that cannot count the classes."""
     if isinstance(class_weight, str) and class_weight == "balanced":
         raise ValueError(
-            "class_weight='balanced' would follow each batch's own counts in partial_fit. Pass a "
-            "dict, such as one from sklearn.utils.compute_class_weight on a sample of the labels."
+            f"class_weight='balanced' needs the counts of all the labels, which {source} does not "
+            "have. Pass a dict; sklearn.utils.compute_class_weight can work one out from a sample."
         )
 
 

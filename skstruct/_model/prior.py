@@ -15,6 +15,9 @@ from skstruct._model.penalty import Penalty
 from skstruct._model.weights.blocks import Weights
 
 Attributes = Mapping[str, object]  # a weight vector, as ``Weights.export`` gives it
+# A model that came without its curvature is given this over C, at each weight that is not 0. With
+# none, a small batch undoes much of what it knew; from 5 to 20 the results hardly differ.
+ASSUMED_CURVATURE = 10.0
 
 
 class Posterior(NamedTuple):

@@ -26,6 +26,7 @@ from skstruct.crfsuite._labels import (
     each_tagging,
     require_complete,
 )
+from skstruct.crfsuite._settings import read_settings
 from skstruct.crfsuite._tagger import Tagger
 from skstruct.crfsuite._weights import ChainWeights, PairValues
 from skstruct.crfsuite.metrics import flat_accuracy_score
@@ -46,9 +47,10 @@ class ChainEstimator(StoredEstimator):
     forbidden_pairs: LabelPairs
     history_: dict[str, np.ndarray]
     _accuracy: float | None  # on X_dev
+    _class_weight: np.ndarray | None = None  # (K,): those that act in prediction
 
     def _forget(self) -> None:
-        stored = ("_classes", "_names", "_states", "_table", "_curvature", "_pull")
+        stored = ("_classes", "_names", "_states", "_table", "_curvature", "_pull", "_class_weight")
         for name in (*stored, *_OF_A_FIT, *_CACHES):
             self.__dict__.pop(name, None)
 
@@ -66,6 +68,8 @@ class ChainEstimator(StoredEstimator):
     def _require_weights(self) -> None:
         if not hasattr(self, "_classes") and self.model_filename is not None:
             classes, names, *weights = read_model(self.model_filename)
+            settings = read_settings(vars(self))
+            self._class_weight = settings.weigh_classes(classes, None) if settings.is_crf else None
             self._keep(classes, names, PairValues(*weights))
         check_is_fitted(self)
 
@@ -80,7 +84,8 @@ class ChainEstimator(StoredEstimator):
 
         A model that was opened from a file, and not fitted, follows ``model_filename`` to another.
         """
-        if params.get("model_filename") is not None and not hasattr(self, "history_"):
+        is_moved = params.get("model_filename") not in (None, self.model_filename)
+        if is_moved and not hasattr(self, "history_"):
             self._forget()
         return super().set_params(**params)
 
@@ -88,7 +93,8 @@ class ChainEstimator(StoredEstimator):
     def _free_model(self) -> ChainModel:
         self._require_weights()
         values = PairValues.unpacked(self._states, self._table)
-        return ChainModel(ChainWeights(self._classes, self._names, *values).without_zeros())
+        weights = ChainWeights(self._classes, self._names, *values).without_zeros()
+        return ChainModel(weights, self._class_weight)
 
     @property
     def _model(self) -> ChainModel:
@@ -145,6 +151,8 @@ class ChainEstimator(StoredEstimator):
     def predict_top_k(self, X: Any, k: int) -> tuple[list[list[list[Any]]], list[list[float]]]:
         """Find each sentence's k likeliest taggings that meet ``forbidden_pairs``, best first.
 
+        A CRF's ``class_weight`` is ignored.
+
         Returns
         -------
         taggings : list
@@ -162,7 +170,7 @@ class ChainEstimator(StoredEstimator):
         """Return the log probability of each sentence's whole tagging; −∞ if a label is unknown.
 
         Like the marginals, it is a fitted probability only for ``"lbfgs"`` and ``"l2sgd"``.
-        ``forbidden_pairs`` is ignored.
+        ``forbidden_pairs`` and ``class_weight`` are ignored.
         """
         model, taggings = self._free_model, list(each_tagging(y, "y"))
         chunks = list(model.in_chunks(X))
@@ -180,8 +188,8 @@ class ChainEstimator(StoredEstimator):
         """Write the model in CRFsuite's format, which python-crfsuite and :class:`Tagger` open.
 
         The file has the weights alone, and its labels are strings. A forbidden pair of labels gets
-        a weight of −1,000,000. A rule for the first or the last label has no place in the file, and
-        is left out with a warning.
+        a weight of −1,000,000. A rule for the first or the last label has no place in the file, nor
+        has a CRF's ``class_weight``; those are left out with a warning.
         """
         weights, rules = self._model.weights, self._model.rules
         if rules is not None:
@@ -192,6 +200,11 @@ class ChainEstimator(StoredEstimator):
             warn(
                 "CRFsuite's format has no rules for the first or the last label, so the file keeps "
                 "only those forbidden_pairs that name two labels."
+            )
+        if self._class_weight is not None:
+            warn(
+                "CRFsuite's format has no place for class_weight, so the file tags as the "
+                "unweighted model does. CRF(model_filename=..., class_weight={...}) weighs it."
             )
 
     def _fitted(self, read: Callable[[], Any]) -> Any:

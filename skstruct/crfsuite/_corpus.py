@@ -90,8 +90,9 @@ class Corpus:
         features, is_kept = self.vocabulary.as_matrix(self.tokens), keep.repeat(sizes)
         if not is_kept.all():
             features, labels = features[is_kept], labels[is_kept]
-        if not features.shape[1]:
-            features = sp.csr_array((len(labels), 1))
+        names = self.vocabulary.names()
+        if not names:  # the solvers need a column, if only an empty one
+            features, names = sp.csr_array((len(labels), 1)), [""]
 
         met = list(self.numbers)[1:]
         numbers, first = np.unique(labels[labels >= 0], return_index=True)
@@ -104,4 +105,4 @@ class Corpus:
         starts = starts_of(sizes[keep])
         batch = Batch(features, starts, *chain_edges(starts))
         data = Labelled(batch, np.arange(len(classes)), labels, weight[keep])
-        return Chains(data, classes, self.vocabulary.names())
+        return Chains(data, classes, names)

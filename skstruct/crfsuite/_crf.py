@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skstruct._data.labels import check_sample_weight
+from skstruct._model.prior import ASSUMED_CURVATURE
 from skstruct._utils.stored import publish
 from skstruct._utils.types import ClassWeight, LabelPairs
 from skstruct.crfsuite._base import ChainEstimator
@@ -55,7 +56,7 @@ class CRF(ChainEstimator):
         with under 5,000 tokens.
     max_iterations : int, default=None
         The most passes over the data, reached without a warning: by default, or if 0, 5,000 for the
-        CRF and 100 for the M³N.
+        CRF and 100 for the M³N. If some tokens have no label, this is for each round of the fit.
     epsilon : float, default=None
         Stop at this ``duality_gap_``: by default 3e-4 for the CRF and 0.05 for the M³N.
     period : int, default=10
@@ -77,8 +78,9 @@ class CRF(ChainEstimator):
     calibration_max_trials, keep_tempfiles
         No effect.
     class_weight : dict or "balanced", default=None
-        It acts in the fit, so the weights and a saved file carry it. The CRF learns to multiply a
-        label's odds at each token by its weight, and the M³N weighs each token's loss.
+        The M³N weighs each token in the fit. The CRF is fitted unweighted, as
+        :class:`~skstruct.CRFClassifier` is: each token's marginal is then multiplied by these
+        weights, and :meth:`predict` takes each token's likeliest label.
     forbidden_pairs : list of (label, next label), default=None
         Pairs that no predicted tagging has. ``(None, a)`` means that a may not start a sentence,
         and ``(a, None)`` that it may not end one. They have no effect on the fit.
@@ -180,7 +182,7 @@ class CRF(ChainEstimator):
         return read_settings(vars(self))
 
     def _adopt(
-        self, classes: list[Any], names: list[str], learned: Learned, bounds: dict[str, Any]
+        self, classes: list[Any], names: list[str], learned: Learned, attributes: dict[str, Any]
     ) -> None:
         self._forget()
         self._keep(classes, names, learned.weights)
@@ -188,18 +190,18 @@ class CRF(ChainEstimator):
             self._curvature = learned.curvature.packed(np.float32)
         if learned.pull is not None:
             self._pull = learned.pull.packed(np.float32)
-        self.__dict__.update(bounds)
+        self.__dict__.update(attributes)
         self._accuracy = None
 
     def _fit_chains(self, settings: Settings, chains: Chains, began: float) -> None:
         """Start afresh, and keep nothing of the pairs whose weight ends at 0."""
-        (weights, curvature, _), bounds = train(settings, chains, None, began)
+        (weights, curvature, _), attributes = train(settings, chains, None, began)
         used = np.flatnonzero(np.diff(weights.states.indptr))
         if curvature is not None:
             states = curvature.states.multiply(weights.states.astype(bool))
             curvature = curvature._replace(states=states.tocsr()).of_features(used)
         learned = Learned(weights.of_features(used), curvature)
-        self._adopt(chains.classes, [chains.names[j] for j in used.tolist()], learned, bounds)
+        self._adopt(chains.classes, [chains.names[j] for j in used.tolist()], learned, attributes)
 
     def fit(
         self,
@@ -249,15 +251,18 @@ class CRF(ChainEstimator):
         """The position of each feature. A stream keeps it from one batch to the next."""
         return {name: row for row, name in enumerate(getattr(self, "_names", ()))}
 
-    def _learned(self, n_features: int, n_labels: int) -> list[PairValues]:
-        """Return the three parts of what is known so far, with room for new features and labels."""
-        parts = [PairValues.zeros(n_features, n_labels)] * 3
-        if hasattr(self, "_classes"):
-            stored = (self._states, self._table), *map(vars(self).get, ("_curvature", "_pull"))
-            for index, packed in enumerate(stored):
-                if packed is not None:
-                    parts[index] = PairValues.unpacked(*packed).grown(n_features, n_labels)
-        return parts
+    def _learned(self, settings: Settings) -> list[PairValues]:
+        """Return the parts of a ``Learned``, with stand-ins for those that the model lacks."""
+        if not hasattr(self, "_classes"):
+            return [PairValues.zeros(0, 0)] * 3
+        weights = PairValues.unpacked(self._states, self._table)
+        if hasattr(self, "_curvature"):
+            curvature = PairValues.unpacked(*self._curvature)
+        else:
+            curvature = weights.where_not_zero(ASSUMED_CURVATURE * settings.penalty(0))
+        if hasattr(self, "_pull"):
+            return [weights, curvature, PairValues.unpacked(*self._pull)]
+        return [weights, curvature, PairValues.zeros(*weights.states.shape)]
 
     def partial_fit(self, X: Any, y: Any, *, sample_weight: ArrayLike | None = None) -> CRF:
         """Go on from the present model with one more batch, which may have new features and labels.
@@ -285,16 +290,18 @@ class CRF(ChainEstimator):
             self._require_weights()
         chains = _read_chains(X, y, sample_weight, [] if is_first else self._classes)
 
-        row_of, names = self._rows, [] if is_first else self._names
+        # Only the batch's own features take part, so its cost does not grow with the model.
+        row_of = self._rows
         new_names = [name for name in chains.names if name not in row_of]
-        new_rows = {name: row for row, name in enumerate(new_names, len(names))}
+        new_rows = {name: row for row, name in enumerate(new_names, len(row_of))}
+        names = new_names if is_first else self._names + new_names
         rows = np.array([row_of.get(name, new_rows.get(name)) for name in chains.names], int)
-        before = self._learned(len(names) + len(new_names), len(chains.classes))
+        before = [part.grown(len(names), len(chains.classes)) for part in self._learned(settings)]
         prior = None if is_first else Learned(*(part.of_features(rows) for part in before))
-        learned, bounds = train(settings, chains, prior, began)
+        learned, attributes = train(settings.of_classes(chains.classes), chains, prior, began)
 
-        after = Learned(*map(PairValues.updated, before, [rows] * 3, learned))  # type: ignore[arg-type]
-        self._adopt(chains.classes, names + new_names, after, bounds)
+        after = (old.updated(rows, new) for old, new in zip(before, learned) if new is not None)
+        self._adopt(chains.classes, names, Learned(*after), attributes)
         row_of.update(new_rows)
         self._rows = row_of
         return self

@@ -14,6 +14,7 @@ import numpy as np
 
 from skstruct._compiled.algebra.layout import pad_rows, padding
 from skstruct._compiled.algebra.rows import NO_VALUES, PLAIN, Rows, identity_rows
+from skstruct._compiled.algebra.vectors import TINY
 from skstruct._compiled.graphs.ordering import Forest
 from skstruct._compiled.graphs.potentials import Potentials
 from skstruct._compiled.graphs.stopping import NEVER
@@ -24,6 +25,7 @@ from skstruct._compiled.trees.sum_product import sum_product, sum_work
 from skstruct._data.batch import SHORT_CHAIN
 from skstruct._data.samples import object_array, starts_of
 from skstruct._data.structure import Structure
+from skstruct._estimators.base import default_backend
 from skstruct._utils.threads import Threads
 from skstruct.crfsuite._features import Vocabulary, as_arrays, no_tokens
 from skstruct.crfsuite._sentences import as_sentence, each_sentence
@@ -80,12 +82,16 @@ class Scored(NamedTuple):
 
 
 class ChainModel:
-    """The weights as compiled code reads them. Threads may share one."""
+    """The weights as compiled code reads them. Threads may share one.
+
+    A (K,) ``class_weight`` multiplies each token's marginal, and labels then follow those.
+    """
 
     rules: Rules | None = None
 
-    def __init__(self, weights: ChainWeights) -> None:
+    def __init__(self, weights: ChainWeights, class_weight: np.ndarray | None = None) -> None:
         self.weights = weights
+        self.class_weight = class_weight
         self.classes = weights.classes
         self.vocabulary = Vocabulary(weights.names)
         self.width = padded(len(self.classes))
@@ -146,15 +152,25 @@ class ChainModel:
             raise ValueError(f"No tagging of {place} meets forbidden_pairs. Forbid fewer pairs.")
         return labels
 
+    def _decoder(self) -> Decoder:
+        """Return the general decoder, which is slower to start than the methods here."""
+        backend = default_backend(SumProductInference, 1.0)
+        return Decoder(backend, self.rules, True, self.class_weight)
+
     def labels(self, scored: Scored) -> list[list[Any]]:
+        if self.class_weight is not None:  # the best product of the weighted marginals
+            unaries = pad_rows(np.log(np.maximum(self._marginals(scored), TINY)))
+            tables = np.zeros_like(scored.theta.edge_table)
+            scored = scored._replace(
+                theta=scored.theta._replace(node_table=unaries, edge_table=tables)
+            )
         return scored.dealt_out(list(map(self.classes.__getitem__, self._best(scored).tolist())))
 
     def top_k(self, scored: Scored, k: int) -> list[tuple[list[list[Any]], list[float]]]:
         """Return each sentence's k best taggings, and their scores."""
-        decoder = Decoder(SumProductInference()._abilities(1.0), self.rules, map_on_forests=True)
         job = Job(scored.structure, scored.theta, scored.first or 0)
         with Threads() as threads:
-            found = top_k(k, object_array(self.classes), decoder, job, threads)
+            found = top_k(k, object_array(self.classes), self._decoder(), job, threads)
         return [(taggings.tolist(), scores.tolist()) for taggings, scores in found]
 
     def _sum_product(self, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
@@ -166,12 +182,16 @@ class ChainModel:
         sum_product(theta, forest, (0, len(values)), work, 1.0, values, sink)
         return sink.marginals[:, : theta.n_labels], values
 
+    def _marginals(self, scored: Scored) -> np.ndarray:
+        marginals = self._sum_product(scored)[0]
+        return marginals if self.class_weight is None else self._decoder().weigh_classes(marginals)
+
     def marginals(self, scored: Scored, constrained: bool = False) -> list[list[dict[Any, float]]]:
         if constrained and self.rules is not None:
             self._best(scored)  # a penalty would hide that no tagging is allowed
             theta = with_penalties(scored.theta, scored.structure, self.rules, 1.0)
             scored = scored._replace(theta=theta)
-        rows = self._sum_product(scored)[0].tolist()
+        rows = self._marginals(scored).tolist()
         return scored.dealt_out([dict(zip(self.classes, row)) for row in rows])
 
     def log_proba(self, scored: Scored, taggings: Iterable[list[Any]]) -> list[float]:

@@ -45,4 +45,6 @@ def as_classifier(model: ChainModel) -> CRFClassifier:
     classifier.n_edge_features_in_ = 0
     classifier._layout = (1, 1)
     classifier._edge_feature_names = None
+    if model.class_weight is not None:
+        classifier.class_weight_ = model.class_weight
     return classifier

@@ -6,7 +6,10 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from skstruct._model.loss import refuse_balanced
+import numpy as np
+
+from skstruct._data.samples import object_array
+from skstruct._model.loss import class_weights, refuse_balanced
 from skstruct._utils.parameters import check_flag, check_integer, check_number, check_option
 from skstruct._utils.threads import count_parts
 from skstruct._utils.types import ClassWeight
@@ -14,6 +17,7 @@ from skstruct.crfsuite._support import SupportRules
 
 CRF_ALGORITHMS = ("lbfgs", "l2sgd")
 _ALGORITHMS = (*CRF_ALGORITHMS, "ap", "pa", "arow")
+_LEAST_PENALTY = 1e-9  # stands in for none, under which there may be no optimum
 _LONG_NAMES = {"averaged-perceptron": "ap", "passive-aggressive": "pa"}
 
 
@@ -41,9 +45,24 @@ class Settings(NamedTuple):
     verbose: bool
     n_jobs: int | None
 
-    def ridge(self, n_tokens: int) -> float:
-        """Return c2, whose default for the M³N depends on the size of the data."""
-        return min(n_tokens, 5000) / 1000 / self.c if self.c2 is None else self.c2
+    def penalty(self, n_tokens: int) -> float:
+        """Return c1 + 2 c2, which is 1 / C. The M³N's default c2 depends on the data's size."""
+        c2 = min(n_tokens, 5000) / 1000 / self.c if self.c2 is None else self.c2
+        return max(self.c1 + 2 * c2, _LEAST_PENALTY)
+
+    def weigh_classes(self, classes: list[Any], counts: np.ndarray | None) -> np.ndarray | None:
+        """Return the (K,) class weights, if any. A model from a file has no counts of labels."""
+        if counts is None:
+            refuse_balanced(self.class_weight, "a model file")
+            counts = np.ones(len(classes))
+        return class_weights(self.class_weight, object_array(classes), counts)
+
+    def of_classes(self, classes: list[Any]) -> Settings:
+        """Leave out the weights of other classes, which a later batch may yet bring."""
+        if not isinstance(self.class_weight, Mapping):
+            return self
+        known = {label: weight for label, weight in self.class_weight.items() if label in classes}
+        return self._replace(class_weight=known)
 
     def require_incremental(self) -> None:
         """Refuse what ``partial_fit`` cannot do."""
@@ -54,7 +73,7 @@ class Settings(NamedTuple):
             )
         if not self.c2:
             raise ValueError("partial_fit needs c2 above 0, since its prior is a Gaussian.")
-        refuse_balanced(self.class_weight)
+        refuse_balanced(self.class_weight, "partial_fit")
 
     @property
     def most_passes(self) -> int:

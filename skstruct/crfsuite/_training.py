@@ -6,6 +6,7 @@ import dataclasses
 import math
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -13,12 +14,10 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
 from skstruct._data.labelled import Labelled
-from skstruct._data.offsets import Offsets
 from skstruct._fitting.alternation import LatentProblem, alternate
 from skstruct._fitting.driver import FitResult, fit_model
 from skstruct._fitting.spec import ModelSpec
 from skstruct._model.criteria import Likelihood, MaxMargin
-from skstruct._model.loss import class_weights
 from skstruct._model.objective import Objective
 from skstruct._model.prior import Posterior
 from skstruct._model.weights.form import Form
@@ -34,7 +33,6 @@ from skstruct.crfsuite._settings import Settings
 from skstruct.crfsuite._weights import PairValues
 from skstruct.inference import LPInference, SumProductInference
 
-_LEAST_PENALTY = 1e-9  # stands in for none, under which there may be no optimum
 _MOST_ROUNDS = 200  # of a fit to partly labelled sentences
 
 
@@ -48,7 +46,7 @@ class Learned(NamedTuple):
 
 class Trained(NamedTuple):
     learned: Learned  # over the features and the classes of the chains
-    bounds: dict[str, Any]  # the attributes that tell how the fit went, in CRFsuite's units
+    attributes: dict[str, Any]  # the estimator's others; its bounds are in CRFsuite's units
 
 
 class ImpatientLbfgs(Lbfgs):
@@ -80,42 +78,18 @@ def _support(settings: Settings, data: Labelled, prior: list[PairValues]) -> Sup
     return SupportedKind(states, transitions, is_compact=settings.is_crf)
 
 
-def _weigh_classes(settings: Settings, chains: Chains) -> np.ndarray | None:
-    """Return the (K,) class weights, if there are any."""
-    names = np.fromiter(chains.classes, object)
-    weights = class_weights(settings.class_weight, names, chains.data.class_counts())
-    if weights is not None and settings.is_crf and not weights.all():
-        raise ValueError(
-            f"class_weight is 0 for {names[weights.argmin()]!r}, but a CRF's must be above 0. To "
-            "leave a label's tokens out of the fit, give them the label None."
-        )
-    return weights
-
-
-def _with_handicaps(data: Labelled, weights: np.ndarray) -> Labelled:
-    """Lower each label's scores, in the fit alone, by the logarithm of its weight.
-
-    The model makes up for that, and so multiplies the label's odds by its weight.
-    """
-    n_tokens, n_labels = len(data.labels), len(weights)
-    values = np.broadcast_to(-np.log(weights), (n_tokens, n_labels))
-    offsets = Offsets(values, np.zeros(n_tokens, np.int32), [n_labels])
-    return data._replace(batch=dataclasses.replace(data.batch, offsets=offsets))
-
-
 def _spec(settings: Settings, n_tokens: int, kind: SupportedKind) -> ModelSpec:
     """Return the model without class weights or a prior. Its J is C times CRFsuite's objective."""
-    whole = max(settings.c1 + 2 * settings.ridge(n_tokens), _LEAST_PENALTY)
+    whole = settings.penalty(n_tokens)
     is_crf = settings.is_crf
+    solver = partial(ImpatientLbfgs, settings.period, settings.delta) if is_crf else FrankWolfe
     return ModelSpec(
         criterion=Likelihood() if is_crf else MaxMargin(),
         C=1 / whole,
         l1_ratio=settings.c1 / whole,
         form=Form(kind),
         backend=(SumProductInference() if is_crf else LPInference())._abilities(1.0),
-        solvers=only(
-            (lambda: ImpatientLbfgs(settings.period, settings.delta)) if is_crf else FrankWolfe
-        ),
+        solvers=only(solver),
         effort=Effort(settings.epsilon, settings.most_passes, settings.verbose),
         n_jobs=settings.n_jobs,
         wants_posterior=is_crf,
@@ -127,7 +101,13 @@ def _run(spec: ModelSpec, data: Labelled, began: float) -> FitResult:
     if data.labels.min() >= 0:
         return fit_model(spec, spec.prepare(data), began=began)
     problem = LatentProblem(spec, data, data.classes, began)
-    result, history, _ = alternate(problem, [data.labels], _MOST_ROUNDS)
+    result, history, is_done = alternate(problem, [data.labels], _MOST_ROUNDS)
+    if not is_done:
+        warn(
+            f"The fit stopped after {_MOST_ROUNDS} rounds of filling in the missing labels, while "
+            "its objective was still falling. Label more tokens, or raise epsilon.",
+            ConvergenceWarning,
+        )
     rounds = {"history_": history, "n_iter_": int(history["inner_n_iter"].sum())}
     return result._replace(attributes=result.attributes | rounds)
 
@@ -145,7 +125,10 @@ def _warn_of_large_feature(chains: Chains) -> None:
 
 
 def train(settings: Settings, chains: Chains, prior: Learned | None, began: float) -> Trained:
-    """Fit some chains, under a prior over their features and classes if one is given."""
+    """Fit some chains, under a prior over their features and classes if one is given.
+
+    The M³N's class weights act here. A CRF's are left to prediction.
+    """
     data = chains.data
     parts = [values for values in prior or () if values is not None]
     spec = _spec(settings, len(data.labels), _support(settings, data, parts))
@@ -153,20 +136,20 @@ def train(settings: Settings, chains: Chains, prior: Learned | None, began: floa
     if parts:
         posterior = Posterior(*(values.as_attributes() for values in parts))
         spec = dataclasses.replace(spec, prior=posterior)
-    if (weights := _weigh_classes(settings, chains)) is not None:
-        if settings.is_crf:
-            data = _with_handicaps(data, weights)
-        else:
-            spec = dataclasses.replace(spec, criterion=MaxMargin(dict(enumerate(weights))))
+    class_weight = settings.weigh_classes(chains.classes, data.class_counts())
+    if class_weight is not None and not settings.is_crf:
+        spec = dataclasses.replace(spec, criterion=MaxMargin(dict(enumerate(class_weight))))
 
     result = _run(spec, data, began)
     found: dict[str, Any] = result.attributes
     if not settings.is_crf and not settings.max_iterations and found["duality_gap_"] > 0.5:
         _warn_of_large_feature(chains)
-    bounds = {name: found[name] for name in ("duality_gap_", "n_iter_")}
-    bounds |= {name: found[name] / spec.C for name in ("objective_", "dual_objective_")}
-    bounds["history_"] = {
+    attributes = {name: found[name] for name in ("duality_gap_", "n_iter_")}
+    attributes |= {name: found[name] / spec.C for name in ("objective_", "dual_objective_")}
+    attributes["_class_weight"] = class_weight if settings.is_crf else None
+    attributes["history_"] = {
         key: values / spec.C if "objective" in key else values
         for key, values in found["history_"].items()
     }
-    return Trained(Learned(*map(PairValues.of_attributes, result.posterior or [found])), bounds)
+    learned = Learned(*map(PairValues.of_attributes, result.posterior or [found]))
+    return Trained(learned, attributes)

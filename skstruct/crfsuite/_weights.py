@@ -46,6 +46,10 @@ class PairValues(NamedTuple):
         arrays = states.data.astype(dtype), narrowest(states.indices), narrowest(counts)
         return arrays, self.transitions.astype(dtype)
 
+    def where_not_zero(self, value: float) -> PairValues:
+        """Put one value in the place of all that are not 0."""
+        return PairValues(value * self.states.astype(bool), value * (self.transitions != 0))
+
     def grown(self, n_features: int, n_labels: int) -> PairValues:
         """Add features and labels at the end, with the value 0."""
         states = self.states.copy()

@@ -14,43 +14,13 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from tagged import FORMS, TAGS, corpus
 
 from skstruct import StableM3NClassifier
 from skstruct.crfsuite import CRF, metrics, scorers
 from skstruct.crfsuite.utils import flatten
 
 pytestmark = pytest.mark.filterwarnings("error")
-TAGS = ["O", "B-LOC", "I-LOC", "B-PER", "I-PER", "MISC"]
-FORMS = {
-    "flat": lambda w, n: {
-        "bias": 1.0,
-        "w": w,
-        "-1:end": w[-1],
-        "big": n > 0,
-        "n": n,
-        "len": len(w),
-    },
-    "names": lambda w, n: [w, w[0], w[0], "big" if n > 0 else "small"],
-    "nested": lambda w, n: {"w": {"all": w, "parts": [w[0], w[-1]], "s": {w}, "n": {"n": n}}},
-    "numpy": lambda w, n: {
-        "w": np.str_(w),
-        "big": np.bool_(n > 0),
-        "n": np.float32(n),
-        "i": np.int64(2),
-    },
-    "bytes": lambda w, n: {b"w": f"{w}é".encode(), "l": [w[0].encode()]},
-    "mixed": lambda w, n: collections.OrderedDict(w=w) if n > 0 else {f"w:{w}", "small"},
-}
-
-
-def corpus(seed, form="flat", count=60):
-    rng, X, y = np.random.default_rng(seed), [], []
-    for size in rng.integers(1, 7, count):
-        tags = (rng.integers(6) + np.cumsum(rng.choice([0, 1, 1, 1], size))) % 6
-        words = [f"{(t + rng.choice([0, 0, 0, 1])) % 6}{rng.integers(12)}" for t in tags]
-        X.append([FORMS[form](w, rng.normal() + t % 2 - 0.4) for w, t in zip(words, tags)])
-        y.append([TAGS[t] for t in tags])
-    return X, y
 
 
 @pytest.mark.parametrize(
@@ -134,7 +104,7 @@ def test_a_script_in_the_style_of_the_tutorial_runs(tmp_path, capsys):
     search = RandomizedSearchCV(crf, space, cv=3, n_iter=3, scoring=scorer, random_state=0)
     crf = search.fit(X, y).best_estimator_
     found = crf.predict(X_test)
-    assert type(found) is list and {type(tag) for tags in found for tag in tags} == {str}
+    assert isinstance(found, list) and {type(tag) for tags in found for tag in tags} == {str}
     expected = f1_score(flatten(y_test), flatten(found), average="weighted", labels=labels)
     assert search.score(X_test, y_test) == expected > 0.7
     assert "B-LOC" in metrics.flat_classification_report(y_test, found, labels=labels, digits=3)
@@ -236,8 +206,11 @@ def test_a_bad_feature_is_named_with_its_sentence_and_token(token, message):
     [
         ([[{}], [{}]], [["a"], ["a", "b"]], r"X\[1\] has 1 tokens, but y\[1\] has 2"),
         ([[{}]], [["a"], ["b"]], "X has 1 sentences, but y has 2"),
-        ([[{}, {}]], [["a", None]], r"y\[0\]\[1\] is None"),
-        ([[{}, {}]], ["ab"], r"y\[0\] must be a list of labels"),
+        ([[{}, {}]], [["a", 0.5]], r"y\[0\]\[1\] is 0.5"),
+        ([[{}, {}]], [[None, None]], "No token has both a label and a weight"),
+        ([[{}], [{}], [{}]], [["a"]], "X has 3 sentences, but y has 1"),
+        ([[{}, {}]], ["B-LOC"], r"X\[0\] has 2 tokens, but y\[0\] has 5"),
+        ([[{}, {}]], [7], r"y\[0\] must be a list of labels"),
         ([{"a": 1}], [["a"]], r"X\[0\] is .* a sentence must be a list"),
         ([[]], [[]], "no tokens"),
     ],
@@ -256,7 +229,8 @@ def test_data_of_the_wrong_shape_is_refused(X, y, message):
         {"max_iterations": -1},
         {"all_possible_states": "no"},
         {"min_freq": "2"},
-        {"model_filename": "ner.crfsuite"},
+        {"forbidden_pairs": ["O"]},
+        {"class_weight": "even"},
         {"trainer_cls": object},
         {"n_jobs": 0},
     ],
@@ -270,8 +244,6 @@ def test_before_a_fit_there_is_nothing_to_predict_with():
     assert CRF().classes_ is None and CRF().state_features_ is None
     with pytest.raises(NotFittedError):
         CRF().predict([[{}]])
-    with pytest.raises(ValueError, match="neither reads nor writes"):
-        CRF(model_filename="ner.crfsuite").predict([[{}]])
 
 
 def test_the_manual_accounts_for_every_argument():

@@ -68,7 +68,7 @@ ATTRIBUTES = ["classes_", *WEIGHTS, *BOUNDS, "n_features_in_", "n_edge_features_
 OF_NODES = ["predict", "predict_proba", "decision_function"]
 OF_LABELLINGS = ["predict_top_k", "labelling_score", "labelling_log_proba"]
 METHODS = [*OF_NODES, *OF_LABELLINGS, "score", "sparsify", "densify"]
-OF_CRFSUITE = ["classes_", *BOUNDS, "predict", "labelling_log_proba", "score"]
+OF_CRFSUITE = ["classes_", *BOUNDS, "predict", "predict_top_k", "labelling_log_proba", "score"]
 
 
 def why_absent(name, member):
