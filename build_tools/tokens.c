@@ -9,7 +9,7 @@ enum { ZERO, ONE, REAL };
 enum { PREFIX, CODES, INNER }; /* the fields of a Scope */
 
 typedef struct {
-    PyObject *lexicon, *unknown;
+    PyObject *lexicon, *unknown, *real_types;
     PyObject *ends, *codes, *reals; /* bytearrays */
 } Reader;
 
@@ -58,14 +58,15 @@ static int is_nested(PyObject *value) {
 static int read_item(Reader *reader, PyObject *scope, PyObject *key, PyObject *value) {
     if (PyBool_Check(value))
         return add_name(reader, scope, key, value == Py_True ? ONE : ZERO);
-    if (PyFloat_CheckExact(value) || PyLong_CheckExact(value)) {
+    int has_scope = PyUnicode_CheckExact(value) || is_nested(value);
+    if (!has_scope && PySet_Contains(reader->real_types, (PyObject *)Py_TYPE(value)) == 1) {
         double real = PyFloat_AsDouble(value);
         if (PyErr_Occurred() || add_name(reader, scope, key, real == 1 ? ONE : REAL) < 0)
             return -1;
         return real == 1 ? 0 : append(reader->reals, &real, sizeof real);
     }
     int status;
-    if (PyUnicode_CheckExact(value) || is_nested(value)) {
+    if (has_scope) {
         PyObject *inner = enter(reader, scope, key);
         if (!inner)
             return -1;
@@ -129,7 +130,8 @@ PyObject *look_up_tokens(PyObject *module, PyObject *arguments) {
         return NULL;
     PyObject *root = PyObject_GetAttrString(reader.lexicon, "root");
     reader.unknown = root ? PyObject_GetAttrString(reader.lexicon, "unknown") : NULL;
-    int status = reader.unknown ? 0 : -1;
+    reader.real_types = reader.unknown ? PyObject_GetAttrString(reader.lexicon, "real_types") : NULL;
+    int status = reader.real_types ? 0 : -1;
     for (Py_ssize_t i = 0; status == 0 && i < PyList_Size(tokens); i++) {
         status = read_part(&reader, root, PyList_GetItem(tokens, i));
         int64_t end = PyByteArray_Size(reader.codes) / sizeof(int32_t);
@@ -138,5 +140,6 @@ PyObject *look_up_tokens(PyObject *module, PyObject *arguments) {
     }
     Py_XDECREF(root);
     Py_XDECREF(reader.unknown);
+    Py_XDECREF(reader.real_types);
     return status == 0 ? Py_NewRef(Py_None) : NULL;
 }

@@ -63,7 +63,9 @@ def describe_fit(
         "_has_offsets": summary.has_offsets or None,
     }
     attributes |= {name: value for name, value in optional.items() if value is not None}
-    shortfall = explain_shortfall(fit, objective, spec.effort.tol)
+    shortfall = None
+    if spec.explains_shortfall:
+        shortfall = explain_shortfall(fit, objective, spec.effort.tol)
     if not spec.wants_posterior:
         return FitResult(attributes, shortfall)
     posterior = find_posterior(objective, fit.weights, labelled_share)

@@ -31,6 +31,7 @@ class ModelSpec:
     solvers: Callable[[Objective], list[Solver]]  # the first to run, and any that may take over
     effort: Effort
     n_jobs: int | None = None
+    explains_shortfall: bool = True  # which may take a copy of the features
     # These two are for a CRF with linear weights.
     prior: Posterior | None = None  # that of the data which was fitted before
     wants_posterior: bool = False

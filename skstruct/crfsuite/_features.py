@@ -101,6 +101,8 @@ class Vocabulary:
     every name that it meets. A name is looked up by its parts, in nested scopes, and never built.
     """
 
+    real_types = frozenset({float, int, np.float64, np.float32, np.int64, np.int32, np.bool_})
+
     def __init__(self, names: Sequence[str] | None = None) -> None:
         codes = {name: CODES_PER_COLUMN * column for column, name in enumerate(names or (), 1)}
         self.root = Scope("", codes, {})

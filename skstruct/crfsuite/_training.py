@@ -78,6 +78,13 @@ def _support(settings: Settings, data: Labelled, prior: list[PairValues]) -> Sup
     return SupportedKind(states, transitions, is_compact=settings.is_crf)
 
 
+def _free_zeros(features: sp.csr_array) -> None:
+    """Drop the values of 0, which matter only to the support, and give their memory back."""
+    features.eliminate_zeros()
+    features.data = features.data.copy()
+    features.indices = features.indices.copy()
+
+
 def _spec(settings: Settings, n_tokens: int, kind: SupportedKind) -> ModelSpec:
     """Return the model without class weights or a prior. Its J is C times CRFsuite's objective."""
     whole = settings.penalty(n_tokens)
@@ -92,6 +99,7 @@ def _spec(settings: Settings, n_tokens: int, kind: SupportedKind) -> ModelSpec:
         solvers=only(solver),
         effort=Effort(settings.epsilon, settings.most_passes, settings.verbose),
         n_jobs=settings.n_jobs,
+        explains_shortfall=False,  # CRFsuite's users stop at max_iterations on purpose
         wants_posterior=is_crf,
     )
 
@@ -132,7 +140,7 @@ def train(settings: Settings, chains: Chains, prior: Learned | None, began: floa
     data = chains.data
     parts = [values for values in prior or () if values is not None]
     spec = _spec(settings, len(data.labels), _support(settings, data, parts))
-    cast(sp.csr_array, data.batch.features).eliminate_zeros()
+    _free_zeros(cast(sp.csr_array, data.batch.features))
     if parts:
         posterior = Posterior(*(values.as_attributes() for values in parts))
         spec = dataclasses.replace(spec, prior=posterior)

@@ -39,6 +39,7 @@ class Lexicon(Protocol):
 
     root: Scope
     unknown: int | None  # the code of every name that a scope lacks; None if those are added
+    real_types: frozenset[type]  # float, and any others whose values need only float()
 
     def add(self, scope: Scope, name: object) -> int:
         """Return the code for a name that is new, or is not a plain string."""
@@ -80,11 +81,12 @@ def _read(
             codes.append((by_name.get(key) or _missing(lexicon, scope, key)) + value)
         elif kind is dict or kind is list:
             _read(lexicon, by_key.get(key) or lexicon.enter(scope, key), value, codes, reals)
-        elif kind is float or kind is int:
+        elif kind in lexicon.real_types:
             code = by_name.get(key) or _missing(lexicon, scope, key)
-            codes.append(code + (ONE if value == 1 else REAL))
-            if value != 1:
-                reals.append(float(value))
+            real = float(value)
+            codes.append(code + (ONE if real == 1 else REAL))
+            if real != 1:
+                reals.append(real)
         else:
             _read(lexicon, scope, {key: lexicon.as_plain(value)}, codes, reals)
 

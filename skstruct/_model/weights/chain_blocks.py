@@ -18,6 +18,7 @@ from skstruct._compiled.algebra.rows import Rows, matrix_rows
 from skstruct._compiled.graphs.potentials import Sink
 from skstruct._compiled.tagging.blocks import add_entries, collect_block, score_block
 from skstruct._compiled.toolchain.simd import zeros
+from skstruct._compiled.trees.chains import GROUP
 from skstruct._data.batch import MAX_ITEMS
 from skstruct._data.samples import positions, starts_of
 from skstruct._data.structure import Structure
@@ -25,7 +26,7 @@ from skstruct._model.weights.maps import NodeMap
 from skstruct._model.weights.supported import SupportedBlock
 
 _BLOCK_SCORES = 2**18  # so many stay in the CPU's cache from scoring to the gradient
-_LEAST_BLOCK = 2048  # nodes; with fewer, preparing the table of transitions would take too long
+_LEAST_BLOCK = 4096  # nodes; with fewer, preparing the table of transitions would take too long
 
 
 class ChainBlock(NamedTuple):
@@ -48,6 +49,8 @@ def _chains_in_blocks(structure: Structure, size: int) -> Iterator[tuple[np.ndar
     length = np.diff(first, append=structure.n_nodes)
     order = np.argsort(-length, kind="stable")
     _, cuts = np.unique(starts_of(length[order])[:-1] // size, return_index=True)
+    if len(order) >= 2 * GROUP * len(cuts):  # sum-product takes short chains in whole groups
+        cuts = np.unique(cuts // GROUP * GROUP)
     for start, stop in pairwise([*cuts, len(order)]):
         chains = np.sort(order[start:stop])
         yield first[chains], length[chains]
@@ -70,7 +73,7 @@ class ChainBlocks:
         self.common_cells = common_rows * width + states.indices[self.common_places]
         n_nodes = nodes.structure.n_nodes
         n_rounds = -(-n_nodes // (n_parts * max(_BLOCK_SCORES // width, _LEAST_BLOCK)))
-        size = max(-(-n_nodes // (n_parts * n_rounds)), _LEAST_BLOCK // 2)
+        size = max(-(-n_nodes // (n_parts * n_rounds)), _LEAST_BLOCK // 4)
         self._ones = np.ones(0)
         chains = _chains_in_blocks(nodes.structure, size)
         self.blocks = [self._block(matrix, first, length) for first, length in chains]
