@@ -157,6 +157,8 @@ class NodeExplanation:
         return self.classes.tolist()[self.scores.argmax()]
 
     def __repr__(self) -> str:
+        if len(self.classes) == 1:
+            return f"NodeExplanation(node {self.node!r} is {self.label!r}, the only class)"
         second, first = np.argsort(-self.scores, kind="stable")[1::-1]
         own, pull = (v[first] - v[second] for v in (self.own, self.pulls.sum(axis=0)))
         return (

@@ -9,6 +9,7 @@ TABLES = [
     "side_by_side.side_by_side",
     "side_by_side.side_by_side_exact",
     "tagging.tagging",
+    "batches.batches",
     "crf_layer.crf_layer",
     "compilation.compilation",
     "scale.scale",

@@ -38,12 +38,17 @@ def faster(key: str, ours: Result, peer: Result) -> str:
     return f"**{peer[key] / ours[key]:.1f}×**: {times}"
 
 
-def compare(columns: list[int] | None) -> dict[str, str]:
-    """Return the cells of one column of the table."""
+def read_task(columns: list[int] | None) -> list[list[list[tuple[str, str | None, str]]]]:
+    """Return the sentences for training, and those for testing."""
     names = [f"ud_ewt/en_ewt-ud-{part}.conllu" for part in ("dev", "test")]
     names = names if columns else ["conll2000/train.txt", "conll2000/test.txt"]
+    return [read(name, columns) for name in names]
+
+
+def compare(columns: list[int] | None) -> dict[str, str]:
+    """Return the cells of one column of the table."""
     data = scratch() / "sentences.pickle"
-    data.write_bytes(pickle.dumps([read(name, columns) for name in names]))
+    data.write_bytes(pickle.dumps(read_task(columns)))
 
     task = partial(run_task, "peers.run_tagger.measure", data=data)
     runs = {

@@ -119,6 +119,9 @@ def _with_classes(values: np.ndarray, given: Mapping[str, np.ndarray]) -> np.nda
                 f"y holds labels such as {ours!r}, but {name} holds {theirs!r}. Labels must be all "
                 "strings or all numbers."
             )
+        # A NaN for a missing label makes floats of whole numbers; the classes keep their type.
+        if classes.dtype.kind in "iub" and (values == values.astype(classes.dtype)).all():
+            values = values.astype(classes.dtype)
         values = np.concatenate([classes, values])
     return values
 

@@ -218,7 +218,10 @@ class GraphClassifier(Classifier):
         return self._adopt(fit_model(spec, data, state, began=began))
 
     def _adopt(self: Self, result: FitResult, is_in_stream: bool = False) -> Self:
-        """Become the fitted model that a result describes, and warn if it fell short."""
+        """Become the fitted model that a result describes, and warn if it fell short.
+
+        In a stream of batches, the evidence for the weights that L1 holds at 0 is kept too.
+        """
         for name in _OPTIONAL:
             self.__dict__.pop(name, None)
         self.__dict__.update(result.attributes)

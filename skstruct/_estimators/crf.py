@@ -13,10 +13,11 @@ from sklearn.utils.metaestimators import available_if
 
 from skstruct._data.labelled import read_labelled
 from skstruct._data.labels import read_classes
+from skstruct._data.samples import is_table
+from skstruct._data.table import read_table
 from skstruct._estimators.base import GraphClassifier, default_backend
 from skstruct._estimators.docs import public_classifier
-from skstruct._estimators.incremental import Increment
-from skstruct._fitting.driver import fit_model
+from skstruct._estimators.incremental import fit_batch
 from skstruct._fitting.spec import ModelSpec
 from skstruct._model.criteria import Likelihood
 from skstruct._model.loss import refuse_balanced
@@ -169,18 +170,21 @@ class CRFClassifier(GraphClassifier):
 
         The batch is fitted under a Gaussian prior that sums up the earlier data, so give each graph
         once. ``objective_`` and the bounds are those of that batch's own problem, and say nothing
-        of the distance to one fit on all the data. A model with a kernel has no such method, and
-        ``l1_ratio`` must be below 1.
+        of the distance to one fit on all the data. It comes closest to that if the graphs are
+        shuffled, and dense features are centred and scaled. A model with a kernel has no such
+        method, ``l1_ratio`` must be below 1, and ``class_weight`` cannot be ``"balanced"``. See
+        :doc:`/guide/batches`.
 
         Parameters
         ----------
         X : sequence of Graph, or any other form that :meth:`fit` takes
-            Its nodes have the model's features, and may have new ones after those.
+            Its nodes have the model's features, and may have new ones after those. The features of
+            its edges and cliques are those of the first batch.
         y : sequence of array-like
             A label that the model lacks becomes a new class.
         classes : array-like, default=None
-            Classes to have even if y lacks them. Earlier batches tell nothing against a class
-            that was unknown to them, so list all that you know of in the first call.
+            Classes to have even if y lacks them. List all that you know of in the first call, since
+            what earlier batches say of a class that was unknown to them can only be guessed.
         sample_weight : array-like of shape (n_graphs,), default=None
 
         Returns
@@ -198,12 +202,9 @@ class CRFClassifier(GraphClassifier):
         more = {} if classes is None else {"classes": read_classes(classes)}
         more |= {} if is_first else {"the model": self.classes_}
         data = read_labelled(X, y, sample_weight, self, more)
-        if is_first:
-            result = fit_model(spec, spec.prepare(data), began=began)
-        else:
-            increment = Increment(self, data, spec.C)
-            spec = dataclasses.replace(spec, prior=increment.prior())
-            result = increment.merged(fit_model(spec, spec.prepare(increment.data), began=began))
+        if not is_first and is_table(X) and data.batch.features.shape[1] <= self.n_features_in_:
+            read_table(self, X)  # for scikit-learn's own checks of the columns
+        result = fit_batch(spec, data, None if is_first else self._fitted_weights(), began)
         self.__dict__.pop("_warm", None)
         return self._adopt(result, is_in_stream=True)
 

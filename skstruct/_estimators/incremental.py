@@ -13,17 +13,26 @@ import scipy.sparse as sp
 from skstruct._data.batch import Batch, check_columns, check_names
 from skstruct._data.labelled import Labelled
 from skstruct._data.samples import starts_of
-from skstruct._fitting.driver import FitResult
-from skstruct._model.prior import ASSUMED_CURVATURE, Posterior
+from skstruct._fitting.driver import FitResult, fit_model
+from skstruct._fitting.spec import ModelSpec
+from skstruct._model.prior import ASSUMED_CURVATURE, NEW_LABEL_SHARE, Posterior
 from skstruct._model.weights.blocks import Stored
-from skstruct._model.weights.linear import FittedLinear, as_dense
+from skstruct._model.weights.fitted import FittedWeights
+from skstruct._model.weights.linear import as_dense
 from skstruct._utils.warn import warn
 
 Arrays = dict[str, np.ndarray]  # a number for each weight, under the names of ``_WEIGHTS``
 _WEIGHTS = ("coef_", "intercept_", "pairwise_coef_", "clique_coef_")
-# What a model knows of each kind of factor. A batch that has none of that kind changes none of it.
-_OF_EDGES = ("n_edge_features_in_", "_layout", "_edge_feature_names")
-_OF_CLIQUES = ("n_clique_features_in_", "_clique_feature_names")
+# What a model knows of its edges and its cliques, which no later batch changes.
+_OF_FACTORS = (
+    "n_edge_features_in_",
+    "_layout",
+    "_edge_feature_names",
+    "n_clique_features_in_",
+    "_clique_feature_names",
+)
+_FAR_MEAN = 5.0  # standard deviations from 0
+_LEAST_ROWS = 20  # from which to judge that
 
 
 def _flat(attributes: Mapping[str, Any]) -> np.ndarray:
@@ -56,31 +65,51 @@ def _read_stored(model: Stored, C: float) -> list[Arrays]:
     return parts
 
 
-def _grown(arrays: Arrays, labels: np.ndarray, n_labels: int, n_features: int) -> Arrays:
-    """Copy some arrays, with the old labels at the places ``labels``, and 0 for all that is new."""
-    grown: Arrays = {}
+def _grown(arrays: Arrays, is_old: np.ndarray, n_features: int, share: float = 0.0) -> Arrays:
+    """Copy some arrays, with room for the labels that a (K,) mask leaves out, and for new features.
+
+    The new entries are 0, but those of a new label are a share of the mean of the old labels'.
+    """
+    places = np.cumsum(is_old)[~is_old]
+    grown = {}
     for name, values in arrays.items():
-        if name == "coef_":
-            grown[name] = np.zeros((n_labels, n_features), values.dtype, order="F")
-            grown[name][labels, : values.shape[1]] = values
-        else:
-            n_axes = max(values.ndim - 1, 1)  # of labels; tables have one for their features first
-            grown[name] = np.zeros(values.shape[:-n_axes] + (n_labels,) * n_axes, values.dtype)
-            places: tuple[Any, ...] = (..., *np.ix_(*[labels] * n_axes))
-            grown[name][places] = values
+        label_axes = [0] if name in ("coef_", "intercept_") else range(1, values.ndim)
+        for axis in label_axes if len(places) else ():
+            filling = share * values.mean(axis, keepdims=True)
+            values = np.insert(values, places, filling.repeat(len(places), axis), axis)
+        grown[name] = values
+    coef = grown["coef_"]
+    grown["coef_"] = np.zeros((len(is_old), n_features), coef.dtype, order="F")
+    grown["coef_"][:, : coef.shape[1]] = coef
     return grown
 
 
-def _check_batch(model: Stored, batch: Batch) -> None:
-    """Hold a batch to the model's features, except that it may have more after them."""
-    weights, width = FittedLinear(model), model.n_features_in_
+def _warn_of_uncentred(batch: Batch) -> None:
+    """A diagonal prior takes a feature's mean for evidence on its weights, which then stick."""
+    features = batch.features
+    if not isinstance(features, np.ndarray) or len(features) < _LEAST_ROWS:
+        return
+    mean, spread = np.abs(features.mean(axis=0)), features.std(axis=0)
+    is_far = (mean > np.maximum(_FAR_MEAN * spread, 1)) & (spread > 1e-9 * mean)
+    for column in np.flatnonzero(is_far)[:1].tolist():
+        name = column if batch.feature_names is None else repr(batch.feature_names[column])
+        warn(
+            f"Feature {name} has a mean far larger than its spread, so partial_fit can hardly "
+            "learn its weights after the first batch. Centre the features, as StandardScaler does."
+        )
+
+
+def _check_batch(weights: FittedWeights, batch: Batch) -> None:
+    """Hold a batch to a model's features, except that it may have more after them."""
+    model = weights.model
     weights.check_factor_columns(batch)
-    if batch.features.shape[1] <= width:
+    weights.warn_of_missing_offsets(batch)
+    if batch.features.shape[1] <= model.n_features_in_:
         check_columns(batch, model)
         return
     names = getattr(model, "feature_names_in_", None)
     if names is not None and batch.feature_names is not None:
-        check_names(batch.feature_names[:width], names, batch, type(model).__name__)
+        check_names(batch.feature_names[: len(names)], names, batch, type(model).__name__)
     else:
         warn(
             "X has more features than the model, so partial_fit takes its first columns for the "
@@ -89,50 +118,63 @@ def _check_batch(model: Stored, batch: Batch) -> None:
         )
 
 
-class Increment:
-    """One batch for a fitted model. Of sparse features, only those that it has take part."""
+def _on_used_columns(data: Labelled) -> tuple[Labelled, np.ndarray | slice]:
+    """Drop the empty columns of sparse features, whose weights would not move; say which remain."""
+    batch = data.batch
+    if not sp.issparse(batch.features) or not cast(sp.csr_array, batch.features).nnz:
+        return data, slice(None)
+    columns = np.unique(cast(sp.csr_array, batch.features).indices)
+    batch = dataclasses.replace(batch, features=batch.features[:, columns], feature_names=None)
+    return data._replace(batch=batch), columns
 
-    def __init__(self, model: Stored, data: Labelled, C: float) -> None:
-        batch = data.batch
-        _check_batch(model, batch)
-        self.model = model
-        self.batch = batch
-        n_features = batch.features.shape[1]
-        labels = np.searchsorted(data.classes, model.classes_)
-        stored = _read_stored(model, C)
-        self.parts = [_grown(part, labels, len(data.classes), n_features) for part in stored]
-        self.columns: np.ndarray | slice = slice(None)
-        if sp.issparse(batch.features):
-            self.columns = np.union1d(cast(sp.csr_array, batch.features).indices, [0])
-            names = None if batch.feature_names is None else batch.feature_names[self.columns]
-            features = batch.features[:, self.columns]
-            batch = dataclasses.replace(batch, features=features, feature_names=names)
-        self.data = data._replace(batch=batch)
 
-    def prior(self) -> Posterior:
-        """Return what is known of the weights that take part."""
-        return Posterior(*(part | {"coef_": part["coef_"][:, self.columns]} for part in self.parts))
+def _known_before(model: Stored, data: Labelled, C: float) -> list[Arrays]:
+    """Return the parts of a model's posterior, over the classes and the features of a batch."""
+    mode, curvature, pull = _read_stored(model, C)
+    size = np.isin(data.classes, model.classes_), data.batch.features.shape[1]
+    return [_grown(mode, *size), _grown(curvature, *size, NEW_LABEL_SHARE), _grown(pull, *size)]
 
-    def merged(self, result: FitResult) -> FitResult:
-        """Turn the fit of the weights that took part into one of the whole model."""
-        batch, model = self.batch, self.model
-        assert result.posterior is not None
-        fitted = ["intercept_", *["pairwise_coef_"] * bool(len(batch.edges))]
-        fitted += ["clique_coef_"] * bool(batch.n_cliques)
-        for part, found in zip(self.parts, result.posterior):
-            part["coef_"][:, self.columns] = found["coef_"]
-            part.update({name: cast(np.ndarray, found[name]) for name in fitted})
 
-        replaced = (*_WEIGHTS, *_OF_EDGES, *_OF_CLIQUES, "feature_names_in_")
-        attributes = {k: value for k, value in result.attributes.items() if k not in replaced}
-        attributes |= {
-            k: getattr(model, k) for k in (*_OF_EDGES, *_OF_CLIQUES) if hasattr(model, k)
-        }
-        attributes |= self.parts[0]
-        attributes["n_features_in_"] = batch.features.shape[1]
-        names = batch.feature_names
-        if names is None and batch.features.shape[1] == model.n_features_in_:
-            names = getattr(model, "feature_names_in_", None)
-        if names is not None:
-            attributes["feature_names_in_"] = names
-        return result._replace(attributes=attributes, posterior=Posterior(*self.parts))
+def _kept_attributes(model: Stored, batch: Batch) -> dict[str, object]:
+    """Return what a model knows of its inputs, and a batch may lack."""
+    names = [*_OF_FACTORS, "_has_offsets"]
+    if batch.features.shape[1] == model.n_features_in_:
+        names.append("feature_names_in_")
+    return {name: getattr(model, name) for name in names if hasattr(model, name)}
+
+
+def fit_batch(
+    spec: ModelSpec, data: Labelled, before: FittedWeights | None, began: float
+) -> FitResult:
+    """Fit one batch under a linear model's posterior, if there is one; return the whole model."""
+    batch = data.batch
+    n_features = batch.features.shape[1]
+    _warn_of_uncentred(batch)
+    used, columns = _on_used_columns(data)
+    if before is not None:
+        _check_batch(before, batch)
+        parts = _known_before(before.model, data, spec.C)
+        prior = Posterior(*(part | {"coef_": part["coef_"][:, columns]} for part in parts))
+        spec = dataclasses.replace(spec, prior=prior)
+    result = fit_model(spec, spec.prepare(used), began=began)
+    assert result.posterior is not None
+
+    attributes = dict(result.attributes, n_features_in_=n_features)
+    fitted = [name for name in _WEIGHTS[1:] if name in attributes]
+    if before is None:
+        shape = len(data.classes), n_features
+        parts = [{"coef_": np.zeros(shape, kind, order="F")} for kind in "dff"]
+    else:
+        # The tables of a kind of factor that the batch lacks stay as they were.
+        is_fitted = {"pairwise_coef_": len(batch.edges), "clique_coef_": batch.n_cliques}
+        fitted = [name for name in fitted if is_fitted.get(name, True)]
+        attributes = {k: v for k, v in attributes.items() if k not in (*_WEIGHTS, *_OF_FACTORS)}
+        attributes |= _kept_attributes(before.model, batch)
+    for part, found in zip(parts, result.posterior):
+        part["coef_"][:, columns] = found["coef_"]
+        part.update({name: cast(np.ndarray, found[name]) for name in fitted})
+    posterior = Posterior(*parts)
+    attributes |= posterior.mode
+    if batch.feature_names is not None:
+        attributes["feature_names_in_"] = batch.feature_names
+    return result._replace(attributes=attributes, posterior=posterior)

@@ -8,6 +8,7 @@ from skstruct._model.objective import Objective
 from skstruct._model.prior import Posterior
 from skstruct._solvers.preconditioners import weight_variances
 
+_LARGEST = 1e30  # a curvature is stored in float32, and may then be averaged
 _SWEEPS = 10  # of inference on cycles, which starts from the fit's last messages
 
 
@@ -21,6 +22,7 @@ def find_posterior(objective: Objective, w: np.ndarray, labelled_share: float = 
     objective.cut(w, dual_vector, objective.accuracy(1e-3 * objective.total_weight, _SWEEPS))
     variances = objective.data.parts.total(weight_variances)
     curvature = penalty.curvature + labelled_share / objective.C * variances
+    curvature = np.minimum(curvature, _LARGEST)
     pull = weights.zeros()
     if penalty.threshold:
         pull = np.clip(penalty.forces(dual_vector) / penalty.threshold, -1, 1) * (w == 0)

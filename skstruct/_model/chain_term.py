@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+import operator
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -45,8 +46,9 @@ class ChainTerm(LocalTerm):
 
     def _part(self, block: ChainBlock) -> _Part:
         loss, nodes, workspace = self.truth.loss, block.nodes, self.workspace
-        log_mask, offsets = (rows[nodes] if len(rows) else rows for rows in loss[3:])
-        loss = Loss(loss.truth[nodes], loss.scale[nodes], loss.table, log_mask, offsets)
+        assert not len(loss.offsets)
+        log_mask = loss.log_mask[nodes] if len(loss.log_mask) else loss.log_mask
+        loss = Loss(loss.truth[nodes], loss.scale[nodes], loss.table, log_mask)
         edges = Rows(PLAIN, np.zeros(block.structure.n_edges, np.int32))
         # Blocks are shared out among the threads, so each runs on the one that takes it.
         threads = Threads(None, self.threads.interrupted)
@@ -99,12 +101,12 @@ class ChainTerm(LocalTerm):
 
         n_shares = min(self.threads.n_parts, len(self._parts))
         shares = self.threads.map(run, (self._parts[first::n_shares] for first in range(n_shares)))
-        sums = _Sums(*(sum(others, first) for first, *others in zip(*shares)))
+        sums = reduce(lambda one, other: _Sums(*map(operator.add, one, other)), shares)
         total_sink.edge_totals[...] = sums.edge_totals
         return sums
 
     def infer(self, w: np.ndarray, out: np.ndarray, accuracy: Accuracy) -> InferenceSums:
-        """A CRF has no loss."""
+        """Inference on chains is exact, and in a CRF no wrong label has a cost, so ℓ(μ) is 0."""
         self._last_weights = w.copy()
         sums = self._pass(w, wants_variances=False)
         out[...] = sums.vector
@@ -118,5 +120,6 @@ class ChainTerm(LocalTerm):
         return sums.moments
 
     def sink_size(self) -> float:
+        """Each thread holds one block's marginals, beside the tables of the common features."""
         layout = self.workspace.chain_blocks
         return (2 * layout.n_rows + layout.largest) * layout.width * self.threads.n_threads

@@ -61,11 +61,7 @@ class Predictor:
 
     def _with_offsets(self, theta: Potentials, batch: Batch) -> Potentials:
         """Add the graphs' offsets to the unaries, and warn if they lack those that the fit had."""
-        if self.weights.expects_offsets and (graph := batch.first_without_offsets()) is not None:
-            warn(
-                f"This model was fitted with offsets, but X[{graph}] has none, so its scores lack "
-                "that part. Pass Graph(..., offsets=...), with zeros if that is meant."
-            )
+        self.weights.warn_of_missing_offsets(batch)
         offsets = batch.offset_table(self.names)
         if offsets is None:
             return theta

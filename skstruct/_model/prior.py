@@ -18,10 +18,13 @@ Attributes = Mapping[str, object]  # a weight vector, as ``Weights.export`` give
 # A model that came without its curvature is given this over C, at each weight that is not 0. With
 # none, a small batch undoes much of what it knew; from 5 to 20 the results hardly differ.
 ASSUMED_CURVATURE = 10.0
+# The earlier data speaks against a label that it never had, so that label's weights start with this
+# share of the mean curvature of the others. With none, a few examples let it take over.
+NEW_LABEL_SHARE = 0.3
 
 
 class Posterior(NamedTuple):
-    """Three numbers for each linear weight. None of them depends on the unit of C."""
+    """Three numbers for each linear weight. C may differ from one fit to the next."""
 
     mode: Attributes  # the weights
     curvature: Attributes  # the second derivative of the loss, summed over all data so far
@@ -42,7 +45,11 @@ class PriorPenalty(Penalty):
         super().__init__(weights, l1_ratio)
         self.is_quadratic = False
         mode, self.curvature, pull = map(weights.lay_out, prior)
-        weights.edges.tie(weights.edges.of(mode))
+        # The tables may have been given a symmetry since the prior was found.
+        edges = weights.edges
+        edges.tie(edges.of(mode))
+        edges.tie(edges.of(pull))
+        edges.tie(edges.of(self.curvature), np.abs(edges.mirror))
         self.start = self.clip(mode)
         self.precision = 1 + C / self.unit * self.curvature
         self.pull = np.where(mode == 0, pull, np.sign(mode))

@@ -51,11 +51,11 @@ class OrthantDirections:
         self.pairs.clear()
 
     def trial(self, size: float) -> np.ndarray:
-        """A weight that would cross 0 stops there."""
+        """A weight that would cross 0 stops there, under L1 or if it must keep its sign."""
         moved = self.at + size * self.direction
         crosses = moved * self.sign < 0 if self.penalty.threshold else False
         self.w[self.free] = np.where(crosses, 0.0, moved)
-        return self.w
+        return self.penalty.clip(self.w)
 
     def _gradient(self, forces: np.ndarray) -> np.ndarray:
         """Return the gradient of all but the L1 term, at the free weights."""

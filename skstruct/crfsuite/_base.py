@@ -6,6 +6,7 @@ import operator
 import os
 import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -35,7 +36,10 @@ from skstruct.inference._decoding.rules import check_forbidden_pairs, read_rules
 
 Self = TypeVar("Self", bound="ChainEstimator")
 _FORBIDDEN = -1e6  # the weight of a forbidden transition in a file, which must be finite
-_CACHES = ("_free_model", "_ruled_model", "_tagger", "_features", "_rows")
+# The attributes that hold what has been learned, those that are built from them on first use, and
+# those that tell how the last fit went.
+_LEARNED = ("_classes", "_names", "_states", "_table", "_curvature", "_pull", "_class_weight")
+_CACHES = ("_free_model", "_ruled_model", "_tagger", "_weights_by_pair", "_rows")
 _OF_A_FIT = ("objective_", "dual_objective_", "duality_gap_", "n_iter_", "history_", "_accuracy")
 
 
@@ -49,9 +53,13 @@ class ChainEstimator(StoredEstimator):
     _accuracy: float | None  # on X_dev
     _class_weight: np.ndarray | None = None  # (K,): those that act in prediction
 
-    def _forget(self) -> None:
-        stored = ("_classes", "_names", "_states", "_table", "_curvature", "_pull", "_class_weight")
-        for name in (*stored, *_OF_A_FIT, *_CACHES):
+    @property
+    def _was_trained(self) -> bool:
+        """Whether the weights come from a fit, and not straight from a file."""
+        return hasattr(self, "history_")
+
+    def _forget(self, names: tuple[str, ...] = (*_LEARNED, *_CACHES, *_OF_A_FIT)) -> None:
+        for name in names:
             self.__dict__.pop(name, None)
 
     def _keep(self, classes: list[Any], names: list[str], weights: PairValues) -> None:
@@ -60,33 +68,36 @@ class ChainEstimator(StoredEstimator):
         self._classes = classes  # last, since another thread takes it to mean that all are there
 
     def __sklearn_is_fitted__(self) -> bool:
-        """A model that has not been fitted stands for its file, if that exists."""
+        """A model that has not been fitted stands for its file, unless that is missing or empty."""
+        if hasattr(self, "_classes"):
+            return True
         path = self.model_filename
-        is_path = isinstance(path, (str, bytes, os.PathLike))
-        return hasattr(self, "_classes") or (is_path and os.path.isfile(path))  # type: ignore[arg-type]
+        return path is not None and os.path.isfile(path) and os.path.getsize(path) > 0
 
     def _require_weights(self) -> None:
         if not hasattr(self, "_classes") and self.model_filename is not None:
             classes, names, *weights = read_model(self.model_filename)
-            settings = read_settings(vars(self))
-            self._class_weight = settings.weigh_classes(classes, None) if settings.is_crf else None
             self._keep(classes, names, PairValues(*weights))
         check_is_fitted(self)
 
     def __getstate__(self) -> State:
-        """A pickle holds the weights of a file, and so does not depend on that."""
-        if self.__sklearn_is_fitted__():
+        """A pickle holds the weights of a file, and so does not depend on that.
+
+        A file that cannot be read is no reason to stop, since a fit may be about to replace it.
+        """
+        with suppress(OSError, ValueError):
             self._require_weights()
         return super().__getstate__()
 
     def set_params(self: Self, **params: Any) -> Self:
         """Set parameters. ``forbidden_pairs`` needs no new fit.
 
-        A model that was opened from a file, and not fitted, follows ``model_filename`` to another.
+        A model that was opened from a file, and not fitted, also heeds a new ``model_filename`` or
+        ``class_weight``.
         """
-        is_moved = params.get("model_filename") not in (None, self.model_filename)
-        if is_moved and not hasattr(self, "history_"):
-            self._forget()
+        if not self._was_trained:
+            is_moved = params.get("model_filename") not in (None, self.model_filename)
+            self._forget((*_LEARNED, *_CACHES) if is_moved else _CACHES)
         return super().set_params(**params)
 
     @cached_property
@@ -94,7 +105,11 @@ class ChainEstimator(StoredEstimator):
         self._require_weights()
         values = PairValues.unpacked(self._states, self._table)
         weights = ChainWeights(self._classes, self._names, *values).without_zeros()
-        return ChainModel(weights, self._class_weight)
+        if self._was_trained:
+            return ChainModel(weights, self._class_weight)
+        settings = read_settings(vars(self))
+        class_weight = settings.weigh_classes(self._classes, None) if settings.is_crf else None
+        return ChainModel(weights, class_weight)
 
     @property
     def _model(self) -> ChainModel:
@@ -118,7 +133,7 @@ class ChainEstimator(StoredEstimator):
         """Return the likeliest tagging of each sentence that meets ``forbidden_pairs``.
 
         The result is a list of lists. It can also be indexed by a mask or by a list of positions,
-        and numpy takes it for a 1-d array of lists.
+        and ``cross_val_predict`` can join it to others.
         """
         model = self._model
         return BySentence(flatten(map(model.labels, model.in_chunks(X))))
@@ -201,7 +216,7 @@ class ChainEstimator(StoredEstimator):
                 "CRFsuite's format has no rules for the first or the last label, so the file keeps "
                 "only those forbidden_pairs that name two labels."
             )
-        if self._class_weight is not None:
+        if self._model.class_weight is not None:
             warn(
                 "CRFsuite's format has no place for class_weight, so the file tags as the "
                 "unweighted model does. CRF(model_filename=..., class_weight={...}) weighs it."
@@ -228,15 +243,15 @@ class ChainEstimator(StoredEstimator):
     @property
     def state_features_(self) -> dict[tuple[str, Any], float] | None:
         """The weights other than 0, by (feature, label)."""
-        return self._fitted(lambda: self._features[0])
+        return self._fitted(lambda: self._weights_by_pair[0])
 
     @property
     def transition_features_(self) -> dict[tuple[Any, Any], float] | None:
         """The weights other than 0, by (label, next label)."""
-        return self._fitted(lambda: self._features[1])
+        return self._fitted(lambda: self._weights_by_pair[1])
 
     @cached_property
-    def _features(self) -> tuple[dict, dict]:
+    def _weights_by_pair(self) -> tuple[dict, dict]:
         weights = self._free_model.weights
         return weights.state_features(), weights.transition_features()
 
@@ -256,7 +271,7 @@ class ChainEstimator(StoredEstimator):
 
         It is None for a model that was opened from a file.
         """
-        if not hasattr(self, "history_"):
+        if not self._was_trained:
             return None
         history = self.history_
         columns = history["iteration"], history["objective"], np.diff(history["time"], prepend=0)

@@ -24,6 +24,18 @@ class Chains(NamedTuple):
     data: Labelled
     classes: list[Any]
     names: list[str]
+    n_known: int  # of the classes: these first ones come from an earlier model
+
+
+def _refuse_respelled(labels: list[Any], known_classes: list[Any]) -> None:
+    """A model file's labels are strings, so the number 1 may be meant for a known label "1"."""
+    known = {str(label): label for label in known_classes}
+    for label in labels:
+        if label not in known_classes and str(label) in known:
+            raise ValueError(
+                f"y holds the label {label!r}, but the model has {known[str(label)]!r}. Give the "
+                "labels the model's type; those from a model file are strings."
+            )
 
 
 class Corpus:
@@ -82,7 +94,8 @@ class Corpus:
         sizes, labels = np.array(self.sizes), np.array(self.labels, np.int32)
         if not len(labels):
             raise ValueError("X has no tokens, so there is nothing to learn from.")
-        keep = (weight > 0) & (np.diff(starts_of(labels >= 0)[starts_of(sizes)]) > 0)
+        n_labelled = np.bincount(np.arange(len(sizes)).repeat(sizes), labels >= 0, len(sizes))
+        keep = (weight > 0) & (n_labelled > 0)
         if not keep.any():
             raise ValueError(
                 "No token has both a label and a weight, so there is nothing to learn."
@@ -97,12 +110,14 @@ class Corpus:
         met = list(self.numbers)[1:]
         numbers, first = np.unique(labels[labels >= 0], return_index=True)
         used = [met[number] for number in numbers[np.argsort(first)].tolist()]
+        _refuse_respelled(used, known_classes)
         classes = list(dict.fromkeys([*known_classes, *used]))
         warn_of_odd_labels([c for c in classes if isinstance(c, str)], "y", unless=known_classes)
         position = {label: index for index, label in enumerate(classes)}
-        labels = np.array([*(position.get(label, -1) for label in met), -1], np.int32)[labels]
+        renumbered = np.array([position.get(label, -1) for label in met], np.int32)
+        labels = np.where(labels >= 0, renumbered[labels], labels)
 
         starts = starts_of(sizes[keep])
         batch = Batch(features, starts, *chain_edges(starts))
         data = Labelled(batch, np.arange(len(classes)), labels, weight[keep])
-        return Chains(data, classes, names)
+        return Chains(data, classes, names, len(known_classes))

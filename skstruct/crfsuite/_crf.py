@@ -186,21 +186,21 @@ class CRF(ChainEstimator):
     ) -> None:
         self._forget()
         self._keep(classes, names, learned.weights)
-        if learned.curvature is not None:
+        if learned.curvature.any():
             self._curvature = learned.curvature.packed(np.float32)
-        if learned.pull is not None:
+        if learned.pull.any():
             self._pull = learned.pull.packed(np.float32)
         self.__dict__.update(attributes)
         self._accuracy = None
 
     def _fit_chains(self, settings: Settings, chains: Chains, began: float) -> None:
         """Start afresh, and keep nothing of the pairs whose weight ends at 0."""
-        (weights, curvature, _), attributes = train(settings, chains, None, began)
+        learned, attributes = train(settings, chains, None, began)
+        weights = learned.weights
         used = np.flatnonzero(np.diff(weights.states.indptr))
-        if curvature is not None:
-            states = curvature.states.multiply(weights.states.astype(bool))
-            curvature = curvature._replace(states=states.tocsr()).of_features(used)
-        learned = Learned(weights.of_features(used), curvature)
+        states = learned.curvature.states.multiply(weights.states.astype(bool))
+        kept = weights, learned.curvature._replace(states=states.tocsr()), weights.zeros_like()
+        learned = Learned(*(part.of_features(used) for part in kept))
         self._adopt(chains.classes, [chains.names[j] for j in used.tolist()], learned, attributes)
 
     def fit(
@@ -224,7 +224,8 @@ class CRF(ChainEstimator):
         X_dev, y_dev : like X and y, default=None
             They are scored once, at the end, into ``training_log_.last_iteration``.
         sample_weight : array-like of shape (n_sentences,), default=None
-            A weight of 2 counts as the sentence twice, for ``min_freq`` too.
+            A weight of 2 counts as the sentence twice, for ``min_freq`` too, so keep the mean
+            of the weights near 1.
 
         Returns
         -------
@@ -238,7 +239,7 @@ class CRF(ChainEstimator):
             raise ValueError("Pass both X_dev and y_dev, or neither.")
         held_out = Corpus() if X_dev is None else Corpus.of(X_dev, y_dev, "X_dev", "y_dev")
         self._fit_chains(settings, _read_chains(X, y, sample_weight, []), began)
-        if held_out.labels:
+        if max(held_out.labels, default=-1) >= 0:
             self._accuracy = self.score(*held_out.sentences(np.ones(len(held_out), bool)))
             if self.verbose:
                 print(f"Accuracy on X_dev: {self._accuracy:.4f}")
@@ -249,20 +250,17 @@ class CRF(ChainEstimator):
     @cached_property
     def _rows(self) -> dict[str, int]:
         """The position of each feature. A stream keeps it from one batch to the next."""
-        return {name: row for row, name in enumerate(getattr(self, "_names", ()))}
+        return {name: row for row, name in enumerate(self._names)}
 
-    def _learned(self, settings: Settings) -> list[PairValues]:
-        """Return the parts of a ``Learned``, with stand-ins for those that the model lacks."""
-        if not hasattr(self, "_classes"):
-            return [PairValues.zeros(0, 0)] * 3
+    def _learned(self, settings: Settings) -> Learned:
+        """Return what the model has learned, with stand-ins for the parts that it lacks."""
         weights = PairValues.unpacked(self._states, self._table)
         if hasattr(self, "_curvature"):
             curvature = PairValues.unpacked(*self._curvature)
         else:
             curvature = weights.where_not_zero(ASSUMED_CURVATURE * settings.penalty(0))
-        if hasattr(self, "_pull"):
-            return [weights, curvature, PairValues.unpacked(*self._pull)]
-        return [weights, curvature, PairValues.zeros(*weights.states.shape)]
+        pull = PairValues.unpacked(*self._pull) if hasattr(self, "_pull") else weights.zeros_like()
+        return Learned(weights, curvature, pull)
 
     def partial_fit(self, X: Any, y: Any, *, sample_weight: ArrayLike | None = None) -> CRF:
         """Go on from the present model with one more batch, which may have new features and labels.
@@ -285,22 +283,25 @@ class CRF(ChainEstimator):
         began = time.perf_counter()
         settings = self._settings()
         settings.require_incremental()
-        is_first = not self.__sklearn_is_fitted__()
-        if not is_first:
-            self._require_weights()
-        chains = _read_chains(X, y, sample_weight, [] if is_first else self._classes)
+        if not self.__sklearn_is_fitted__():
+            chains = _read_chains(X, y, sample_weight, [])
+            trained = train(settings.of_classes(chains.classes), chains, None, began)
+            self._adopt(chains.classes, chains.names, *trained)
+            return self
+        self._require_weights()
+        chains = _read_chains(X, y, sample_weight, self._classes)
 
         # Only the batch's own features take part, so its cost does not grow with the model.
         row_of = self._rows
         new_names = [name for name in chains.names if name not in row_of]
         new_rows = {name: row for row, name in enumerate(new_names, len(row_of))}
-        names = new_names if is_first else self._names + new_names
+        names = self._names + new_names
         rows = np.array([row_of.get(name, new_rows.get(name)) for name in chains.names], int)
         before = [part.grown(len(names), len(chains.classes)) for part in self._learned(settings)]
-        prior = None if is_first else Learned(*(part.of_features(rows) for part in before))
+        prior = Learned(*(part.of_features(rows) for part in before))
         learned, attributes = train(settings.of_classes(chains.classes), chains, prior, began)
 
-        after = (old.updated(rows, new) for old, new in zip(before, learned) if new is not None)
+        after = (old.updated(rows, new) for old, new in zip(before, learned))
         self._adopt(chains.classes, names, Learned(*after), attributes)
         row_of.update(new_rows)
         self._rows = row_of

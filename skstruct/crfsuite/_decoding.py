@@ -27,7 +27,7 @@ from skstruct._data.samples import object_array, starts_of
 from skstruct._data.structure import Structure
 from skstruct._estimators.base import default_backend
 from skstruct._utils.threads import Threads
-from skstruct.crfsuite._features import Vocabulary, as_arrays, no_tokens
+from skstruct.crfsuite._features import Vocabulary, as_arrays, count_tokens, no_tokens
 from skstruct.crfsuite._sentences import as_sentence, each_sentence
 from skstruct.crfsuite._weights import ChainWeights
 from skstruct.inference import SumProductInference
@@ -117,7 +117,7 @@ class ChainModel:
     def score_one(self, xseq: Any) -> Scored:
         sentence, tokens = as_sentence(xseq, "xseq"), no_tokens()
         self.vocabulary.read(sentence, "xseq", tokens)
-        return self._score(tokens, [len(tokens.ends) // 8], None)
+        return self._score(tokens, [count_tokens(tokens)], None)
 
     def in_chunks(self, X: Any) -> Iterator[Scored]:
         """Score the sentences of X as they come, some at a time."""
@@ -126,7 +126,7 @@ class ChainModel:
         first = n_tokens = 0
         for sentence, place in each_sentence(X):
             self.vocabulary.read(sentence, place, tokens)
-            sizes.append(len(tokens.ends) // 8 - n_tokens)
+            sizes.append(count_tokens(tokens) - n_tokens)
             n_tokens += sizes[-1]
             if n_tokens * self.width >= _CHUNK:
                 yield self._score(tokens, sizes, first)
@@ -142,7 +142,8 @@ class ChainModel:
             theta = with_rules(theta, scored.structure, self.rules)
         labels = np.empty(len(forest.node), np.int32)
         values = np.empty(len(forest.starts) - 1)
-        size = max(scored.sizes)  # the arrays need not be aligned, for which one sentence would pay
+        size = max(scored.sizes)
+        # Not max_work, whose aligned arrays take longer to make than one sentence takes to tag.
         scratch = np.empty((size, self.width)), np.empty(self.width), NO_VALUES
         work = MaxWork(*scratch, np.empty(size, np.int32), NEVER)
         max_product(theta, forest, (0, len(values)), work, values, labels)

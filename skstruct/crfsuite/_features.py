@@ -88,6 +88,10 @@ def no_tokens() -> Tokens:
     return Tokens(bytearray(), bytearray(), bytearray())
 
 
+def count_tokens(tokens: Tokens) -> int:
+    return len(tokens.ends) // 8  # the bytes of an int64
+
+
 def as_arrays(tokens: Tokens) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """View the ends, the codes and the reals. The tokens cannot grow while a view of them lives."""
     ends, codes, reals = tokens

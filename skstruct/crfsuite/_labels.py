@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Hashable, Iterator, Mapping, Set
+from collections.abc import Callable, Hashable, Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -17,15 +17,24 @@ _PLAIN = {str, int, type(None)}
 
 
 class BySentence(list):
-    """A list with an item for each sentence, which numpy takes for a 1-d array of objects.
+    """A list with a list for each sentence, which a mask or a list of positions can index.
 
-    So ``cross_val_predict`` can join such lists, and a mask or a list of positions can index one.
+    numpy converts it as it does any list, except that uneven sentences make a 1-d array of lists.
     """
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
-        if dtype is None or np.dtype(dtype) == object:
+        try:
+            return np.array(list(self), dtype)
+        except ValueError:
             return object_array(self)
-        return np.array(list(self), dtype)
+
+    def __array_function__(
+        self, function: Callable[..., Any], types: Any, args: tuple, kwargs: dict[str, Any]
+    ) -> Any:
+        """Join the folds of ``cross_val_predict``, even if one has sentences of a single length."""
+        if function is np.concatenate and all(type(part) is BySentence for part in args[0]):
+            args = (list(map(object_array, args[0])), *args[1:])
+        return np.empty(0).__array_function__(function, (np.ndarray,), args, kwargs)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
@@ -49,6 +58,8 @@ def _read_label(label: Any, place: str) -> Hashable:
     label = label.item() if isinstance(label, np.generic) else label
     if isinstance(label, bytes):
         return as_text(label, place)
+    if isinstance(label, float) and label.is_integer():  # a NaN beside it made it a float
+        return int(label)
     if not isinstance(label, (str, int)):
         raise ValueError(
             f"{place} is {reprlib.repr(label)}, but a label must be a string, or None for a token "

@@ -59,7 +59,7 @@ def _converted(name: str, value: Any, kind: type) -> Any:
     try:
         return kind(float(value))
     except (TypeError, ValueError, OverflowError):
-        wanted = "True, False, 1 or 0" if kind is bool else "a finite number"
+        wanted = "a boolean, 1 or 0" if kind is bool else "a finite number"
         raise ValueError(f"The parameter {name} must be {wanted}; got {value!r}.") from None
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, cast
 
@@ -19,7 +19,7 @@ from skstruct._fitting.driver import FitResult, fit_model
 from skstruct._fitting.spec import ModelSpec
 from skstruct._model.criteria import Likelihood, MaxMargin
 from skstruct._model.objective import Objective
-from skstruct._model.prior import Posterior
+from skstruct._model.prior import NEW_LABEL_SHARE, Posterior
 from skstruct._model.weights.form import Form
 from skstruct._model.weights.supported import SupportedKind
 from skstruct._solvers.base import Step
@@ -37,11 +37,11 @@ _MOST_ROUNDS = 200  # of a fit to partly labelled sentences
 
 
 class Learned(NamedTuple):
-    """The three parts of a ``Posterior``, over named features. An M³N has only its weights."""
+    """The three parts of a ``Posterior``, over named features."""
 
     weights: PairValues
-    curvature: PairValues | None = None
-    pull: PairValues | None = None
+    curvature: PairValues  # of the loss so far; 0 where that is not known
+    pull: PairValues  # of the data so far, on the weights that L1 holds at 0
 
 
 class Trained(NamedTuple):
@@ -69,13 +69,25 @@ class ImpatientLbfgs(Lbfgs):
                     return
 
 
-def _support(settings: Settings, data: Labelled, prior: list[PairValues]) -> SupportedKind:
+def _support(settings: Settings, data: Labelled, prior: Iterable[PairValues]) -> SupportedKind:
     """A pair has a weight if the data calls for one, or if it had one before."""
     states, transitions = settings.support.states(data), settings.support.transitions(data)
     for values in prior:
         states = states + values.states.astype(bool)
         transitions = transitions | (values.transitions != 0)
     return SupportedKind(states, transitions, is_compact=settings.is_crf)
+
+
+def _with_new_labels(curvature: PairValues, kind: SupportedKind, n_old: int) -> PairValues:
+    """Give the weights of the labels after the first ``n_old`` a share of the others' curvature."""
+    states, transitions = curvature
+    is_new = np.arange(len(transitions)) >= n_old
+    share = NEW_LABEL_SHARE / n_old
+    by_feature = share * states.sum(axis=1).reshape(-1, 1)
+    new_states = kind.states.multiply(is_new).multiply(by_feature)
+    by_pair = share * np.add.outer(transitions.sum(axis=1), transitions.sum(axis=0)) / 2
+    new_transitions = by_pair * (kind.allowed_pairs & np.logical_or.outer(is_new, is_new))
+    return PairValues(sp.csr_array(states + new_states), transitions + new_transitions)
 
 
 def _free_zeros(features: sp.csr_array) -> None:
@@ -138,11 +150,12 @@ def train(settings: Settings, chains: Chains, prior: Learned | None, began: floa
     The M³N's class weights act here. A CRF's are left to prediction.
     """
     data = chains.data
-    parts = [values for values in prior or () if values is not None]
-    spec = _spec(settings, len(data.labels), _support(settings, data, parts))
+    kind = _support(settings, data, prior or ())
+    spec = _spec(settings, len(data.labels), kind)
     _free_zeros(cast(sp.csr_array, data.batch.features))
-    if parts:
-        posterior = Posterior(*(values.as_attributes() for values in parts))
+    if prior is not None:
+        prior = prior._replace(curvature=_with_new_labels(prior.curvature, kind, chains.n_known))
+        posterior = Posterior(*(values.as_attributes() for values in prior))
         spec = dataclasses.replace(spec, prior=posterior)
     class_weight = settings.weigh_classes(chains.classes, data.class_counts())
     if class_weight is not None and not settings.is_crf:
@@ -159,5 +172,7 @@ def train(settings: Settings, chains: Chains, prior: Learned | None, began: floa
         key: values / spec.C if "objective" in key else values
         for key, values in found["history_"].items()
     }
-    learned = Learned(*map(PairValues.of_attributes, result.posterior or [found]))
-    return Trained(learned, attributes)
+    if result.posterior is not None:
+        return Trained(Learned(*map(PairValues.of_attributes, result.posterior)), attributes)
+    weights = PairValues.of_attributes(found)
+    return Trained(Learned(weights, weights.zeros_like(), weights.zeros_like()), attributes)

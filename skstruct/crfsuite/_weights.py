@@ -23,10 +23,6 @@ class PairValues(NamedTuple):
     transitions: np.ndarray  # (K, K), by label and next label
 
     @classmethod
-    def zeros(cls, n_features: int, n_labels: int) -> PairValues:
-        return cls(sp.csr_array((n_features, n_labels)), np.zeros((n_labels, n_labels)))
-
-    @classmethod
     def of_attributes(cls, attributes: Mapping[str, Any]) -> PairValues:
         """Take the values from the attributes that a classifier would have."""
         return cls(sp.csr_array(attributes["coef_"].T), attributes["pairwise_coef_"][0])
@@ -45,6 +41,12 @@ class PairValues(NamedTuple):
         counts = np.diff(states.indptr)
         arrays = states.data.astype(dtype), narrowest(states.indices), narrowest(counts)
         return arrays, self.transitions.astype(dtype)
+
+    def any(self) -> bool:
+        return bool(self.states.data.any() or self.transitions.any())
+
+    def zeros_like(self) -> PairValues:
+        return PairValues(sp.csr_array(self.states.shape), np.zeros(self.transitions.shape))
 
     def where_not_zero(self, value: float) -> PairValues:
         """Put one value in the place of all that are not 0."""

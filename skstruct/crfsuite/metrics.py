@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -23,7 +25,23 @@ __all__ = [
 ]
 
 
+_SPAN_TAG = re.compile(r"[BIESLU]-[A-Za-z_]{2,}")
+
+
+def _refuse_flat(y_true: Any, y_pred: Any) -> None:
+    """Two flat lists of tags such as "B-PER" would be read as sentences of one-letter tags."""
+    if not all(np.iterable(y) and isinstance(y, Sized) for y in (y_true, y_pred)):
+        return
+    for index, pair in enumerate(zip(y_true, y_pred)):
+        if all(isinstance(labels, str) for labels in pair) and _SPAN_TAG.fullmatch(pair[0]):
+            raise TypeError(
+                f"y_true[{index}] is the single tag {pair[0]!r}, but must be a list of labels. "
+                "Pass a list for each sentence, or use sklearn.metrics on flat lists."
+            )
+
+
 def _paired(y_true: Any, y_pred: Any) -> tuple[list[list[Any]], list[list[Any]]]:
+    _refuse_flat(y_true, y_pred)
     true, found = list(each_tagging(y_true, "y_true")), list(each_tagging(y_pred, "y_pred"))
     check_lengths(list(map(len, true)), "y_true", found, "y_pred")
     for index, (labels, predicted) in enumerate(zip(true, found)):

@@ -188,6 +188,10 @@ def test_inspection_reads_the_taggers_own_weights(form, options):
     assert set(why.feature_names) - set(crf.attributes_) <= {"(class weight)"}
 
 
+def test_a_tagger_with_one_label_is_explained():
+    assert "only class" in repr(explain_node(CRF().fit([[["a"]]], [["x"]]), [["a"]], 0))
+
+
 def test_inspection_goes_through_a_pipeline():
     spell = FunctionTransformer(lambda X: [[{"word": word} for word in words] for words in X])
     model = make_pipeline(spell, CRF(c2=0.1)).fit([["owls", "quito"]], [["O", "B-LOC"]])

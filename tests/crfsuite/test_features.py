@@ -160,3 +160,16 @@ def test_predictions_equal_lists_and_take_a_mask():
         assert found[np.arange(4) % 2 == 1] == found[[1, 3]] == found[1::2] == expected[1::2]
         assert found[np.int64(2)] == expected[2] and found[[]] == []
         assert np.asarray(found).shape == (4,)
+        assert np.concatenate(found).tolist() == [item for items in expected for item in items]
+
+
+def test_numpy_takes_predictions_of_one_length_for_a_table():
+    crf, X = CRF().fit(*corpus(0)), [[{"w": "01"}, {"w": "11"}]] * 3
+    found, expected = crf.predict(X), [crf.predict_single(X[0])] * 3
+    assert np.array(found).shape == np.shape(found) == (3, 2) and np.array_equal(found, expected)
+
+
+def test_flat_lists_of_tags_are_not_scored_letter_by_letter():
+    with pytest.raises(TypeError, match=r"y_true\[1\] is the single tag 'B-PER'"):
+        metrics.flat_accuracy_score(["O", "B-PER"], ["O", "B-LOC"])
+    assert metrics.flat_accuracy_score(["BE", "S"], ["SS", "S"]) == 1 / 3

@@ -3,6 +3,7 @@
 import os
 import pickle
 import struct
+import tempfile
 
 import numpy as np
 import pytest
@@ -178,6 +179,21 @@ def test_an_opened_model_follows_its_parameter_and_a_fitted_one_does_not(content
     assert fitted.set_params(model_filename=tmp_path / "first").classes_ == [7]
 
 
+def test_a_temporary_file_that_is_open_gets_the_model_and_keeps_its_mode(content):
+    with tempfile.NamedTemporaryFile() as file:
+        crf, mode = CRF(c1=0.1, model_filename=file.name), os.stat(file.name).st_mode
+        assert pickle.loads(pickle.dumps(crf)).classes_ is None
+        crf.fit(*corpus(0, count=30))
+        assert file.read() == content and os.stat(file.name).st_mode == mode
+
+
+def test_integer_labels_are_not_added_beside_the_strings_that_a_file_made_of_them(tmp_path):
+    X, y = [[["a"], ["b"], ["c"]]], [np.array([1, np.nan, 2])]
+    assert CRF(model_filename=tmp_path / "model").fit(X, y).classes_ == [1, 2]
+    with pytest.raises(ValueError, match="label 1, but the model has '1'"):
+        CRF(model_filename=tmp_path / "model").partial_fit(X, y)
+
+
 def test_a_missing_file_or_folder_is_named_and_before_any_data_is_read(tmp_path):
     crf = CRF(model_filename=tmp_path / "nowhere" / "model")
     assert crf.classes_ is None
@@ -215,7 +231,8 @@ def test_a_file_keeps_forbidden_pairs_and_says_what_it_cannot_keep(tmp_path):
     weighted = CRF(class_weight={"MISC": 9}).fit(*corpus(0))
     with pytest.warns(UserWarning, match="no place for class_weight"):
         weighted.save(tmp_path / "model")
-    opened = CRF(model_filename=tmp_path / "model", class_weight={"MISC": 9})
-    assert opened.predict(X) == weighted.predict(X)
+    opened = CRF(model_filename=tmp_path / "model")
+    assert opened.predict(X) != weighted.predict(X)
+    assert opened.set_params(class_weight={"MISC": 9}).predict(X) == weighted.predict(X)
     with pytest.raises(ValueError, match="a model file does not have"):
         CRF(model_filename=tmp_path / "model", class_weight="balanced").predict(X)

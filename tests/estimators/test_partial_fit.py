@@ -140,6 +140,58 @@ def test_five_batches_come_close_to_one_fit_with_each_option(options, as_graph):
         assert_allclose(antisymmetric, -antisymmetric.T, atol=1e-12)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("is_from_the_start", [True, False])
+@pytest.mark.parametrize("constraint", ["attractive", "symmetric", "antisymmetric"])
+def test_tables_keep_a_constraint_that_the_data_is_against(constraint, is_from_the_start, seed):
+    model = CRFClassifier(edge_constraints=constraint if is_from_the_start else None, tol=1e-6)
+    for batch in range(4):
+        model.partial_fit(*chains(4 * seed + batch, 6)).set_params(edge_constraints=constraint)
+    [table] = model.pairwise_coef_
+    assert_allclose(table, -table.T if constraint == "antisymmetric" else table.T, atol=1e-12)
+    assert constraint != "attractive" or (table * (2 * np.eye(3) - 1) >= 0).all()
+    assert model.dual_objective_ <= model.objective_
+
+
+@pytest.mark.parametrize("kind", [CRF, CRFClassifier])
+def test_a_few_examples_of_a_new_label_do_not_let_it_take_over(kind):
+    """They share a constant feature, and one more, with the old labels."""
+    (X, y), (X_test, y_test) = corpus(0, "names", 600), corpus(1, "names", 200)
+    X_new, y_new = [[[f"new{i}", "big"]] * 3 for i in range(20)], [["NEW"] * 3] * 20
+    parts = [[[dict.fromkeys([*t, "bias"], 1) for t in s] for s in p] for p in (X, X_new, X_test)]
+    if kind is CRFClassifier:
+        vectorizer = DictVectorizer().fit(flatten(flatten(parts)))
+        parts = [list(map(vectorizer.transform, part)) for part in parts]
+    X, X_new, X_test = parts
+    model, whole = kind().fit(X, y).partial_fit(X_new, y_new), kind().fit(X + X_new, y + y_new)
+    assert model.score(X_test, y_test) > whole.score(X_test, y_test) - 0.02
+    assert model.score(X_new, y_new) == 1
+
+
+def test_empty_sparse_columns_change_nothing():
+    model, plain = CRFClassifier(tol=1e-10), CRFClassifier(tol=1e-10)
+    for X, y in map(chains, range(3)):
+        model.partial_fit([sparse.csr_array(np.insert(x, [0, 2, 2], 0, axis=1)) for x in X], y)
+        plain.partial_fit(X, y)
+    assert_allclose(model.coef_, np.insert(plain.coef_, [0, 2, 2], 0, axis=1), atol=1e-4)
+
+
+def test_a_model_keeps_the_type_of_its_classes_and_its_need_of_offsets():
+    X, y = chains(0)
+    model = CRFClassifier().fit([Graph.chain(rows, offsets=rows) for rows in X], y)
+    with pytest.warns(UserWarning, match="fitted with offsets"):
+        model.partial_fit(X[:1], [np.array([1, 2, 0, np.nan])])
+    assert model.classes_.dtype == y[0].dtype
+    with pytest.warns(UserWarning, match="fitted with offsets"):
+        model.predict(X)
+
+
+def test_a_feature_far_from_0_is_named():
+    X, y = chains(0)
+    with pytest.warns(UserWarning, match="Feature 2 has a mean far larger"):
+        CRFClassifier().partial_fit([np.c_[np.full(4, 9), x + np.array([0, 9, 0])] for x in X], y)
+
+
 def test_a_new_class_and_a_new_feature_are_like_ones_that_were_never_used():
     (X, y), (X_new, y_new) = chains(0), chains(1)
     names = np.array(["b", "c", "longer"])

@@ -63,6 +63,8 @@ MODELS = {
         {"a": 2},
     ),
     "crfsuite": CRF(c1=0.1),
+    "crfsuite_streamed": CRF(c1=1, class_weight={"a": 2}, forbidden_pairs=[("b", "c")]),
+    "streamed": CRFClassifier(l1_ratio=0.9),
     "multi_label": MultiLabelClassifier(CRFClassifier(), "tree"),
     "cliques": EGTM3NClassifier(factor_cost=0.5),
     "edge_kernel": CRFClassifier(edge_kernel=Kernel("rbf", gamma=2)),
@@ -74,7 +76,7 @@ def samples(name, features, edge_features):
     """The X that a model takes, from plain numbers."""
     if name == "multi_label":
         return np.vstack(features)
-    if name == "crfsuite":
+    if name.startswith("crfsuite"):
         return [[dict(zip("xyz", row)) for row in rows] for rows in features]
     if name == "thinned":
         features = np.pad(features, [(0, 0), (0, 0), (0, 30)])
@@ -103,6 +105,8 @@ def main():
     for name, model in MODELS.items():
         X, y = samples(name, **data), list(np.array(["a", "b", "c"])[labels])
         model.fit(X, np.eye(3, dtype=int)[labels.ravel()] if name == "multi_label" else y)
+        if name.endswith("streamed"):
+            model.partial_fit(X[:2], y[:2])
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=4))
         expected[name] = {
             "labels": np.array(list(model.predict(X))).tolist(),

@@ -35,7 +35,10 @@ class Scope(NamedTuple):
 
 
 class Lexicon(Protocol):
-    """Deals with whatever a scope lacks. Each method raises a TypeError at a wrong type."""
+    """What is needed here of ``crfsuite``'s ``Vocabulary``: it deals with all that a scope lacks.
+
+    Each method raises a TypeError at a wrong type.
+    """
 
     root: Scope
     unknown: int | None  # the code of every name that a scope lacks; None if those are added
@@ -94,7 +97,7 @@ def _read(
 @ported_to_c
 def look_up_tokens(lexicon: Lexicon, tokens: list[object], out: Tokens) -> None:
     """Append a list of tokens to ``out``. After an error, that may hold a part of them."""
-    before = len(out.codes) // 4
+    before = len(out.codes) // 4  # the bytes of an int32
     ends: list[int] = []
     codes: list[int] = []
     reals: list[float] = []

@@ -48,6 +48,7 @@ def _chains_in_blocks(structure: Structure, size: int) -> Iterator[tuple[np.ndar
     first = np.flatnonzero(is_first)
     length = np.diff(first, append=structure.n_nodes)
     order = np.argsort(-length, kind="stable")
+    # A block starts with the first chain that starts at or after each multiple of the size.
     _, cuts = np.unique(starts_of(length[order])[:-1] // size, return_index=True)
     if len(order) >= 2 * GROUP * len(cuts):  # sum-product takes short chains in whole groups
         cuts = np.unique(cuts // GROUP * GROUP)
@@ -72,6 +73,7 @@ class ChainBlocks:
         common_rows = np.arange(self.n_rows).repeat(n_weights[self.is_common])
         self.common_cells = common_rows * width + states.indices[self.common_places]
         n_nodes = nodes.structure.n_nodes
+        # Every thread gets the same number of blocks, and they are all about equally large.
         n_rounds = -(-n_nodes // (n_parts * max(_BLOCK_SCORES // width, _LEAST_BLOCK)))
         size = max(-(-n_nodes // (n_parts * n_rounds)), _LEAST_BLOCK // 4)
         self._ones = np.ones(0)

@@ -18,6 +18,7 @@ from skstruct._model.weights.blocks import Stored
 from skstruct._model.weights.cliques import clique_rows, pad_clique_tables
 from skstruct._model.weights.edge_kernel import kernel_tables
 from skstruct._model.weights.maps import edge_rows
+from skstruct._utils.warn import warn
 
 
 def check_moderate(table: np.ndarray) -> np.ndarray:
@@ -120,6 +121,13 @@ class FittedWeights(ABC):
             )
         check_names(cliques.feature_names, model._clique_feature_names, batch, name)
         return CliquePotentials(clique_rows(cliques), self._clique_table)
+
+    def warn_of_missing_offsets(self, batch: Batch) -> None:
+        if self.expects_offsets and (graph := batch.first_without_offsets()) is not None:
+            warn(
+                f"This model was fitted with offsets, but X[{graph}] has none, so its scores lack "
+                "that part. Pass Graph(..., offsets=...), with zeros if that is meant."
+            )
 
     def check_factor_columns(self, batch: Batch) -> None:
         """Hold a batch's edges and cliques to those of the fit."""

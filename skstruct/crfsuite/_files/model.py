@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import os
 import struct
-import uuid
 from pathlib import Path
 from typing import NamedTuple
 
@@ -201,16 +200,6 @@ def check_writable(path: FilePath) -> None:
 
 
 def write_model(model: ChainWeights, path: FilePath) -> None:
-    """Write a model file. One that is already there is replaced only by a whole new one."""
-    check_writable(path)
-    content = format_model(model)
-    target = as_path(path).resolve()
-    if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
-        target.write_bytes(content)
-        return
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        draft.write_bytes(content)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    """Write a model file in place, so that a handle that is open on it can read the model."""
+    content = format_model(model)  # first, so that a name which is refused spoils no old file
+    as_path(path).write_bytes(content)
