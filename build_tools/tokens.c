@@ -33,7 +33,7 @@ static int add_name(Reader *reader, PyObject *scope, PyObject *name, int kind) {
     found = found ? Py_NewRef(found) : PyObject_CallMethod(reader->lexicon, "add", "OO", scope, name);
     if (!found)
         return -1;
-    int32_t code = PyLong_AsLong(found) + kind;
+    int32_t code = PyLong_AsLong(found) - ONE + kind;
     Py_DECREF(found);
     return append(reader->codes, &code, sizeof code);
 }

@@ -13,6 +13,7 @@ from skstruct._data.labels import check_sample_weight
 from skstruct._model.prior import ASSUMED_CURVATURE
 from skstruct._utils.stored import publish
 from skstruct._utils.types import ClassWeight, LabelPairs
+from skstruct._utils.warn import warn
 from skstruct.crfsuite._base import ChainEstimator
 from skstruct.crfsuite._corpus import Chains, Corpus
 from skstruct.crfsuite._files.model import FilePath, check_writable
@@ -284,6 +285,11 @@ class CRF(ChainEstimator):
         settings = self._settings()
         settings.require_incremental()
         if not self.__sklearn_is_fitted__():
+            if self.model_filename is not None:
+                warn(
+                    f"There is no model in {self.model_filename!r}, so partial_fit starts from "
+                    "nothing. It does not write that file either; call save."
+                )
             chains = _read_chains(X, y, sample_weight, [])
             trained = train(settings.of_classes(chains.classes), chains, None, began)
             self._adopt(chains.classes, chains.names, *trained)

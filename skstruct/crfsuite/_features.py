@@ -98,6 +98,10 @@ def as_arrays(tokens: Tokens) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.frombuffer(ends, np.int64), np.frombuffer(codes, np.int32), np.frombuffer(reals)
 
 
+def _code(column: int) -> int:
+    return CODES_PER_COLUMN * column + ONE
+
+
 class Vocabulary:
     """Numbers the names of features from 1, and keeps column 0 for those that it does not know.
 
@@ -108,9 +112,9 @@ class Vocabulary:
     real_types = frozenset({float, int, np.float64, np.float32, np.int64, np.int32, np.bool_})
 
     def __init__(self, names: Sequence[str] | None = None) -> None:
-        codes = {name: CODES_PER_COLUMN * column for column, name in enumerate(names or (), 1)}
+        codes = {name: _code(column) for column, name in enumerate(names or (), 1)}
         self.root = Scope("", codes, {})
-        self.unknown = None if names is None else 0
+        self.unknown = None if names is None else _code(0)
         # A name may be split at any of its colons, since a key may have colons of its own.
         self._by_prefix: dict[str, dict[str, int]] = {}
         for name, code in codes.items():
@@ -126,7 +130,7 @@ class Vocabulary:
         if self.unknown is not None:
             return scope.codes.get(rest, self.unknown)
         codes = self.root.codes
-        code = codes.setdefault(scope.prefix + rest, CODES_PER_COLUMN * (len(codes) + 1))
+        code = codes.setdefault(scope.prefix + rest, _code(len(codes) + 1))
         scope.codes[rest] = code
         return code
 

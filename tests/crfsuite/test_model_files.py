@@ -201,6 +201,8 @@ def test_a_missing_file_or_folder_is_named_and_before_any_data_is_read(tmp_path)
         crf.predict([[{}]])
     with pytest.raises(FileNotFoundError, match="its folder does not exist"):
         crf.fit(None, None)
+    with pytest.warns(UserWarning, match="no model in .*nowhere.*starts from nothing"):
+        crf.partial_fit([[["a"]]], [["x"]])
     with pytest.raises(IsADirectoryError, match="is a folder"):
         CRF(model_filename=tmp_path).fit(None, None)
 

@@ -1,7 +1,7 @@
 """Turn tokens, which are nested dicts and lists of named features, into numbers, and score them.
 
 numba cannot read Python's objects. So the extension has ``look_up_tokens`` from
-``build_tools/tokens.c``, which follows the Python here step by step.
+``build_tools/tokens.c``, which does just what the Python here does.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ class Scope(NamedTuple):
     """The features whose names start with a prefix. That of a token itself is empty."""
 
     prefix: str
-    codes: dict[str, int]  # the code with the value ZERO, by the rest of the name
+    codes: dict[str, int]  # the code with the value ONE, by the rest of the name
     inner: dict[str, Scope]  # by key: the scope whose prefix goes on with that key and a colon
 
 
@@ -54,44 +54,38 @@ class Lexicon(Protocol):
         """Convert a value to a plain str, float, dict or list."""
 
 
-def _missing(lexicon: Lexicon, scope: Scope, name: object) -> int:
-    if lexicon.unknown is not None and type(name) is str:
-        return lexicon.unknown
-    return lexicon.add(scope, name)
+def _read_names(lexicon: Lexicon, scope: Scope, names: object, codes: list[int]) -> None:
+    """Add a list of names, each with the value ONE."""
+    if type(names) is not list:
+        raise TypeError
+    known, unknown = scope.codes.get, lexicon.unknown
+    codes += [known(n) or (type(n) is str and unknown) or lexicon.add(scope, n) for n in names]
 
 
-def _read(
-    lexicon: Lexicon, scope: Scope, part: object, codes: list[int], reals: list[float]
+def _read_dict(
+    lexicon: Lexicon, scope: Scope, features: dict, codes: list[int], reals: list[float]
 ) -> None:
-    """Add the features of a token, or of a dict or a list within it. No code is 0."""
-    if type(part) is list:
-        for name in part:
-            codes.append((scope.codes.get(name) or _missing(lexicon, scope, name)) + ONE)
-        return
-    if type(part) is not dict:
-        part = lexicon.as_plain(part)
-        if type(part) not in (dict, list):
-            raise TypeError
-        _read(lexicon, scope, part, codes, reals)
-        return
-    _, by_name, by_key = scope
-    for key, value in part.items():
-        kind = type(value)
-        if kind is str:
+    """Add the features of a token, or of a dict within it. The commonest cases come first."""
+    by_name, by_key, unknown = scope.codes, scope.inner, lexicon.unknown
+    for key, value in features.items():
+        if value is False:
+            codes.append((by_name.get(key) or lexicon.add(scope, key)) - ONE)
+        elif (kind := type(value)) is str:
             inner = by_key.get(key) or lexicon.enter(scope, key)
-            codes.append((inner[1].get(value) or _missing(lexicon, inner, value)) + ONE)
-        elif kind is bool:
-            codes.append((by_name.get(key) or _missing(lexicon, scope, key)) + value)
-        elif kind is dict or kind is list:
-            _read(lexicon, by_key.get(key) or lexicon.enter(scope, key), value, codes, reals)
+            codes.append(inner.codes.get(value) or unknown or lexicon.add(inner, value))
+        elif value is True:
+            codes.append(by_name.get(key) or lexicon.add(scope, key))
+        elif kind is dict:
+            _read_dict(lexicon, by_key.get(key) or lexicon.enter(scope, key), value, codes, reals)
         elif kind in lexicon.real_types:
-            code = by_name.get(key) or _missing(lexicon, scope, key)
-            real = float(value)
-            codes.append(code + (ONE if real == 1 else REAL))
-            if real != 1:
-                reals.append(real)
+            codes.append(by_name.get(key) or lexicon.add(scope, key))
+            if value != 1:
+                codes[-1] += REAL - ONE
+                reals.append(float(value))
+        elif kind is list:
+            _read_names(lexicon, by_key.get(key) or lexicon.enter(scope, key), value, codes)
         else:
-            _read(lexicon, scope, {key: lexicon.as_plain(value)}, codes, reals)
+            _read_dict(lexicon, scope, {key: lexicon.as_plain(value)}, codes, reals)
 
 
 @ported_to_c
@@ -102,11 +96,16 @@ def look_up_tokens(lexicon: Lexicon, tokens: list[object], out: Tokens) -> None:
     codes: list[int] = []
     reals: list[float] = []
     for token in tokens:
-        _read(lexicon, lexicon.root, token, codes, reals)
+        plain = token if type(token) is dict or type(token) is list else lexicon.as_plain(token)
+        if type(plain) is dict:
+            _read_dict(lexicon, lexicon.root, plain, codes, reals)
+        else:
+            _read_names(lexicon, lexicon.root, plain, codes)
         ends.append(before + len(codes))
     out.ends.extend(struct.pack(f"{len(ends)}q", *ends))
     out.codes.extend(struct.pack(f"{len(codes)}i", *codes))
-    out.reals.extend(struct.pack(f"{len(reals)}d", *reals))
+    if reals:
+        out.reals.extend(struct.pack(f"{len(reals)}d", *reals))
 
 
 @entry
