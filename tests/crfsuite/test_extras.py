@@ -50,7 +50,7 @@ def as_table(marginals):
 
 def as_arrays(X):
     X = [[token | {"big": bool(token["big"])} for token in sentence] for sentence in X]
-    vectorizer = DictVectorizer().fit(flatten(X))
+    vectorizer = DictVectorizer().set_output(transform="default").fit(flatten(X))
     return [vectorizer.transform(sentence) for sentence in X]
 
 
@@ -192,6 +192,7 @@ def test_a_tagger_with_one_label_is_explained():
     assert "only class" in repr(explain_node(CRF().fit([[["a"]]], [["x"]]), [["a"]], 0))
 
 
+@pytest.mark.usual_sklearn
 def test_inspection_goes_through_a_pipeline():
     spell = FunctionTransformer(lambda X: [[{"word": word} for word in words] for words in X])
     model = make_pipeline(spell, CRF(c2=0.1)).fit([["owls", "quito"]], [["O", "B-LOC"]])

@@ -160,7 +160,7 @@ def test_a_few_examples_of_a_new_label_do_not_let_it_take_over(kind):
     X_new, y_new = [[[f"new{i}", "big"]] * 3 for i in range(20)], [["NEW"] * 3] * 20
     parts = [[[dict.fromkeys([*t, "bias"], 1) for t in s] for s in p] for p in (X, X_new, X_test)]
     if kind is CRFClassifier:
-        vectorizer = DictVectorizer().fit(flatten(flatten(parts)))
+        vectorizer = DictVectorizer().set_output(transform="default").fit(flatten(flatten(parts)))
         parts = [list(map(vectorizer.transform, part)) for part in parts]
     X, X_new, X_test = parts
     model, whole = kind().fit(X, y).partial_fit(X_new, y_new), kind().fit(X + X_new, y + y_new)
@@ -300,7 +300,7 @@ def test_ten_times_as_many_batches_hold_no_more_memory(model):
     assert held[1] - held[0] < 800 * 3 * 8  # the features of one batch
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_ten_batches_of_a_treebank_score_within_a_hundredth_of_one_fit(data_dir):
     def read(part):
         X, y = read_conllu(data_dir / "ud_ewt" / f"en_ewt-ud-{part}.conllu.gz")
@@ -312,7 +312,7 @@ def test_ten_batches_of_a_treebank_score_within_a_hundredth_of_one_fit(data_dir)
         return own | {"title": word.istitle(), "before": before.lower(), "after": after.lower()}
 
     (X, y), (X_test, y_test) = read("dev"), read("test")
-    vectorizer = DictVectorizer().fit(flatten(X))
+    vectorizer = DictVectorizer().set_output(transform="default").fit(flatten(X))
     rows = [list(map(vectorizer.transform, part)) for part in (X, X_test)]
     for model, (train, test) in [(CRF(c2=1 / 6), (X, X_test)), (CRFClassifier(3), rows)]:
         for batch in np.array_split(np.arange(len(y)), 10):
