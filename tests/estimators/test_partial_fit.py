@@ -283,6 +283,7 @@ def test_a_model_with_a_kernel_has_no_partial_fit():
         model.set_params(kernel="linear").partial_fit(*chains(1))
 
 
+@pytest.mark.extension  # under numba 0.60, each call of a loop leaves some small objects behind
 @pytest.mark.parametrize("model", [CRF(c1=0.1), CRFClassifier()], ids=["crfsuite", "classifier"])
 def test_ten_times_as_many_batches_hold_no_more_memory(model):
     """Python's cache of attributes keeps some thousands of short names, which are not counted."""
