@@ -148,6 +148,13 @@ class Structure:
     def graph_of_tree(self) -> np.ndarray:
         return self.graph_of_node[self.forest.node[self.forest.starts[:-1]]]
 
+    def chain_spans(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return each chain's first node and its length, if every edge leads to the next node."""
+        is_first = np.ones(self.n_nodes, bool)
+        is_first[self.edges[:, 1]] = False
+        first = np.flatnonzero(is_first)
+        return first, np.diff(first, append=self.n_nodes)
+
     def sum_by_graph(self, tree_values: np.ndarray) -> np.ndarray:
         return np.bincount(self.graph_of_tree, tree_values, self.n_graphs).astype(np.float64)
 

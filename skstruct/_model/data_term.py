@@ -150,7 +150,7 @@ class LocalTerm(DataTerm):
         clique_costs = FactorCosts(entry[n_edges:], cost[n_edges:])
         return Potentials(
             self.weights.n_labels,
-            *self.nodes.potentials(w, self.workspace.sink.marginals, self.threads),
+            *self.nodes.potentials(w),
             self.edges.rows,
             self.edges.block.of(w),
             self.workspace.padding,

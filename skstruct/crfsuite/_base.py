@@ -27,6 +27,7 @@ from skstruct.crfsuite._labels import (
     each_tagging,
     require_complete,
 )
+from skstruct.crfsuite._sentences import each_sentence
 from skstruct.crfsuite._settings import read_settings
 from skstruct.crfsuite._tagger import Tagger
 from skstruct.crfsuite._weights import ChainWeights, PairValues
@@ -75,7 +76,9 @@ class ChainEstimator(StoredEstimator):
         return path is not None and os.path.isfile(path) and os.path.getsize(path) > 0
 
     def _require_weights(self) -> None:
-        if not hasattr(self, "_classes") and self.model_filename is not None:
+        if hasattr(self, "_classes"):
+            return
+        if self.model_filename is not None:
             classes, names, *weights = read_model(self.model_filename)
             self._keep(classes, names, PairValues(*weights))
         check_is_fitted(self)
@@ -188,12 +191,12 @@ class ChainEstimator(StoredEstimator):
         ``forbidden_pairs`` and ``class_weight`` are ignored.
         """
         model, taggings = self._free_model, list(each_tagging(y, "y"))
-        chunks = list(model.in_chunks(X))
-        check_lengths(flatten(scored.sizes for scored in chunks), "X", taggings, "y")
+        sentences = [sentence for sentence, _ in each_sentence(X)]
+        check_lengths(list(map(len, sentences)), "X", taggings, "y")
         for index, labels in enumerate(taggings):
             require_complete(labels, f"y[{index}]")
         remaining = iter(taggings)
-        return flatten(model.log_proba(scored, remaining) for scored in chunks)
+        return flatten(model.log_proba(scored, remaining) for scored in model.in_chunks(sentences))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy over the labelled tokens. ``sample_weight`` is for the sentences."""
@@ -206,7 +209,8 @@ class ChainEstimator(StoredEstimator):
         a weight of −1,000,000. A rule for the first or the last label has no place in the file, nor
         has a CRF's ``class_weight``; those are left out with a warning.
         """
-        weights, rules = self._model.weights, self._model.rules
+        model = self._model
+        weights, rules = model.weights, model.rules
         if rules is not None:
             transitions = np.where(rules.pairs, _FORBIDDEN, weights.transitions)
             weights = weights._replace(transitions=transitions)
@@ -216,19 +220,22 @@ class ChainEstimator(StoredEstimator):
                 "CRFsuite's format has no rules for the first or the last label, so the file keeps "
                 "only those forbidden_pairs that name two labels."
             )
-        if self._model.class_weight is not None:
+        if model.class_weight is not None:
             warn(
                 "CRFsuite's format has no place for class_weight, so the file tags as the "
                 "unweighted model does. CRF(model_filename=..., class_weight={...}) weighs it."
             )
 
     def _fitted(self, read: Callable[[], Any]) -> Any:
-        return read() if self.__sklearn_is_fitted__() else None
+        if not self.__sklearn_is_fitted__():
+            return None
+        self._require_weights()
+        return read()
 
     @property
     def classes_(self) -> list[Any] | None:
         """The labels, in order of first appearance. This and those below are None before a fit."""
-        return self._fitted(lambda: list(self._free_model.classes))
+        return self._fitted(lambda: list(self._classes))
 
     @property
     def attributes_(self) -> list[str] | None:

@@ -297,7 +297,7 @@ class CRF(ChainEstimator):
         self._require_weights()
         chains = _read_chains(X, y, sample_weight, self._classes)
 
-        # Only the batch's own features take part, so its cost does not grow with the model.
+        # Only the batch's own features take part, so an iteration's cost is that of the batch.
         row_of = self._rows
         new_names = [name for name in chains.names if name not in row_of]
         new_rows = {name: row for row, name in enumerate(new_names, len(row_of))}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import itertools
 import math
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -23,7 +22,7 @@ from skstruct._compiled.toolchain.simd import padded
 from skstruct._compiled.trees.max_product import MaxWork, max_product
 from skstruct._compiled.trees.sum_product import sum_product, sum_work
 from skstruct._data.batch import SHORT_CHAIN
-from skstruct._data.samples import object_array, starts_of
+from skstruct._data.samples import object_array, split_rows, starts_of
 from skstruct._data.structure import Structure
 from skstruct._estimators.base import default_backend
 from skstruct._utils.threads import Threads
@@ -77,8 +76,7 @@ class Scored(NamedTuple):
         """Cut a list with a value for each token into one list for each sentence."""
         if len(self.sizes) == 1:
             return [values]
-        starts = itertools.accumulate(self.sizes, initial=0)
-        return [values[start:stop] for start, stop in pairwise(starts)]
+        return split_rows(values, self.structure.node_starts)
 
 
 class ChainModel:

@@ -43,10 +43,7 @@ class ChainBlock(NamedTuple):
 
 def _chains_in_blocks(structure: Structure, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield the first nodes and the lengths of the chains in each block of about ``size`` nodes."""
-    is_first = np.ones(structure.n_nodes, bool)
-    is_first[structure.edges[:, 1]] = False
-    first = np.flatnonzero(is_first)
-    length = np.diff(first, append=structure.n_nodes)
+    first, length = structure.chain_spans()
     order = np.argsort(-length, kind="stable")
     # A block starts with the first chain that starts at or after each multiple of the size.
     _, cuts = np.unique(starts_of(length[order])[:-1] // size, return_index=True)

@@ -189,9 +189,7 @@ class KernelNodes(NodeMap):
         rest = np.maximum(self.norms - row_norms(factor, squared=True), 0.0)
         return LowRank(landmarks, basis, factor, rest)
 
-    def potentials(
-        self, w: np.ndarray, spare: np.ndarray, threads: Threads
-    ) -> tuple[Rows, np.ndarray]:
+    def potentials(self, w: np.ndarray) -> tuple[Rows, np.ndarray]:
         return self.rows, self.block.unary(w)
 
     def add_product(self, unary: np.ndarray, nodes: np.ndarray, change: np.ndarray) -> None:

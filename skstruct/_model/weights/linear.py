@@ -87,9 +87,6 @@ class LinearNodes(NodeMap):
         self.rows = rows
         self.n_visited_rows = block.n_rows
 
-    def _add_residuals(self, table: np.ndarray, loss: Loss, sink: Sink, nodes: Span) -> float:
-        return collect_residuals(self.rows, table, loss, sink, nodes, zeros(table.shape[1]))
-
     def collect(self, w: np.ndarray, loss: Loss, sink: Sink, threads: Threads) -> float:
         starts = self.structure.node_starts
         spans = threads.spans(starts)
@@ -100,7 +97,7 @@ class LinearNodes(NodeMap):
         def add(job: tuple[Span, np.ndarray]) -> float:
             (first, last), table = job
             nodes = (int(starts[first]), int(starts[last]))
-            return self._add_residuals(table, loss, sink, nodes)
+            return collect_residuals(self.rows, table, loss, sink, nodes, zeros(table.shape[1]))
 
         result = sum(threads.map(add, zip(spans, [total, *others])))
         for table in others:

@@ -81,10 +81,8 @@ class NodeMap(ABC):
         """Hashes alike for two maps that give any weights the same unaries."""
         return self.rows
 
-    def potentials(
-        self, w: np.ndarray, spare: np.ndarray, threads: Threads
-    ) -> tuple[Rows, np.ndarray]:
-        """Return rows, and the table that they read. ``spare`` is (n_nodes, padded K) room."""
+    def potentials(self, w: np.ndarray) -> tuple[Rows, np.ndarray]:
+        """Return rows, and the table that they read."""
         return self.rows, self.block.of(w)
 
     @abstractmethod

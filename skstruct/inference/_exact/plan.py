@@ -24,7 +24,7 @@ from skstruct._compiled.exact.network import (
 from skstruct._compiled.exact.ordering import KEPT, LARGEST, WORK, OrderWork, order_subproblems
 from skstruct._compiled.exact.search import empty_path
 from skstruct._compiled.graphs.potentials import Sink
-from skstruct._data.samples import starts_of
+from skstruct._data.samples import positions, starts_of
 from skstruct._utils.memory import fits, require_memory
 from skstruct._utils.threads import LONG_WORK, Threads
 from skstruct.inference._exact.networks import induced, make_links
@@ -93,7 +93,7 @@ class Plan:
         """Return the network of some subproblems alone, given what ``nodes_of`` lists for them."""
         first = self.links.starts[nodes]
         counts = self.links.starts[nodes + 1] - first
-        slots = np.repeat(first - starts_of(counts)[:-1], counts) + np.arange(counts.sum())
+        slots = positions(first, counts)
         arcs = self.links.arc[slots]
         return induced(network, nodes, np.sort(arcs[arcs & 1 == 0] >> 1))
 

@@ -29,10 +29,7 @@ class ManyChains:
 
     def __init__(self, structure: Structure) -> None:
         sources, targets = structure.edges.T
-        is_first = np.ones(structure.n_nodes, bool)
-        is_first[targets] = False
-        first = np.flatnonzero(is_first)
-        length = np.diff(first, append=structure.n_nodes)
+        first, length = structure.chain_spans()
         order, spare = np.argsort(-length, kind="stable"), (0, -len(first) % GROUP)
         self.chains = Chains(np.pad(first[order], spare), np.pad(length[order], spare))
         self.structure, self.starts = structure, starts_of(GROUP * self.chains.length[::GROUP])
